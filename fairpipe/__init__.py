@@ -1,0 +1,1 @@
+"""Fair classifiers for imbalanced classes that are tied to a protected group."""

@@ -1,0 +1,1 @@
+"""The typed params and the pipeline's steps."""
