@@ -1,0 +1,115 @@
+"""Columns of names: labels, predictions and groups."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpipe.errors import FairpipeError
+from fairpipe.tables.columns import Column
+from fairpipe.tables.headers import folded, listed, tidied
+from fairpipe.tables.limits import MAX_SPELLINGS
+
+MISSING = -1
+# 1.0 is 1. But 1.000 may be a thousand, and 1.10 and 007 may be codes, so those stay as typed.
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](?!000$)0+")
+_OFTEN_MEANS_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings of one name."""
+    key = folded(name)
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+@dataclass(frozen=True)
+class Categories:
+    codes: np.ndarray  # each row's position in `names`, or MISSING for an empty cell
+    names: list[str]
+    column: str
+    notes: tuple[str, ...] = ()
+    is_text: bool = True  # False where the file typed the names as numbers or booleans
+
+    def select(self, rows: np.ndarray) -> "Categories":
+        """These rows, and only the names that they have."""
+        codes = self.codes[rows]
+        used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        names = [name for name, keep in zip(self.names, used, strict=True) if keep]
+        codes = recoded(codes, np.cumsum(used) - 1)
+        return Categories(codes, names, self.column, self.notes, self.is_text)
+
+
+def recoded(codes: np.ndarray, new_codes: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Look each code up; MISSING stays so."""
+    return np.append(new_codes, MISSING).astype(np.int32)[codes]
+
+
+class CategoryReader:
+    """Collects a column batch by batch, holding four bytes a row."""
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self._spellings: dict[str, int] = {}
+        self._codes: list[np.ndarray] = []
+        self._is_text = False
+
+    def add(self, column: Column) -> None:
+        codes, spellings = column.distinct()
+        known = [self._spellings.setdefault(one, len(self._spellings)) for one in spellings]
+        self._codes.append(recoded(codes, known))
+        self._is_text = self._is_text or column.has_text()
+        if len(self._spellings) > MAX_SPELLINGS:
+            raise FairpipeError(
+                f"column {self._column!r} has over {MAX_SPELLINGS:,} different values, such as "
+                f"{listed(spellings[:3])}: ids, texts or probabilities, where classes or groups "
+                "are expected. Name another column, or put its values into a few bins."
+            )
+
+    def finish(self) -> Categories:
+        codes = np.concatenate(self._codes)
+        rows = np.bincount(codes, minlength=len(self._spellings))
+        keys = [name_key(spelling) for spelling in self._spellings]
+        spellings: dict[str, Counter[str]] = {}
+        for key, spelling, count in zip(keys, self._spellings, rows, strict=True):
+            if key:
+                spellings.setdefault(key, Counter())[spelling] += count
+        order = {key: code for code, key in enumerate(sorted(spellings, key=_natural_order))}
+        names = [tidied(spellings[key].most_common(1)[0][0]) for key in order]
+        notes = [
+            f"column {self._column!r}: merged {listed(list(spellings[key]))} into {name!r}"
+            for key, name in zip(order, names, strict=True)
+            if len(spellings[key]) > 1
+        ]
+        if len(notes) > 5:
+            notes[5:] = [f"column {self._column!r}: merged spellings of {len(notes) - 5} more"]
+        if doubtful := [name for name in names if name.casefold() in _OFTEN_MEANS_MISSING]:
+            notes.append(
+                f"column {self._column!r}: {listed(doubtful)} counts as a name; "
+                "only an empty cell is missing"
+            )
+        codes = recoded(codes, [order.get(key, MISSING) for key in keys])
+        return Categories(codes, names, self._column, tuple(notes), self._is_text)
+
+
+def joined_groups(columns: Sequence[Categories]) -> Categories:
+    """One group for each combination that occurs. A row that lacks any part has no group."""
+    joined = columns[0]
+    for other in columns[1:]:
+        known = (joined.codes != MISSING) & (other.codes != MISSING)
+        pairs = joined.codes[known].astype(np.int64) * len(other.names) + other.codes[known]
+        occurring = np.unique(pairs)
+        codes = np.full(len(known), MISSING, np.int32)
+        codes[known] = np.searchsorted(occurring, pairs)
+        parts = zip(*np.divmod(occurring, max(len(other.names), 1)), strict=True)
+        names = [f"{joined.names[first]} / {other.names[second]}" for first, second in parts]
+        column = f"{joined.column} / {other.column}"
+        joined = Categories(codes, names, column, joined.notes + other.notes)
+    return joined
+
+
+def _natural_order(key: str) -> list[tuple[str, int, str]]:
+    """Class 2 comes before class 10."""
+    return [(text, len(digits), digits) for text, digits in re.findall(r"(\D*)(\d*)", key)]

@@ -1,0 +1,107 @@
+"""A stretch of one column, held as its file typed it."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+
+def text_of(value: object) -> str:
+    """A cell as a CSV file would hold it. Null and NaN are empty; the text "NaN" is not."""
+    if isinstance(value, str):
+        return value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+class Column:
+    """Python values of any type, as JSON and workbooks hold them."""
+
+    def __init__(self, cells: Any) -> None:
+        self.cells = cells
+
+    def values(self) -> Sequence[Any]:
+        return self.cells
+
+    def texts(self) -> Sequence[str]:
+        return [text_of(value) for value in self.values()]
+
+    def has_text(self) -> bool:
+        return any(isinstance(value, str) and value for value in self.values())
+
+    def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
+        """Each row's position among the distinct spellings, and those spellings."""
+        positions: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(positions.__getitem__, self.texts()), np.int32, len(self.cells))
+        return codes, list(positions)
+
+    def floats(self) -> np.ndarray | None:
+        """[rows] or [rows, width] if the file typed the cells as numbers, otherwise None."""
+        try:
+            numbers = np.array(self.values())
+        except ValueError:  # lists of unequal length
+            return None
+        return numbers if numbers.dtype.kind in "biuf" and numbers.ndim <= 2 else None
+
+
+class TextColumn(Column):
+    """Strings only, as delimited files hold them."""
+
+    def texts(self) -> Sequence[str]:
+        return self.cells
+
+    def floats(self) -> None:
+        return None
+
+
+class ArrowColumn(Column):
+    """An Arrow array, which is turned into Python values only where that cannot be avoided."""
+
+    def values(self) -> Sequence[Any]:
+        return self.cells.to_pylist()
+
+    def has_text(self) -> bool:
+        return Column(self.cells.drop_null()[:1].to_pylist()).has_text()
+
+    def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
+        import pyarrow as pa
+
+        cells = self.cells
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()  # a categorical may list values that no row has
+        try:
+            encoded = cells.dictionary_encode(null_encoding="encode")
+        except pa.ArrowNotImplementedError:
+            return super().distinct()
+        return encoded.indices.to_numpy(), ArrowColumn(encoded.dictionary).texts()
+
+    def floats(self) -> np.ndarray | None:
+        numbers = self.cells.to_numpy(zero_copy_only=False)
+        if numbers.dtype.kind in "biuf":
+            return numbers
+        return Column(list(numbers)).floats()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of a file."""
+
+    row_numbers: np.ndarray  # as a spreadsheet or an editor would number them
+    columns: dict[int, Column]  # by position in the header
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+
+def rows_per_batch(width: int) -> int:
+    return max(256, 2**13 // max(width, 1))

@@ -1,0 +1,86 @@
+"""Finding the header among a file's first rows, and a column in the header."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fairpipe.errors import FairpipeError
+
+ROWS_SEARCHED = 50
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
+
+
+def tidied(name: str) -> str:
+    """Without the differences that nobody can see: spacing and the Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
+
+
+def folded(name: str) -> str:
+    return tidied(name).casefold()
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Users' names for a message: quoted, and cut short if long or many."""
+    shown = [repr(name if len(name) <= 40 else name[:37] + "...") for name in names[:most]]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(shown) + rest
+
+
+class Header:
+    """Column names as typed. They may repeat or be empty."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._by_folded_name: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._by_folded_name.setdefault(folded(name), []).append(position)
+
+    def matches(self, wanted: str) -> list[int]:
+        """Exact matches; failing those, any in another case; failing those, `*` is a wildcard."""
+        if alike := self._by_folded_name.get(folded(wanted)):
+            return [position for position in alike if self.names[position] == wanted] or alike
+        if "*" not in wanted:
+            return []
+        pattern = re.compile(".*".join(map(re.escape, folded(wanted).split("*"))))
+        return [at for at, name in enumerate(self.names) if pattern.fullmatch(folded(name))]
+
+    def count_found(self, wanted: Sequence[str]) -> int:
+        return sum(bool(self.matches(name)) for name in wanted)
+
+    def position(self, wanted: str, file: str) -> int:
+        found = self.matches(wanted)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            numbers = ", ".join(str(position + 1) for position in found[:8])
+            raise FairpipeError(
+                f"{file}: {wanted!r} names more than one column (numbers {numbers}). "
+                "Rename all but the one you mean."
+            )
+        nearest = difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1)
+        guess = [self.names[self._by_folded_name[name][0]] for name in nearest]
+        hint = f" Did you mean {listed(guess)}?" if guess else ""
+        raise FairpipeError(
+            f"{file} has no column {wanted!r}.{hint} Its columns are {listed(self.names, 12)}."
+        )
+
+
+@dataclass(frozen=True)
+class FoundHeader:
+    header: Header
+    row: int  # how many rows lie above it
+    merit: tuple[int, int]  # wanted names found, and named columns: compares ways to read a file
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> FoundHeader | None:
+    """The first row with the most wanted names; the fullest, if none has any. None if all blank."""
+    found = []
+    for index, row in enumerate(rows):
+        if filled := sum(bool(cell.strip()) for cell in row):
+            header = Header(row)
+            found.append(FoundHeader(header, index, (header.count_found(wanted), filled)))
+            if found[-1].merit[0] == len(wanted):
+                return found[-1]
+    return max(found, key=lambda one: (one.merit[0], one.merit[0] or one.merit[1]), default=None)

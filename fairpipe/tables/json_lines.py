@@ -1,0 +1,69 @@
+"""JSON Lines: one object a line, whose keys may come and go."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairpipe.errors import FairpipeError
+from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.headers import Header
+from fairpipe.tables.source import Source
+
+_LINES_PER_BATCH = 1024
+
+
+class JsonLinesSource(Source):
+    def __init__(self, path: Path, wanted: Sequence[str], every_column: bool) -> None:
+        super().__init__(path)
+        self._encoding = self.text_encoding()
+        keys: dict[str, Any] = {}
+        for _, records in self._records():
+            for record in records:
+                keys.update(record)
+            if not every_column and Header(list(keys)).count_found(wanted) == len(wanted):
+                break
+        if not keys:
+            raise self.empty()
+        self.header = Header(list(keys))
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+        keys = {position: self.header.names[position] for position in positions}
+        for numbers, records in self._records():
+            columns = {at: Column([one.get(key) for one in records]) for at, key in keys.items()}
+            yield Batch(np.array(numbers), columns)
+
+    def _records(self) -> Iterator[tuple[Sequence[int], list[dict[str, Any]]]]:
+        try:
+            with self.path.open(encoding=self._encoding) as file:
+                lines = ((at, line) for at, line in enumerate(file, 1) if not line.isspace())
+                while chunk := list(islice(lines, _LINES_PER_BATCH)):
+                    yield [number for number, _ in chunk], self._parsed(chunk)
+        except UnicodeError:
+            raise self.undecodable() from None
+
+    def _parsed(self, chunk: list[tuple[int, str]]) -> list[dict[str, Any]]:
+        try:  # one call for many lines is several times quicker
+            records = json.loads("[" + ",".join(line for _, line in chunk) + "]")
+        except (ValueError, RecursionError):
+            records = []
+        if len(records) == len(chunk) and set(map(type, records)) == {dict}:
+            return records
+        return [self._record(number, line) for number, line in chunk]
+
+    def _record(self, number: int, line: str) -> dict[str, Any]:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = f"not valid JSON ({getattr(error, 'msg', error)})"
+        else:
+            if isinstance(record, dict):
+                return record
+            cause = "not a JSON object"
+        raise FairpipeError(
+            f"{self.path}, line {number:,}: {cause}. JSON Lines has one whole object on each "
+            'line, such as {"text": "...", "label": "..."}.'
+        )
