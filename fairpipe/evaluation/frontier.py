@@ -1,0 +1,72 @@
+"""The trade-off between macro-F1 and fairness (1 - gap_rms): chosen on dev, scored on test."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairpipe.evaluation.comparisons import Scored
+from fairpipe.evaluation.estimates import LEVEL, Estimate, Interval, monotone
+from fairpipe.evaluation.metrics import Scores
+from fairpipe.evaluation.records import Run, SettingRuns
+
+CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
+
+
+def frontier(dev_scores: Sequence[Scores]) -> list[int]:
+    """Indices of the scores that no other dominates, by rising macro-F1; of equals, the first."""
+    defined = [index for index, scores in enumerate(dev_scores) if not np.isnan(scores.dto)]
+    defined.sort(key=lambda index: (-dev_scores[index].macro_f1, dev_scores[index].gap_rms))
+    kept: list[int] = []
+    for index in defined:
+        if not kept or dev_scores[index].gap_rms < dev_scores[kept[-1]].gap_rms:
+            kept.append(index)
+    return kept[::-1]
+
+
+def frontier_runs(runs: SettingRuns, method: str) -> list[Run]:
+    """The method's dev frontier, among the searched runs that neither collapsed nor diverged."""
+    sound = [run for run in runs.searched(method) if run.status == "ok"]
+    dev_scores = [runs.truth["dev"].scores(run.predictions["dev"]) for run in sound]
+    return [sound[index] for index in frontier(dev_scores)]
+
+
+def area(points: Sequence[tuple[float, float]] | np.ndarray) -> float:
+    """The area that (macro-F1, fairness) points dominate above the corner: at most 0.25."""
+    f1, fairness = np.reshape(points, (-1, 2)).T
+    return float(_areas(f1, fairness))
+
+
+def area_estimate(points: Sequence[Scored]) -> Estimate:
+    """The test area of one or more points that dev chose; `.interval()` gives its interval."""
+
+    def dominated(*scores: np.ndarray) -> np.ndarray:
+        return _areas(np.array(scores[::2]), 1 - np.array(scores[1::2]))
+
+    arguments = [
+        (point.estimates[metric], sign)
+        for point in points
+        for metric, sign in (("macro_f1", 1), ("gap_rms", -1))
+    ]
+    estimate = monotone(dominated, *arguments)
+    # Whichever point is lucky pushes the frontier out: once in the test rows, again in each draw.
+    luck = max(float(np.median(estimate.low)) - estimate.value, 0)
+    return replace(estimate, low=estimate.low - 2 * luck, high=estimate.high - luck)
+
+
+def area_interval(points: Sequence[Scored]) -> Interval:
+    return area_estimate(points).interval().clipped(0, (1 - CORNER) ** 2)
+
+
+def area_difference(a: Sequence[Scored], b: Sequence[Scored], level: float = LEVEL) -> Interval:
+    """The area of `a` minus that of `b`, paired over their test rows."""
+    return (area_estimate(a) - area_estimate(b)).interval(level)
+
+
+def _areas(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
+    """Over axis 0, which holds the points."""
+    order = np.argsort(-f1, axis=0)
+    widths = np.take_along_axis(np.clip(f1, CORNER, 1), order, axis=0) - CORNER
+    heights = np.take_along_axis(np.clip(fairness, CORNER, 1), order, axis=0) - CORNER
+    steps = np.diff(np.maximum.accumulate(heights, axis=0), axis=0, prepend=0)
+    return (widths * steps).sum(axis=0)

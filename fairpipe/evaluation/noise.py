@@ -1,0 +1,143 @@
+"""Draws of the error that sampling the rows puts into recall, macro-F1 and accuracy."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpipe.evaluation.metrics import accuracy, cell_hits, cell_recalls, ratio
+from fairpipe.evaluation.records import Truth
+
+SEED = 0
+_MOST_DRAWS, _FEWEST_DRAWS = 2000, 208
+_DRAWN_VALUES = 4_000_000  # draws x cells, which bounds the memory for very large tables
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Noise:
+    recall: np.ndarray  # [draws, class, group]; NaN for an empty cell
+    macro_f1: np.ndarray  # [draws]
+    accuracy: np.ndarray  # [draws]
+
+
+def draw_count(cells: int) -> int:
+    """A multiple of 16: half of the draws mirror the rest, and random signs come in bytes."""
+    return int(np.clip(_DRAWN_VALUES // max(cells, 1), _FEWEST_DRAWS, _MOST_DRAWS)) // 16 * 16
+
+
+def noise_from_counts(counts: np.ndarray) -> Noise:
+    """Normal errors with the covariance that resampling the rows would give, at no cost per row."""
+    rng = np.random.default_rng(SEED)
+    sizes, recalls = counts.sum(axis=-1), cell_recalls(counts)
+    half = draw_count(sizes.size) // 2
+    standard = rng.standard_normal((*sizes.shape, half))
+
+    influence = _f1_influence(counts)
+    covariance = cell_hits(counts) * np.diag(influence)[:, None]
+    covariance -= recalls * np.einsum("cgk,ck->cg", counts, influence)
+    slopes = np.nan_to_num(ratio(covariance, np.sqrt(sizes * recalls * (1 - recalls))))
+    rest = (counts.sum(axis=1) * influence**2).sum() - (slopes**2).sum()
+    f1 = np.tensordot(slopes, standard, 2) + np.sqrt(max(rest, 0)) * rng.standard_normal(half)
+
+    standard *= np.sqrt(_seen_variance(recalls, sizes))[..., None]
+    correct = np.sqrt(_seen_variance(accuracy(counts), sizes.sum())) * rng.standard_normal(half)
+    return _completed(counts, standard, f1, correct, rng)
+
+
+def noise_from_rows(truth: Truth, predictions: np.ndarray) -> list[Noise]:
+    """A multiplier bootstrap for each seed's predictions.
+
+    A row gets the same random signs whatever was predicted, so that the errors of any two models
+    on these rows are as correlated as the models are.
+    """
+    counts = np.stack([truth.counts(seed) for seed in predictions])
+    sizes = counts[0].sum(axis=-1)
+    half = draw_count(sizes.size) // 2
+    labels, groups = truth.labels, truth.groups
+    hits = predictions == labels
+    scale = np.sqrt(sizes * np.maximum(sizes - 1, 1))[labels, groups]
+    influences = np.stack(
+        [
+            (hits - cell_recalls(counts)[:, labels, groups]) / scale,
+            [
+                _f1_influence(table)[labels, seed]
+                for table, seed in zip(counts, predictions, strict=True)
+            ],
+            (hits - accuracy(counts)[:, None]) / len(labels),
+        ]
+    ).astype(np.float32)  # [3, seeds, rows]
+
+    rng = np.random.default_rng(SEED)
+    errors = np.zeros((3, len(predictions), sizes.size, half))
+    by_cell = np.split(np.lexsort((groups, labels)), np.cumsum(sizes)[:-1])
+    for cell, rows in enumerate(by_cell):
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = influences[..., rows[start : start + _BLOCK_ROWS]]
+            random_bytes = np.frombuffer(rng.bytes(block.shape[-1] * half // 8), np.uint8)
+            bits = np.unpackbits(random_bytes).reshape(-1, half).astype(np.float32)
+            signed = 2 * (block.reshape(-1, len(bits)) @ bits).reshape(3, -1, half)
+            errors[:, :, cell] += signed - block.sum(axis=-1, keepdims=True)
+
+    # What the rows did not show is a model's own: shared by its seeds, and not by its rivals.
+    own_seed = zlib.crc32(predictions.astype(np.int64).tobytes())
+    return [
+        _completed(
+            table,
+            recall.reshape(*sizes.shape, half),
+            f1.sum(axis=0),
+            correct.sum(axis=0),
+            np.random.default_rng(own_seed),
+        )
+        for table, recall, f1, correct in zip(counts, *errors, strict=True)
+    ]
+
+
+def _f1_influence(counts: np.ndarray) -> np.ndarray:
+    """What one more row would add to macro-F1: [class, predicted class]."""
+    confusion = counts.sum(axis=1)
+    mentions = confusion.sum(axis=0) + confusion.sum(axis=1)
+    share = np.nan_to_num(ratio(np.ones(len(mentions)), mentions))
+    loss = 2 * np.diag(confusion) * share**2
+    return (2 * np.diag(share) - loss[:, None] - loss) / max(np.count_nonzero(mentions), 1)
+
+
+def _seen_variance(rates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return rates * (1 - rates) / np.maximum(sizes - 1, 1)
+
+
+def _unseen_variance(rates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """What resampling misses: three hits in three rows do not show that a model never errs.
+
+    It tops the variance up to that of Agresti and Coull's rate, and is at least what Bonett and
+    Price add for two models that agree on every row.
+    """
+    smoothed = (rates * sizes + 2) / (sizes + 4)
+    missing = ratio(smoothed * (1 - smoothed), sizes) - _seen_variance(rates, sizes)
+    return np.maximum(missing, 1 / (sizes + 2) ** 2)
+
+
+def _completed(
+    counts: np.ndarray,
+    recall: np.ndarray,  # [class, group, draws / 2]
+    f1: np.ndarray,
+    correct: np.ndarray,
+    rng: np.random.Generator,
+) -> Noise:
+    """Add the unseen part of each error, and then every draw's mirror image."""
+    sizes = counts.sum(axis=-1)
+    labelled = sizes.sum(axis=-1)
+    mentions = labelled + counts.sum(axis=(0, 1))
+    class_variances = 2 / (mentions[labelled > 0] / 2 + 2) ** 2
+    f1_variance = class_variances.sum() / max(np.count_nonzero(mentions), 1) ** 2
+
+    def completed(seen: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        errors = seen + np.sqrt(variance)[..., None] * rng.standard_normal(seen.shape)
+        # Draws stay last in memory, which makes reductions over a few groups fast.
+        return np.moveaxis(np.concatenate([errors, -errors], axis=-1), -1, 0)
+
+    return Noise(
+        completed(recall, _unseen_variance(cell_recalls(counts), sizes)),
+        completed(f1, f1_variance),
+        completed(correct, _unseen_variance(accuracy(counts), sizes.sum())),
+    )
