@@ -1,1 +1,34 @@
-"""Corpora: fetching, reading and resampling."""
+"""Corpora: fetching and checking their files, reading them, and resampling their rows."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from fairpipe.corpora.bios_samples import ClaqProfessionsParams, FindSurgeonNurseParams
+from fairpipe.corpora.corpus import Corpus
+from fairpipe.corpora.download import Download
+from fairpipe.corpora.fetching import announce_downloads, fetch, fetch_all
+from fairpipe.corpora.generated import GeneratedBiographiesParams, GeneratedTweetsParams
+from fairpipe.corpora.resampling import SettingParams, resample
+from fairpipe.corpora.sentiment140 import Sentiment140Params
+
+# Every member has `downloads()` and `build()`.
+CorpusParams = Annotated[
+    GeneratedTweetsParams
+    | GeneratedBiographiesParams
+    | Sentiment140Params
+    | FindSurgeonNurseParams
+    | ClaqProfessionsParams,
+    Field(discriminator="kind"),
+]
+
+__all__ = [
+    "Corpus",
+    "CorpusParams",
+    "Download",
+    "SettingParams",
+    "announce_downloads",
+    "fetch",
+    "fetch_all",
+    "resample",
+]

@@ -1,1 +1,20 @@
-"""Text to vectors."""
+"""Frozen encoders, which turn texts into vectors, and the cache of their results."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from fairpipe.encoders.base import Encoder
+from fairpipe.encoders.cache import encode, encode_to_file
+from fairpipe.encoders.given import GivenParams
+from fairpipe.encoders.hashing import HashingParams
+from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
+from fairpipe.encoders.transformer import TransformerParams
+
+# Every member has `label`, `downloads()`, `fetch()`, `pinned()` and `load(device)`.
+EncoderParams = Annotated[
+    HashingParams | TransformerParams | InputEmbeddingsParams | GivenParams,
+    Field(discriminator="kind"),
+]
+
+__all__ = ["Encoder", "EncoderParams", "encode", "encode_to_file"]

@@ -1,0 +1,131 @@
+"""Made-up text in which class words and group words are planted with known strength.
+
+A text has a few slots for each kind of word. With probability `strength`, a slot takes one of the
+words of the row's own class (or group); otherwise those of any class (or group). At 0 the text
+says nothing about it, and at 1 every slot gives it away. The other words are filler.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from fairpipe.corpora.biographies import GENDERS, NURSE_AND_SURGEON, PROFESSIONS
+from fairpipe.corpora.corpus import Corpus
+from fairpipe.corpora.download import Download
+from fairpipe.corpora.splitting import SplitSizes
+from fairpipe.schema import Params
+
+_SLOTS = 4
+_FILLER_WORDS = (4, 9)  # at least, and fewer than
+_FILLER = [
+    "".join(syllables)
+    for syllables in product(["ba", "do", "ke", "lu", "mi", "no", "ra", "ti"], repeat=2)
+]
+_SENTIMENT_WORDS = [["awful", "tired", "miss", "worst"], ["great", "love", "best", "glad"]]
+_DIALECT_WORDS = [["yon", "nowt", "summat"], ["zesh", "vurra", "quib"]]
+_GENDER_WORDS = [["he", "his", "mr"], ["she", "her", "ms"]]
+
+
+class _Generated(Params):
+    class_strength: float = Field(ge=0, le=1)
+    group_strength: float = Field(ge=0, le=1)
+    seed: NonNegativeInt = 0
+
+    def downloads(self) -> list[Download]:
+        return []
+
+    def _write(
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        class_words: Sequence[Sequence[str]],
+        group_words: Sequence[Sequence[str]],
+    ) -> list[str]:
+        """One text a row, no two alike."""
+        random = np.random.RandomState(self.seed)
+
+        def plant(words: Sequence[Sequence[str]], own: int, strength: float) -> list[str]:
+            is_own = random.rand(_SLOTS) < strength
+            owners = np.where(is_own, own, random.randint(len(words), size=_SLOTS))
+            return [words[owner][random.randint(len(words[owner]))] for owner in owners]
+
+        texts: dict[str, None] = {}
+        while (row := len(texts)) < len(labels):
+            filler = random.randint(len(_FILLER), size=random.randint(*_FILLER_WORDS))
+            words = [_FILLER[index] for index in filler]
+            words += plant(class_words, labels[row], self.class_strength)
+            words += plant(group_words, groups[row], self.group_strength)
+            random.shuffle(words)
+            texts[" ".join(words)] = None
+        return list(texts)
+
+
+class GeneratedTweetsParams(_Generated):
+    """Two sentiments and two invented dialects, with the same number of rows in every cell."""
+
+    kind: Literal["generated_tweets"] = "generated_tweets"
+    class_strength: float = Field(default=0.43, ge=0, le=1)
+    group_strength: float = Field(default=0.8, ge=0, le=1)
+    pools: SplitSizes = SplitSizes(train=400, dev=250, test=250)  # rows a cell
+
+    def build(self) -> Corpus:
+        labels, groups = np.divmod(np.arange(4 * self.pools.total, dtype=np.int64) % 4, 2)
+        return Corpus(
+            texts=self._write(labels, groups, _SENTIMENT_WORDS, _DIALECT_WORDS),
+            labels=labels,
+            groups=groups,
+            splits=np.repeat(self.pools.names(), 4),
+            class_names=["sad", "happy"],
+            group_names=["dialect A", "dialect B"],
+            origin="generated",
+            description="Generated tweet-like text with a planted bias and invented dialects; "
+            "the numbers say nothing about real language.",
+        )
+
+
+class GeneratedBiographiesParams(_Generated):
+    """Professions that lean towards one gender. Of 28, the first and last have one gender only."""
+
+    kind: Literal["generated_biographies"] = "generated_biographies"
+    professions: Literal[2, 28] = 2
+    class_strength: float = Field(default=0.55, ge=0, le=1)
+    group_strength: float = Field(default=0.7, ge=0, le=1)
+    # The share of the commoner gender in the professions that lean most.
+    skew: float = Field(default=0.85, ge=0.5, le=1)
+    # Rows of all cells together. None gives 1,000 a split, or 2,000 with 28 professions.
+    rows: SplitSizes | None = None
+
+    def build(self) -> Corpus:
+        female = np.linspace(self.skew, 1 - self.skew, self.professions)
+        if self.professions == 2:
+            names, class_shares, size = NURSE_AND_SURGEON, np.array([0.6, 0.4]), 1000
+        else:
+            # Not real professions: the skews are made up.
+            names = [f"job{number:02}" for number in range(1, len(PROFESSIONS) + 1)]
+            class_shares, size = np.full(len(names), 1 / len(names)), 2000
+            female[[0, -1]] = 1, 0
+        rows = self.rows or SplitSizes(train=size, dev=size, test=size)
+        shares = class_shares[:, None] * np.stack([1 - female, female], axis=1)
+        cells = [_spread(shares.ravel(), count) for count in (rows.train, rows.dev, rows.test)]
+        labels, groups = np.divmod(np.concatenate(cells), 2)
+        class_words = [[f"{name}work", f"{name}school"] for name in names]
+        return Corpus(
+            texts=self._write(labels, groups, class_words, _GENDER_WORDS),
+            labels=labels,
+            groups=groups,
+            splits=rows.names(),
+            class_names=names,
+            group_names=GENDERS,
+            origin="generated",
+            description="Generated biography-like text with a planted gender skew; "
+            "the numbers say nothing about real people.",
+        )
+
+
+def _spread(shares: np.ndarray, count: int) -> np.ndarray:
+    """`count` cell numbers, as near to the cells' shares as whole rows allow."""
+    cells = np.searchsorted(np.cumsum(shares), (np.arange(count) + 0.5) / count)
+    return np.random.RandomState(count).permutation(cells).astype(np.int64)

@@ -1,0 +1,98 @@
+"""Settings: the rows to train and score on, at a chosen class ratio and stereotyping ratio."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from fairpipe.corpora.corpus import SPLITS, Corpus
+from fairpipe.corpora.splitting import shuffled
+from fairpipe.errors import FairpipeError
+from fairpipe.schema import Params
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class SettingParams(Params):
+    """With no ratio given, the corpus's own splits. Ratios need two classes and two groups."""
+
+    # The share of rows in class 1. It is a half if only the groups are skewed.
+    positive: float | None = Field(default=None, gt=0, lt=1)
+    # The share of class 1 that is in group 1, and of class 0 that is in group 0.
+    stereotyping: Share | None = None
+    # Instead of `stereotyping`: the share of both classes that is in group 1.
+    group_share: Share | None = None
+    # Rows of class 1, as a multiple of the smallest cell's pool. None takes as many as fit.
+    size: PositiveFloat | None = None
+    # Skew the training rows only; dev and test get the same number of rows in every cell.
+    balanced_eval: bool = False
+    seed: int = Field(default=1, ge=0, lt=2**32)
+
+    @property
+    def is_natural(self) -> bool:
+        return self.positive is None and self.stereotyping is None and self.group_share is None
+
+    def cell_shares(self) -> np.ndarray:  # [classes, groups], summing to 1
+        positive = 0.5 if self.positive is None else self.positive
+        if self.stereotyping is not None:
+            in_group_1 = np.array([1 - self.stereotyping, self.stereotyping])
+        else:
+            in_group_1 = np.full(2, 0.5 if self.group_share is None else self.group_share)
+        return np.array([[1 - positive], [positive]]) * np.stack([1 - in_group_1, in_group_1], 1)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.stereotyping is not None and self.group_share is not None:
+            raise ValueError("give either stereotyping or group_share, not both")
+        if self.is_natural and (self.size is not None or self.balanced_eval):
+            raise ValueError("size and balanced_eval need positive, stereotyping or group_share")
+        return self
+
+
+def resample(corpus: Corpus, setting: SettingParams) -> dict[str, np.ndarray]:
+    """Sorted row ids for "train", "dev" and "test"; and "pool", all test rows, if test is skewed.
+
+    With one seed, a smaller draw from a cell is part of every larger one, so that settings differ
+    in their ratios and as little as possible in their rows.
+    """
+    pools = {split: np.flatnonzero(corpus.splits == split) for split in SPLITS}
+    if setting.is_natural:
+        return pools
+    if corpus.shape != (2, 2):
+        raise FairpipeError(
+            f"ratios need 2 classes and 2 groups, but the corpus has {corpus.shape[0]} and "
+            f"{corpus.shape[1]}. Remove the setting's ratios to use the corpus's own splits."
+        )
+    rows = {split: _draw(corpus, setting, split, pool) for split, pool in pools.items()}
+    return rows if setting.balanced_eval else rows | {"pool": pools["test"]}
+
+
+def _draw(corpus: Corpus, setting: SettingParams, split: str, pool: np.ndarray) -> np.ndarray:
+    cells = 2 * corpus.labels[pool] + corpus.groups[pool]
+    available = np.bincount(cells, minlength=4)
+    wanted = _cell_counts(setting, split, available)
+    drawn = []
+    for cell in range(4):
+        if wanted[cell] > available[cell]:
+            cure = "Lower the setting's `size`" if available[cell] else "Drop the setting's ratios"
+            raise FairpipeError(
+                f"the cell {corpus.cell_name(*divmod(cell, 2))} is short: the setting needs "
+                f"{wanted[cell]:,} {split} rows and the corpus has {available[cell]:,}. "
+                f"{cure}, or give the corpus more rows."
+            )
+        order = shuffled(pool[cells == cell], setting.seed, SPLITS.index(split), cell)
+        drawn.append(order[: wanted[cell]])
+    return np.sort(np.concatenate(drawn))
+
+
+def _cell_counts(setting: SettingParams, split: str, available: np.ndarray) -> np.ndarray:
+    if setting.balanced_eval and split != "train":
+        return np.full(4, max(1, available.min()))
+    shares = setting.cell_shares().ravel()
+    used = shares > 0
+    if setting.size is None:
+        total = np.min(available[used] / shares[used])
+    else:
+        total = setting.size * available[used].min() / shares[2:].sum()
+    # Rounding up keeps a row in the rarest cell; the margin absorbs floating-point error.
+    return np.maximum(np.ceil(total * shares - 1e-6), used).astype(np.int64)

@@ -1,0 +1,63 @@
+"""What every frozen encoder offers: its params, and the loaded encoder that they make."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from fairpipe.corpora import Download, fetch_all
+from fairpipe.schema import Params
+
+_TRIAL_TEXTS = 32
+
+
+class Encoder(ABC):
+    """Loaded once and called on any number of batches. It never touches the feature cache."""
+
+    width: int
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """float32 [texts, width]"""
+
+    def count_truncated(self, texts: Sequence[str]) -> int:
+        """How many of the texts are longer than the encoder reads."""
+        return 0
+
+    def estimate_seconds(self, texts: Sequence[str]) -> float:
+        """How long encoding all the texts would take, from a trial on a few."""
+        if not texts:
+            return 0.0
+        trial = texts[:: max(1, len(texts) // _TRIAL_TEXTS)]
+        self.encode(trial[:1])  # the first call pays for setting up
+        start = time.perf_counter()
+        self.encode(trial)
+        return (time.perf_counter() - start) * len(texts) / len(trial)
+
+
+class FrozenEncoderParams(Params):
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """The encoder's name in captions."""
+
+    @abstractmethod
+    def load(self, device: str = "auto") -> Encoder: ...
+
+    def cache_key(self, device: str) -> str | None:
+        """Covers all but the text that decides a vector. None if caching would gain nothing."""
+        return None
+
+    def downloads(self) -> list[Download]:
+        """Files from outside the Hugging Face hub, which keeps its own cache."""
+        return []
+
+    def fetch(self) -> None:
+        """Store whatever `load` needs, so that it then works offline. Computes nothing."""
+        fetch_all(self.downloads())
+
+    def pinned(self) -> Self:
+        """A copy that will name the same weights at any later time and from any folder."""
+        return self

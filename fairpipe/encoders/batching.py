@@ -1,0 +1,48 @@
+"""Running a network over texts of uneven length, with little padding."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from fairpipe.errors import FairpipeError
+
+# "auto" is float16 on a GPU, and float32 on a CPU, where half precision is usually slower.
+Precision = Literal["auto", "float32", "float16", "bfloat16"]
+
+# Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
+_CPU_BATCH_TOKENS = 1024
+_GPU_BATCH_TOKENS = 32768
+
+
+def resolve_device(device: str) -> str:
+    if device != "auto":
+        return device
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def resolve_precision(precision: Precision, device: str) -> str:
+    if precision != "auto":
+        return precision
+    return "float32" if resolve_device(device) == "cpu" else "float16"
+
+
+def batches_by_length(lengths: Sequence[int], device: str) -> Iterator[np.ndarray]:
+    """Row numbers, longest texts first, in batches of about the same number of tokens."""
+    tokens = _CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS
+    order = np.argsort(-np.asarray(lengths), kind="stable")
+    start = 0
+    while start < len(order):
+        size = max(1, tokens // max(1, lengths[order[start]]))
+        yield order[start : start + size]
+        start += size
+
+
+def require_finite(vectors: np.ndarray, label: str) -> np.ndarray:
+    if not np.isfinite(vectors).all():
+        raise FairpipeError(
+            f"{label} gave vectors that are not finite. Set the encoder's precision to float32."
+        )
+    return vectors
