@@ -39,6 +39,12 @@ class Scored:
     def from_runs(cls, truth: Truth, runs: Sequence[Run], split: str = "test") -> "Scored":
         return cls(truth, np.stack([run.predictions[split] for run in runs]))
 
+    @classmethod
+    def from_hits(cls, hits: np.ndarray, fingerprint: str) -> "Scored":
+        """From right and wrong answers [seeds, rows], which give an accuracy and nothing else."""
+        zeros = np.zeros(hits.shape[-1], np.int64)
+        return cls(Truth(zeros, zeros, (2, 1), fingerprint), np.where(hits, 0, 1))
+
     @cached_property
     def counts(self) -> np.ndarray:
         """[seed, class, group, predicted class]"""

@@ -63,6 +63,12 @@ class Estimate:
         high = np.mean([seed.high for seed in seeds], axis=0)
         return cls(float(values.mean()), low, high, seed_shifts(values), seeds[0].rows)
 
+    @classmethod
+    def without_row_noise(cls, values: Sequence[float], rows: str) -> "Estimate":
+        """The mean of one exactly known value for each seed."""
+        mean = np.mean(values, keepdims=True)
+        return cls(float(mean[0]), mean, mean, seed_shifts(np.array(values)), rows)
+
     def interval(self, level: float = LEVEL) -> Interval:
         """Over rows and seeds. Other levels stretch the 95% margins as a normal's would."""
         if np.isnan(self.value):

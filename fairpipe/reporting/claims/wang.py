@@ -1,0 +1,178 @@
+"""The claims of Wang et al. 2021. The tolerances are our reading of their words."""
+
+from itertools import pairwise
+
+from fairpipe.reporting.claims import wang_runs
+from fairpipe.reporting.claims.checks import Checks, Quantity, exceeds
+from fairpipe.reporting.claims.evidence import Claim, Evidence, Exhibit
+from fairpipe.reporting.labels import STEREO, method_label
+
+
+def _exhibit(place: str, table: str | None = None) -> Exhibit:
+    return Exhibit(f"Wang et al. 2021, {place}", "tweets_text", "main", table)
+
+
+TABLE_1, TABLE_2, TABLE_3, TABLE_4, TABLE_5 = (
+    _exhibit(f"Table {index}", f"wang_{index}") for index in range(1, 6)
+)
+
+_PLAIN, _INLP, _NOISE = "finetuned", "inlp_finetuned", "perturb_noise"
+_WORD, _SENTENCE, _ENTROPY = "perturb_word", "perturb_sentence", "perturb_entropy"
+_BIOS = ("professions-static", "professions")
+
+
+def _lead_grows(seen: Evidence, over: str, since: str) -> Checks:
+    late, early = (seen.lead("gap_rms", _WORD, over, setting) for setting in (STEREO[-1], since))
+    yield exceeds("gap", late, early)
+
+
+def _noise_does_half(seen: Evidence) -> Checks:
+    for setting in STEREO:
+        plain, word, noise = (
+            seen.estimate("gap_rms", method, setting) for method in (_PLAIN, _WORD, _NOISE)
+        )
+        halfway = Quantity("halfway from fine-tuned to word perturbation", (plain + word) * 0.5)
+        yield exceeds(setting, Quantity("gap of random noise", noise), halfway, by=-0.005)
+
+
+def _entropy_lies_between(seen: Evidence) -> Checks:
+    yield from seen.higher("gap_rms", [_PLAIN], [_ENTROPY], STEREO)
+    yield from seen.higher("gap_rms", [_ENTROPY], [_WORD], STEREO)
+
+
+def _rim_rises(seen: Evidence) -> Checks:
+    for method in (_WORD, _INLP):
+        rims = [Quantity(f"RIM at {each}", seen.estimate("rim", method, each)) for each in STEREO]
+        for earlier, later in pairwise(rims):
+            yield exceeds(method_label(method), later, earlier)
+
+
+CLAIMS = [
+    Claim(
+        "W01",
+        TABLE_1,
+        "On tweets, the perturbation leaves a smaller gap than plain training, INLP or noise.",
+        lambda seen: seen.higher("gap_rms", [_PLAIN, _INLP, _NOISE], [_WORD], STEREO),
+    ),
+    Claim(
+        "W02",
+        TABLE_1,
+        "It beats INLP's gap by more under heavy stereotyping than under none.",
+        lambda seen: _lead_grows(seen, _INLP, since=STEREO[0]),
+    ),
+    Claim(
+        "W03",
+        TABLE_1,
+        "Noise removes no more than half as much of the gap as the perturbation does.",
+        _noise_does_half,
+    ),
+    Claim(
+        "W04",
+        TABLE_1,
+        "The perturbation costs at most 0.035 of accuracy.",
+        lambda seen: seen.higher("accuracy", [_WORD], [_PLAIN], STEREO, by=-0.035),
+    ),
+    Claim(
+        "W05",
+        TABLE_1,
+        "Under heavy stereotyping, INLP costs more than 0.05 of accuracy.",
+        lambda seen: seen.higher("accuracy", [_PLAIN], [_INLP], STEREO[2:], by=0.05),
+    ),
+    Claim(
+        "W06",
+        TABLE_2,
+        "On biographies, the perturbation leaves a smaller gap than plain training or INLP.",
+        lambda seen: seen.higher("gap_rms", ["vanilla", "inlp"], [_SENTENCE], _BIOS),
+    ),
+    Claim(
+        "W07",
+        TABLE_2,
+        "On biographies, it keeps more accuracy than INLP does.",
+        lambda seen: seen.higher("accuracy", [_SENTENCE], ["inlp"], _BIOS),
+    ),
+    Claim(
+        "W08",
+        TABLE_2,
+        "On biographies, its accuracy is the highest, plain training included.",
+        lambda seen: seen.higher("accuracy", [_SENTENCE], ["vanilla", "inlp"], _BIOS),
+    ),
+    Claim(
+        "W09",
+        TABLE_3,
+        "Perturbing the words never leaves a wider gap than perturbing the sentence vector.",
+        lambda seen: seen.higher("gap_rms", [_SENTENCE], [_WORD], STEREO),
+    ),
+    Claim(
+        "W10",
+        TABLE_3,
+        "The words' advantage widens as stereotyping rises.",
+        lambda seen: _lead_grows(seen, _SENTENCE, since=STEREO[1]),
+    ),
+    Claim(
+        "W11",
+        TABLE_4,
+        "The entropy objective narrows the gap, though not as far as cross-entropy.",
+        _entropy_lies_between,
+    ),
+    Claim(
+        "W12",
+        TABLE_5,
+        "By relative improvement (RIM), the perturbation beats INLP.",
+        lambda seen: seen.higher("rim", [_WORD], [_INLP], STEREO),
+    ),
+    Claim("W13", TABLE_5, "Each step up in stereotyping raises both methods' RIM.", _rim_rises),
+    Claim(
+        "W14",
+        _exhibit("Figure 3"),
+        "At every ε, training the encoder leaves a smaller gap than freezing it.",
+        wang_runs.trained_encoder_debiases_more,
+    ),
+    Claim(
+        "W15",
+        _exhibit("Figure 3"),
+        "At the largest ε, training the encoder also keeps more accuracy.",
+        wang_runs.trained_encoder_stays_accurate,
+    ),
+    Claim(
+        "W16",
+        _exhibit("Figure 4"),
+        "At every ε, a static group head narrows the gap, and one that learns narrows it more.",
+        wang_runs.updated_head_debiases_more,
+    ),
+    Claim(
+        "W17",
+        _exhibit("Figure 5"),
+        "Any ε from 0.7 to 6.6, for embeddings of norm 4, removes 0.275 to 0.325 of the gap.",
+        wang_runs.reduction_is_flat,
+    ),
+    Claim(
+        "W18",
+        _exhibit("Figure 5"),
+        "Too small an ε leaves more of the gap, and too large a one lowers accuracy.",
+        wang_runs.extremes_of_epsilon_hurt,
+    ),
+    Claim(
+        "W19",
+        _exhibit("Figure 6"),
+        "After the perturbation, a linear probe recovers the group less often.",
+        wang_runs.probe_finds_less,
+    ),
+    Claim(
+        "W20",
+        _exhibit("text"),
+        "Training with the perturbation is steadier than training against adversaries.",
+        wang_runs.steadier_than_adversaries,
+    ),
+    Claim(
+        "W21",
+        _exhibit("text"),
+        "Two epochs are enough: later ones gain at most 0.01 of dev DTO.",
+        wang_runs.converges_quickly,
+    ),
+    Claim(
+        "W22",
+        _exhibit("text"),
+        "The best ε lies between a third and two thirds of the embedding norm.",
+        wang_runs.best_at_middling_share,
+    ),
+]
