@@ -1,1 +1,5 @@
-"""The methods."""
+"""The methods, one small file for each method or family."""
+
+from fairpipe.methods.catalogue import all_methods, blocks, expand, method_named, train_block
+
+__all__ = ["all_methods", "blocks", "expand", "method_named", "train_block"]

@@ -1,0 +1,71 @@
+"""Deep feature reweighting (Kirichenko et al. 2023): refit the last layer on held-out rows.
+
+The held-out rows come from train. They are balanced by weights and not by dropping rows, which
+would leave nothing when a cell is tiny.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat
+
+from fairpipe.evaluation.metrics import cell_counts
+from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.counts import within_class_weights
+from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.refitting import hidden_rows, plain_trunk, with_status
+from fairpipe.training.network import Layer, Trained
+from fairpipe.training.problem import Problem, Rows, TrainingParams
+from fairpipe.training.workers import ComputeParams
+
+
+class Dfr(Method):
+    name = "dfr"
+    default_grid: ClassVar[Grid] = {"c": [0.01, 0.1, 1], "balance_classes": [False, True]}
+    dials = ("balance_classes",)
+    c: PositiveFloat = 0.1  # inverse L2 penalty of the refit
+    balance_classes: bool = True  # besides the groups within each class
+    held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell
+
+    def block_key(self) -> tuple[Any, ...]:
+        return *super().block_key(), self.held_out
+
+    @classmethod
+    def train(
+        cls,
+        configs: Sequence[Self],
+        problem: Problem,
+        training: TrainingParams,
+        seed: int,
+        compute: ComputeParams,
+    ) -> list[Trained]:
+        rows = problem.train
+        if training.hidden:
+            held = configs[0].held_out_rows(problem, seed)
+            problem, rows = replace(problem, train=rows.take(~held)), rows.take(held)
+        trunk = plain_trunk(problem, training, seed, compute)
+        rows = hidden_rows(trunk, rows)
+        layers = [config.refit(rows, problem.shape) for config in configs]
+        return [
+            with_status(trunk, replace(trunk.network, output=layer), problem) for layer in layers
+        ]
+
+    def held_out_rows(self, problem: Problem, seed: int) -> np.ndarray:
+        shuffler = np.random.default_rng(seed)
+        cells = problem.train.labels * problem.shape[1] + problem.train.groups
+        held = np.zeros(len(cells), dtype=bool)
+        for cell in np.unique(cells):
+            members = shuffler.permutation(np.flatnonzero(cells == cell))
+            held[members[: int(np.ceil(self.held_out * len(members)))]] = True
+        return held
+
+    def refit(self, rows: Rows, shape: tuple[int, int]) -> Layer:
+        counts = cell_counts(rows.labels, rows.groups, shape)
+        weights = within_class_weights(torch.from_numpy(counts)).numpy()[rows.labels, rows.groups]
+        if self.balance_classes:
+            weights = weights / counts.sum(axis=1)[rows.labels]
+        weights = weights / weights.mean()
+        return fit_logistic(rows.features, rows.labels, shape[0], c=self.c, weights=weights)

@@ -1,0 +1,96 @@
+"""Iterative null-space projection (Ravfogel et al. 2020) on any features.
+
+Import `nullspace_heads` from here: this module does not depend on the stacked trainer.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.svm import OneVsRest
+from fairpipe.schema import Params
+from fairpipe.training.network import Layer
+from fairpipe.training.problem import Problem, Rows
+
+
+class NullspaceParams(Params):
+    rounds: PositiveInt = 300
+    svm_c: PositiveFloat = 0.1
+    svm_balanced: bool = True
+    threshold: float = Field(0.51, ge=0, le=1)  # a direction with a lower dev accuracy is dropped
+    refit: Literal["logistic", "svm"] = "logistic"
+
+
+def nullspace_heads(
+    problem: Problem, directions: Sequence[int], params: NullspaceParams, seed: int
+) -> list[Layer]:
+    """For each k in `directions`, an output layer that is blind to the first k of them.
+
+    The layers read unprojected features. Directions are learned on `problem.pool` if there is one.
+    """
+    train, classes = problem.train, problem.shape[0]
+    found = group_directions(problem.pool or train, problem.dev, max(directions), params, seed)
+    layers = {
+        count: _refit(train, classes, found[:count], params)
+        for count in {min(count, len(found)) for count in directions}
+    }
+    return [layers[min(count, len(found))] for count in directions]
+
+
+def group_directions(
+    train: Rows, dev: Rows, wanted: int, params: NullspaceParams, seed: int
+) -> np.ndarray:
+    """Orthonormal rows, in the order found. Each round looks at the rows of one random class."""
+    width = train.features.shape[1]
+    wanted = min(wanted, width - 1)
+    found = np.empty((0, width))
+    mixed = [
+        label
+        for label in np.unique(train.labels)
+        if len(np.unique(train.groups[train.labels == label])) > 1
+    ]
+    probes: dict[int, tuple[OneVsRest, Rows]] = {}
+    spent: set[int] = set()  # classes whose SVM would give the same dropped direction again
+    for label in np.random.default_rng(seed).choice(mixed, params.rounds) if mixed else ():
+        if len(found) >= wanted:
+            break
+        if label in spent:
+            continue
+        if label not in probes:
+            rows = train.take(train.labels == label)
+            probe = OneVsRest(rows.features, rows.groups, params.svm_c, params.svm_balanced)
+            probes[label] = probe, dev.take((dev.labels == label) & (dev.groups >= 0))
+        probe, held_out = probes[label]
+        solution = probe.solve(found)
+        scores = held_out.features @ solution[:, :-1].T + solution[:, -1]
+        hits = probe.values[scores.argmax(axis=1)] == held_out.groups
+        if len(hits) and hits.mean() < params.threshold:
+            spent.add(label)
+        else:
+            found = _extended(found, solution[:, :-1])
+            spent.clear()
+    return found[:wanted]
+
+
+def _extended(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    for vector in vectors:
+        new = vector - (basis @ vector) @ basis
+        length = np.linalg.norm(new)
+        if length > max(1e-6 * np.linalg.norm(vector), 1e-10):
+            basis = np.vstack([basis, new / length])
+    return basis
+
+
+def _refit(train: Rows, classes: int, removed: np.ndarray, params: NullspaceParams) -> Layer:
+    if params.refit == "svm":
+        machine = OneVsRest(train.features, train.labels, params.svm_c, params.svm_balanced)
+        solution = np.zeros((classes, train.features.shape[1] + 1), dtype=np.float32)
+        solution[machine.values] = machine.solve(removed)
+        return Layer(solution[:, :-1], solution[:, -1])
+    basis = removed.astype(np.float32)
+    projected = train.features - (train.features @ basis.T) @ basis
+    weight, bias = fit_logistic(projected, train.labels, classes)
+    return Layer(weight - (weight @ basis.T) @ basis, bias)

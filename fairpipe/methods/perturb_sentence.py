@@ -1,0 +1,58 @@
+"""Wang et al.'s perturbation at the sentence site, on frozen features.
+
+An affine protected head is pre-trained on the group. Each step moves every input by ε along the
+gradient of the protected objective, and the task learns from the moved inputs alone.
+"""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.linear import fit_logistic
+from fairpipe.training.layers import Heads, affine, cross_entropy
+from fairpipe.training.perturbation import protected_objective, scaled_direction
+from fairpipe.training.problem import Problem, TrainingParams
+from fairpipe.training.stack import Batch
+
+
+class PerturbSentence(StackedMethod):
+    name = "perturb_sentence"
+    default_grid: ClassVar[Grid] = {"epsilon": [0.01, 0.03, 0.1, 0.3]}
+    epsilon: NonNegativeFloat = 0.1
+    relative: bool = True  # ε is a share of the training features' mean norm
+    objective: Literal["cross_entropy", "entropy", "noise"] = "cross_entropy"
+    update_protected: bool = True  # with cross-entropy; the other objectives read no groups
+
+    def weights(
+        self, problem: Problem, training: TrainingParams, generator: torch.Generator
+    ) -> Heads:
+        weight, bias = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
+        unit = np.linalg.norm(problem.train.features, axis=1).mean() if self.relative else 1.0
+        return super().weights(problem, training, generator) | {
+            "protected.weight": torch.from_numpy(weight),
+            "protected.bias": torch.from_numpy(bias),
+            "epsilon_unit": torch.tensor(unit),  # no gradient reaches it, so it stays as it is
+        }
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        moved = batch.inputs + self.perturbation(heads, batch)
+        loss = cross_entropy(self.logits(heads, moved), batch.labels)
+        if self.update_protected and self.objective == "cross_entropy":
+            loss = loss + cross_entropy(affine(heads, "protected", batch.inputs), batch.groups)
+        return loss.mean(dim=1)
+
+    def perturbation(self, heads: Heads, batch: Batch) -> Tensor:
+        """δ: [heads, width, batch]."""
+        if self.objective == "noise":
+            direction = torch.empty_like(batch.inputs.T).normal_(generator=batch.generator)
+        else:
+            guesses = affine(heads, "protected", batch.inputs).mT.detach().requires_grad_()
+            groups = batch.groups if self.objective == "cross_entropy" else None
+            ascended = protected_objective(guesses, groups, self.objective).sum()
+            direction = torch.autograd.grad(ascended, guesses)[0] @ heads["protected.weight"]
+        epsilon = (heads["epsilon"] * heads["epsilon_unit"]).detach()
+        return scaled_direction(direction, epsilon[:, None, None]).mT

@@ -1,0 +1,47 @@
+"""Per-class offsets from the predicted group, added to the vanilla head's logits.
+
+logit_c −= strength · Σ_g P(g | x) (log P(c | g) − log P(c)). It reads no group column, but it does
+infer the group of every row that it scores, which some uses forbid.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat
+
+from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.counts import association
+from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.refitting import with_status
+from fairpipe.methods.vanilla import train_plain
+from fairpipe.training.network import Layer, Trained
+from fairpipe.training.problem import Problem, TrainingParams
+from fairpipe.training.workers import ComputeParams
+
+
+class Postprocess(Method):
+    name = "postprocess"
+    default_grid: ClassVar[Grid] = {"strength": [0.5, 1, 1.5, 2]}
+    strength: NonNegativeFloat = 1.0
+
+    @classmethod
+    def train(
+        cls,
+        configs: Sequence[Self],
+        problem: Problem,
+        training: TrainingParams,
+        seed: int,
+        compute: ComputeParams,
+    ) -> list[Trained]:
+        plain = train_plain(problem, training, seed, compute)
+        guess_group = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
+        tie = association(torch.from_numpy(problem.counts).float()).numpy()
+        results = []
+        for config in configs:
+            offsets = Layer(-config.strength * tie, np.zeros(len(tie), dtype=np.float32))
+            network = replace(plain.network, group_offsets=(guess_group, offsets))
+            results.append(with_status(plain, network, problem))
+        return results

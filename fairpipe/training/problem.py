@@ -1,0 +1,48 @@
+"""What a method is handed to learn from. Test rows are not part of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from fairpipe.evaluation.metrics import cell_counts
+from fairpipe.schema import Params
+
+
+class TrainingParams(Params):
+    hidden: NonNegativeInt = 300  # width of the tanh layer; 0 makes the head linear
+    learning_rate: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 128
+    epochs: PositiveInt = 12
+    patience: PositiveInt = 11  # epochs without a higher dev macro-F1 before a head stops
+    restore_best: bool = True  # false scores the last epoch, as Subramanian et al. did
+
+
+@dataclass(frozen=True)
+class Rows:
+    features: np.ndarray  # float32 [rows, width]
+    labels: np.ndarray  # class codes
+    groups: np.ndarray  # group codes; a dev row may have -1, for unknown
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(np.asarray(self.features[rows]), self.labels[rows], self.groups[rows])
+
+
+@dataclass(frozen=True)
+class Problem:
+    train: Rows
+    dev: Rows
+    shape: tuple[int, int]  # classes, groups
+    pool: Rows | None = None  # the training pool before resampling, for methods that ask for it
+
+    @property
+    def width(self) -> int:
+        return self.train.features.shape[1]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Training rows in each cell: [class, group]."""
+        return cell_counts(self.train.labels, self.train.groups, self.shape)

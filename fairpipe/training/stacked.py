@@ -1,0 +1,106 @@
+"""The stacked trainer: a block of heads over the same features, trained as one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairpipe.evaluation.metrics import count_table, macro_f1
+from fairpipe.training.devices import graphed, matmul_precision, resident, resolve_device
+from fairpipe.training.layers import Heads
+from fairpipe.training.network import Trained, status_of
+from fairpipe.training.problem import Problem, TrainingParams
+from fairpipe.training.stack import Batch, Objective, Stack
+from fairpipe.training.workers import ComputeParams
+
+_DEV_CHUNK_ROWS = 512
+
+
+@dataclass
+class _Progress:
+    """One head's way through the epochs."""
+
+    best: Heads
+    best_epoch: int = 0
+    history: list[float] = field(default_factory=list)  # dev macro-F1
+    result: Trained | None = None
+
+
+def train_stack(
+    objectives: Sequence[Objective],
+    problem: Problem,
+    training: TrainingParams,
+    seed: int,
+    compute: ComputeParams,
+) -> list[Trained]:
+    """One result for each objective. They must differ in their constants only."""
+    device = resolve_device(compute.device)
+    stack = Stack(objectives, problem, training, seed, device)
+    features, labels, groups, dev_features = resident(problem, device)
+    generator = torch.Generator(device).manual_seed(seed)
+
+    def train_step(rows: Tensor) -> None:
+        inputs = features.index_select(0, rows).T
+        stack.step(Batch(inputs, labels[rows], groups[rows], problem.shape, generator))
+
+    everyone = [_Progress(stack.copy_of(position)) for position in range(len(objectives))]
+    running = everyone
+    shuffler = np.random.default_rng(seed)
+
+    step = None
+    with matmul_precision(device, compute.tf32):
+        for epoch in range(1, training.epochs + 1):
+            if step is None:
+                use_graph = compute.cuda_graphs and device.type == "cuda"
+                step = graphed(train_step, generator) if use_graph else train_step
+            order = torch.from_numpy(shuffler.permutation(len(problem.train))).to(device)
+            for rows in order.split(training.batch_size):
+                step(rows)
+
+            scores = _dev_scores(stack, dev_features, problem)
+            for position, (head, score) in enumerate(zip(running, scores, strict=True)):
+                diverged = np.isnan(score)
+                if not diverged:
+                    if not training.restore_best or score > max(head.history, default=-1):
+                        head.best, head.best_epoch = stack.copy_of(position), epoch
+                    head.history.append(score)
+                waited = epoch - 1 - int(np.argmax(head.history or [0]))
+                if diverged or waited >= training.patience or epoch == training.epochs:
+                    last = None if diverged else stack.copy_of(position)
+                    head.result = _result(objectives[0], head, last, dev_features)
+
+            staying = [position for position, head in enumerate(running) if head.result is None]
+            if not staying:
+                break
+            if len(staying) < len(running):
+                stack.keep(staying)
+                running = [running[position] for position in staying]
+                step = None  # a captured graph points at the old tensors
+    return [head.result for head in everyone if head.result is not None]
+
+
+@torch.no_grad()
+def _dev_scores(stack: Stack, features: Tensor, problem: Problem) -> list[float]:
+    """Each head's macro-F1, or NaN if it has diverged. Only here does the host wait for a GPU."""
+    chunks = features.split(_DEV_CHUNK_ROWS)
+    logits = torch.cat([stack.objective.logits(stack.heads, chunk.T) for chunk in chunks], dim=2)
+    finite = logits.isfinite().flatten(1).all(dim=1).tolist()
+    labels, one_group = problem.dev.labels, np.zeros_like(problem.dev.labels)
+    tables = [
+        count_table(labels, one_group, predictions, (problem.shape[0], 1))
+        for predictions in logits.max(dim=1).indices.cpu().numpy()
+    ]
+    return np.where(finite, macro_f1(np.stack(tables)), np.nan).tolist()
+
+
+def _result(objective: Objective, head: _Progress, last: Heads | None, dev: Tensor) -> Trained:
+    network = objective.network(head.best)
+    return Trained(
+        network=network,
+        status="diverged" if last is None else status_of(network.predict(dev)),
+        epoch=head.best_epoch,
+        last=None if last is None else objective.network(last),
+        details={"history": head.history},
+    )
