@@ -17,6 +17,7 @@ _COMMANDS = {
     "≤": "leq",
     "≥": "geq",
     "≈": "approx",
+    "∞": "infty",
     "√": "surd",
     "†": "dagger",
     "‡": "ddagger",
@@ -32,7 +33,7 @@ _ESCAPES = str.maketrans(
     | {character: f"{{{character}}}" for character in "[*"}
     | dict.fromkeys("\r\n", " ")
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"−": "$-$", "–": "--", "²": "$^2$", "§": r"\S{}"}
+    | {"−": "$-$", "–": "--", "²": "$^2$", "§": r"\S{}", "¶": r"\P{}"}
 )
 
 

@@ -1,0 +1,152 @@
+"""Stored runs as the reports read them. Each result is scored once, however often it is shown."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fairpipe.evaluation.comparisons import Scored, levels_down
+from fairpipe.evaluation.estimates import Interval
+from fairpipe.evaluation.frontier import frontier_runs
+from fairpipe.evaluation.metrics import Scores, cell_counts
+from fairpipe.evaluation.records import Choice, Run, SettingRuns, Source
+from fairpipe.reporting.labels import INFER_THE_GROUP, ordered_methods, setting_order
+
+# These serve the second paper's tables and figures; they are not methods to choose between.
+_ABLATIONS = {"perturb_control", "perturb_word_frozen", "perturb_word_static"}
+_BASELINES = ("vanilla", "finetuned")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The configuration that one rule chose for one method, over all its seeds."""
+
+    board: "Board"
+    method: str
+    choice: Choice
+    runs: list[Run]
+
+    @property
+    def searched(self) -> int:
+        return len(self.board.runs.searched(self.method))
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"seed {run.seed} {run.status}" for run in self.runs if run.status != "ok"]
+
+    @property
+    def infers_group(self) -> bool:
+        return self.method in INFER_THE_GROUP
+
+    @cached_property
+    def levels_down(self) -> bool:
+        baseline = self.board.baseline
+        return baseline is not None and levels_down(self.scored(), baseline.scored())
+
+    def has(self, split: str) -> bool:
+        return all(split in run.predictions for run in self.runs)
+
+    def scored(self, split: str = "test") -> Scored:
+        return self.board.scored(self.runs, split)
+
+    def interval(self, metric: str, split: str = "test") -> Interval:
+        if metric == "fairness":
+            gap = self.interval("gap_rms", split)
+            return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
+        return self.scored(split).intervals[metric]
+
+    def by_seed(self, metric: str, split: str = "test") -> np.ndarray:
+        if metric == "fairness":
+            return 1 - self.by_seed("gap_rms", split)
+        return np.array([getattr(Scores.from_counts(c), metric) for c in self.scored(split).counts])
+
+    def mean(self, metric: str, split: str = "test") -> float:
+        return float(self.by_seed(metric, split).mean())
+
+    def spread(self, metric: str, split: str = "test") -> float:
+        """The standard deviation over seeds; NaN with one seed."""
+        return float(self.by_seed(metric, split).std(ddof=1)) if len(self.runs) > 1 else np.nan
+
+
+@dataclass(eq=False)
+class Board:
+    """The results of one setting on one encoder."""
+
+    runs: SettingRuns
+    _scored: dict[tuple[object, ...], Scored] = field(default_factory=dict, init=False)
+    _frontiers: dict[str, list[Run]] = field(default_factory=dict, init=False)
+
+    @property
+    def source(self) -> Source:
+        return self.runs.source
+
+    @property
+    def setting(self) -> str:
+        return self.source.setting
+
+    @property
+    def title(self) -> str:
+        return f"{self.setting}, trained encoder" if self.source.finetuned else self.setting
+
+    @property
+    def only_for_meeting(self) -> bool:
+        """The second paper's encoder, frozen: it would repeat the first paper's settings."""
+        return self.source.dataset == "tweets_text" and not self.source.finetuned
+
+    @cached_property
+    def empty_cells(self) -> list[str]:
+        """The classes and groups that no test row combines."""
+        test, source = self.runs.truth["test"], self.source
+        empty = np.argwhere(cell_counts(test.labels, test.groups, test.shape) == 0)
+        return [f"{source.class_names[c]}, {source.group_names[g]}" for c, g in empty]
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        """Under the one rule that all methods share."""
+        methods = ordered_methods(self.runs.choices.get("main", {}).keys() - _ABLATIONS)
+        return self.under("main", methods)
+
+    @property
+    def baseline(self) -> Result | None:
+        """The model that does nothing about bias."""
+        return next((self.results[name] for name in _BASELINES if name in self.results), None)
+
+    def under(self, rule: str, methods: Iterable[str]) -> dict[str, Result]:
+        """Those of `methods` that the rule chose a configuration for."""
+        choices = self.runs.choices.get(rule, {})
+        return {
+            method: Result(self, method, choices[method], runs)
+            for method in methods
+            if method in choices and (runs := self.runs.chosen(method, rule))
+        }
+
+    def frontier(self, method: str) -> list[Run]:
+        if method not in self._frontiers:
+            self._frontiers[method] = frontier_runs(self.runs, method)
+        return self._frontiers[method]
+
+    def scored(self, runs: Sequence[Run], split: str = "test") -> Scored:
+        key = (split, *map(id, runs))
+        if key not in self._scored:
+            truth = self.runs.truth[split.removesuffix("_last")]
+            self._scored[key] = Scored.from_runs(truth, runs, split)
+        return self._scored[key]
+
+    def test_scores(self, run: Run) -> Scores:
+        return self.runs.truth["test"].scores(run.predictions["test"])
+
+
+def boards_of(sets: Iterable[SettingRuns]) -> list[Board]:
+    return [Board(runs) for runs in sorted(sets, key=lambda runs: setting_order(runs.source))]
+
+
+def pick(
+    boards: Iterable[Board], dataset: str, settings: Sequence[str], *, finetuned: bool = False
+) -> list[Board]:
+    return [
+        board
+        for board in boards
+        if (board.source.dataset, board.source.finetuned) == (dataset, finetuned)
+        and board.setting in settings
+    ]

@@ -1,0 +1,102 @@
+"""Macro-F1 against fairness: lines for methods with a dial, and points for chosen models."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fairpipe.evaluation.records import Config
+from fairpipe.reporting.boards import Board, Result
+from fairpipe.reporting.document import number
+from fairpipe.reporting.figures.chart import Panel
+from fairpipe.reporting.figures.styles import marker_style
+from fairpipe.reporting.figures.svg import Tip
+from fairpipe.reporting.labels import config_text, counted, method_label, ordered_methods
+
+READING = (
+    "Up and to the right is better. Lines join the configurations that no other beat on dev, "
+    "drawn at their test scores with the first seed, so a line can zigzag. Large markers are "
+    "chosen configurations, as means over seeds."
+)
+BARS = " Faint bars are their 95% intervals."
+_ON_TOP = {"vanilla", "finetuned", "auto", "configured"}
+# Their grids tune accuracy, and do not trade it for fairness.
+_WITHOUT_A_DIAL = {
+    *("vanilla", "cw", "iw", "focal", "ldam", "ldam_cw", "ldam_iw", "configured", "finetuned"),
+    *("balanced", "group_dro", "dfr", "leace", "logit_adjust", "postprocess"),
+}
+
+
+def with_a_dial(board: Board) -> list[str]:
+    """Methods that reports do not know have one if they searched several configurations."""
+    return [
+        method
+        for method, result in board.results.items()
+        if method not in _WITHOUT_A_DIAL and result.searched > 1
+    ]
+
+
+def frontier_panel(
+    board: Board, lines: Sequence[str], points: Mapping[str, Result], *, bars: bool = False
+) -> Panel:
+    """`bars` adds the points' 95% intervals."""
+    return partial(_draw, board, lines, points, bars)
+
+
+def _draw(
+    board: Board, lines: Sequence[str], points: Mapping[str, Result], bars: bool, axes: Axes
+) -> list[Tip]:
+    line_tips, point_tips = [], []
+    for method in ordered_methods([*lines, *points]):
+        tips = _line(axes, board, method) if method in lines else []
+        chosen = _point(axes, points[method], bars) if method in points else []
+        if tips or chosen:
+            axes.plot(
+                [],
+                linestyle="-" if tips else "none",
+                label=method_label(method),
+                **marker_style(method),
+            )
+        line_tips += tips
+        point_tips += chosen
+    if not line_tips + point_tips:
+        axes.text(0.5, 0.5, "no model has a defined gap", ha="center", transform=axes.transAxes)
+    axes.set(title=board.title, xlabel="macro-F1", ylabel="fairness, 1 − gap")
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.margins(0.07)
+    return line_tips + point_tips
+
+
+def _line(axes: Axes, board: Board, method: str) -> list[Tip]:
+    tips = []
+    for run in board.frontier(method):
+        scores = board.test_scores(run)
+        tips += _tip(method, run.config, scores.macro_f1, scores.gap_rms, f"seed {run.seed}")
+    axes.plot([tip.x for tip in tips], [tip.y for tip in tips], **marker_style(method, size=4))
+    return tips
+
+
+def _point(axes: Axes, result: Result, bars: bool) -> list[Tip]:
+    remark = "; ".join([f"chosen on dev, {counted(len(result.runs), 'seed')}", *result.failures])
+    f1, gap = result.mean("macro_f1"), result.mean("gap_rms")
+    style = marker_style(result.method, size=7)
+    if bars:
+        across, up = result.interval("macro_f1"), result.interval("fairness")
+        faint = {"color": style["color"], "alpha": 0.3, "linewidth": 0.7, "zorder": 1.5}
+        axes.plot([across.low, across.high], [up.value] * 2, **faint)
+        axes.plot([across.value] * 2, [up.low, up.high], **faint)
+    axes.plot(f1, 1 - gap, zorder=4 if result.method in _ON_TOP else 3, **style)
+    return _tip(result.method, result.choice.config, f1, gap, remark)
+
+
+def _tip(method: str, config: Config, f1: float, gap: float, remark: str) -> list[Tip]:
+    """Empty where the gap is undefined, and so nothing is drawn."""
+    lines = [
+        f"{method_label(method)} ({remark})",
+        config_text(config) or "nothing to configure",
+        f"macro-F1 {number(f1)}, gap {number(gap)}",
+    ]
+    return [] if np.isnan(gap) else [Tip(f1, 1 - gap, "\n".join(lines))]

@@ -1,0 +1,76 @@
+"""A figure as compact inline SVG, with a target to hover over at each point."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from matplotlib.figure import Figure
+
+_POINTS_PER_INCH = 72
+_PAGE_PIXELS_PER_INCH = 112
+_RASTER_DPI = 140
+_COORDINATES = ("d", "x", "y", "transform")
+
+
+@dataclass(frozen=True)
+class Tip:
+    """What the page says about the point at these data coordinates."""
+
+    x: float
+    y: float
+    text: str
+
+
+def inline_svg(figure: Figure, tips: Sequence[Tip] = ()) -> str:
+    """`tips` refer to the figure's first axes."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg", dpi=_RASTER_DPI)
+    width, height = figure.get_size_inches() * _POINTS_PER_INCH
+    svg = Element("svg", viewBox=f"0 0 {width:.1f} {height:.1f}")
+    svg.set("width", f"{figure.get_figwidth() * _PAGE_PIXELS_PER_INCH:.0f}")
+    svg.set("stroke-linejoin", "round")
+    sheet = ElementTree.SubElement(svg, "style")
+    classes: dict[str, str] = {}
+    svg.extend(_compacted(ElementTree.fromstring(drawn.getvalue()), classes))
+    sheet.text = "".join(f".{name}{{{style}}}" for name, style in classes.items())
+
+    targets = ElementTree.SubElement(svg, "g", fill="transparent")
+    for tip in tips:
+        x, y = (figure.axes[0].transData - figure.transFigure).transform((tip.x, tip.y))
+        place = {"cx": f"{x * width:.1f}", "cy": f"{(1 - y) * height:.1f}", "r": "4"}
+        ElementTree.SubElement(targets, "circle", place | {"data-tip": tip.text})
+    return ElementTree.tostring(svg, encoding="unicode")
+
+
+def _compacted(parent: Element, classes: dict[str, str]) -> Iterator[Element]:
+    """Half the size: no bare groups, clipping, metadata or idle digits, and each style once."""
+    for child in parent:
+        tag = _local(child.tag)
+        if tag in ("metadata", "style", "clipPath"):
+            continue
+        attributes = {_local(key): value for key, value in child.items() if key != "clip-path"}
+        if tag != "path":  # only markers are referred to; other ids would repeat on the page
+            attributes.pop("id", None)
+        if attributes.get("transform", "").startswith("rotate(-0 "):
+            del attributes["transform"]
+        for key in _COORDINATES:
+            if key in attributes:
+                attributes[key] = re.sub(r"(?<=\.\d\d)\d+", "", " ".join(attributes[key].split()))
+        if style := attributes.pop("style", ""):
+            attributes["class"] = f"s{zlib.crc32(style.encode()):x}"
+            classes[attributes["class"]] = style.replace(": ", ":").replace("; ", ";")
+        if tag == "g" and not attributes:
+            yield from _compacted(child, classes)
+            continue
+        element = Element(tag, attributes)
+        element.text = child.text if tag == "text" else None
+        element.extend(_compacted(child, classes))
+        yield element
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]

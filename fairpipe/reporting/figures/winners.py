@@ -1,0 +1,54 @@
+"""The map of class imbalance against stereotyping, with each setting's best method."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from fairpipe.evaluation.comparisons import not_worse_than_best
+from fairpipe.evaluation.metrics import ratio
+from fairpipe.reporting.boards import Board
+from fairpipe.reporting.document import number
+from fairpipe.reporting.figures.chart import Panel
+from fairpipe.reporting.figures.styles import marker_style
+from fairpipe.reporting.figures.svg import Tip
+from fairpipe.reporting.labels import method_label
+
+
+def winners_panel(boards: Sequence[Board]) -> Panel:
+    """For settings with two classes and two groups."""
+    return partial(_draw, boards)
+
+
+def skew(train_counts: Sequence[Sequence[int]]) -> tuple[float, float]:
+    """Stereotyping, and the larger class's share; both are 0.5 when nothing is skewed."""
+    counts = np.array(train_counts)
+    aligned = float(np.mean(ratio(np.diag(counts), counts.sum(axis=1))))
+    return max(aligned, 1 - aligned), float(counts.sum(axis=1).max() / counts.sum())
+
+
+def _draw(boards: Sequence[Board], axes: Axes) -> list[Tip]:
+    tips = []
+    for board in boards:
+        rivals = {method: result.scored() for method, result in board.results.items()}
+        dtos = {method: board.results[method].mean("dto") for method in rivals}
+        winner, *tied = sorted(not_worse_than_best(rivals, "dto"), key=lambda m: (dtos[m], m))
+        place = skew(board.source.train_counts)
+        axes.plot(*place, **marker_style(winner, size=9))
+        label = partial(axes.annotate, xy=place, textcoords="offset points", ha="center")
+        label(method_label(winner), xytext=(0, 17), size=8, weight="bold")
+        under = f"{board.setting}, {len(tied)} tied" if tied else board.setting
+        label(under, xytext=(0, 9), size=6, color="#555555")
+        lines = [
+            f"{board.setting}: {method_label(winner)}, DTO {number(dtos[winner])}",
+            f"Not significantly worse: {', '.join(map(method_label, tied)) or 'none'}",
+        ]
+        tips.append(Tip(*place, "\n".join(lines)))
+    axes.set(xlim=(0.44, 1.01), ylim=(0.47, 1.02))
+    axes.set_xlabel("stereotyping: each class's share of rows from its typical group")
+    axes.set_ylabel("class imbalance: the larger class's share of rows")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return tips

@@ -1,0 +1,148 @@
+"""What reports call methods, settings, metrics and data, and in which order they list them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fairpipe.evaluation.records import Config, Source
+from fairpipe.reporting.document import Strong, Text
+
+
+@dataclass(frozen=True)
+class Family:
+    title: str
+    kind: str  # one word, for a narrow column
+
+
+PAPERS = Family("The papers' methods", "paper")
+BASELINES = Family("Strong baselines", "baseline")
+OURS = Family("Ours", "ours")
+OTHERS = Family("Other methods", "other")
+
+_FAMILIES = {
+    PAPERS: {
+        "vanilla": "vanilla",
+        "cw": "CW",
+        "iw": "IW",
+        "focal": "FOCAL",
+        "ldam": "LDAM",
+        "ldam_cw": "LDAM_cw",
+        "ldam_iw": "LDAM_iw",
+        "ldam_reg": "LDAM_reg",
+        "ldam_adv": "LDAM_adv",
+        "adv": "ADV",
+        "inlp": "INLP",
+        "finetuned": "fine-tuned",
+        "inlp_finetuned": "INLP, fine-tuned",
+        "perturb_control": "control, ε = 0",
+        "perturb_noise": "random noise",
+        "perturb_entropy": "entropy perturbation",
+        "perturb_sentence": "sentence perturbation",
+        "perturb_word": "word perturbation",
+        "perturb_word_frozen": "word, frozen encoder",
+        "perturb_word_static": "word, static group head",
+    },
+    BASELINES: {
+        "balanced": "balanced",
+        "group_dro": "group DRO",
+        "dfr": "DFR",
+        "leace": "LEACE",
+        "logit_adjust": "logit adjustment",
+        "postprocess": "postprocess",
+    },
+    OURS: {"auto": "auto"},
+    OTHERS: {"configured": "configured"},
+}
+_METHODS = {method: label for family in _FAMILIES.values() for method, label in family.items()}
+INFER_THE_GROUP = {"postprocess"}
+
+SETTINGS = {
+    "Balanced classes": ("stereo-0.5", "stereo-0.6", "stereo-0.7", "stereo-0.8"),
+    "Class imbalance": ("imbalance-0.7", "imbalance-0.8", "imbalance-0.9"),
+    "Natural and extreme skew": ("original", "skew-90", "skew-95"),
+    "Biographies": ("surgeon-nurse", "professions-static", "professions"),
+}
+STEREO, IMBALANCE, SKEW, _ = SETTINGS.values()
+HEADLINE_SETTING = "stereo-0.8"
+
+METRICS = {
+    "accuracy": "Accuracy ↑",
+    "macro_f1": "Macro-F1 ↑",
+    "gap_rms": "Gap (RMS) ↓",
+    "gap_mean": "Gap (mean) ↓",
+    "fairness": "Fairness, 1 − gap ↑",
+    "dto": "DTO ↓",
+    "rim": "RIM ↑",
+}
+
+_ORIGINS = {
+    "generated": "Generated data",
+    "stand-in": "Stand-in data",
+    "real": "Real data",
+    "paper": "The paper's data",
+    "own": "Your own data",
+}
+
+
+def method_label(method: str) -> str:
+    return _METHODS.get(method, method)
+
+
+def method_family(method: str) -> Family:
+    return next((name for name, family in _FAMILIES.items() if method in family), OTHERS)
+
+
+def ordered_methods(methods: Iterable[str]) -> list[str]:
+    """Without repeats; those that are not listed here come last."""
+    present = set(methods)
+    return [method for method in _METHODS if method in present] + sorted(present - set(_METHODS))
+
+
+def setting_order(source: Source) -> tuple[int, str, bool, str]:
+    known = [setting for settings in SETTINGS.values() for setting in settings]
+    place = known.index(source.setting) if source.setting in known else len(known)
+    return place, source.setting, source.finetuned, source.dataset
+
+
+def config_text(config: Config) -> str:
+    return ", ".join(
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in config.items()
+    )
+
+
+@dataclass(frozen=True)
+class Caption:
+    """Always ends by saying which data and encoder made the numbers."""
+
+    title: str
+    explanation: str
+    sources: Sequence[Source]
+
+    @property
+    def text(self) -> Text:
+        encoders: dict[str, dict[str, None]] = {}
+        for source in self.sources:
+            data = f"{origin_label(source)}: {source.data.rstrip('.')}."
+            encoders.setdefault(data, {})[source.encoder] = None
+        made = (f"{data} Encoder: {'; '.join(names)}." for data, names in encoders.items())
+        return [Strong(f"{self.title}."), " ".join(["", self.explanation, *made])]
+
+    @property
+    def credit(self) -> str:
+        """Short enough to print inside a figure, which may travel without its caption."""
+        origins = dict.fromkeys(map(origin_label, self.sources))
+        encoders = dict.fromkeys(source.encoder for source in self.sources)
+        return f"{'; '.join(origins)}. Encoder: {'; '.join(encoders)}."
+
+
+def origin_label(source: Source) -> str:
+    return _ORIGINS.get(source.origin, source.origin)
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,25 @@
+"""The papers' tables and figures, grouped by the corpus that they need."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from fairpipe.reporting.boards import Board
+from fairpipe.reporting.exhibits import Exhibit
+from fairpipe.reporting.papers import subramanian, wang
+
+
+@dataclass(frozen=True)
+class PaperSection:
+    paper: str
+    corpus: str
+    exhibits: Callable[[Sequence[Board]], Iterator[Exhibit]]
+
+
+SECTIONS = {
+    "subramanian_tweets": PaperSection("Subramanian et al. 2021", "tweets", subramanian.tweets),
+    "subramanian_bios": PaperSection(
+        "Subramanian et al. 2021", "biographies", subramanian.biographies
+    ),
+    "wang_tweets": PaperSection("Wang et al. 2021", "tweets", wang.tweets),
+    "wang_bios": PaperSection("Wang et al. 2021", "biographies", wang.biographies),
+}

@@ -1,0 +1,82 @@
+"""The tables and figures of Subramanian et al. 2021, under that paper's selection rules."""
+
+from collections.abc import Iterator, Sequence
+
+from fairpipe.reporting.boards import Board, pick
+from fairpipe.reporting.document import Table
+from fairpipe.reporting.exhibits import Exhibit
+from fairpipe.reporting.figures.chart import Chart
+from fairpipe.reporting.figures.frontiers import BARS, READING, frontier_panel
+from fairpipe.reporting.labels import (
+    IMBALANCE,
+    SKEW,
+    STEREO,
+    Caption,
+    config_text,
+    method_label,
+    ordered_methods,
+)
+from fairpipe.reporting.published import published_tables
+from fairpipe.reporting.tables import beside_published
+
+_LINES = ("ldam_reg", "ldam_adv", "inlp")
+_POINTS = ("vanilla", "cw", "iw", "focal", "ldam", "ldam_cw", "ldam_iw", "configured")
+_RULE = "Configurations were chosen on dev: the lowest gap among those that reach INLP's macro-F1."
+_CONFIGURED = "“configured” is the model that the loss parameters describe; nothing chose it."
+_QUOTED = "The paper quotes INLP from Ravfogel et al. 2020, whose first number is accuracy."
+
+
+def tweets(boards: Sequence[Board]) -> Iterator[Exhibit]:
+    if stereo := pick(boards, "tweets", STEREO):
+        text = "Balanced classes and rising stereotyping, tested on balanced rows."
+        yield from _table(1, text, stereo, [_CONFIGURED, _QUOTED])
+    if imbalance := pick(boards, "tweets", IMBALANCE):
+        text = "Rising class imbalance at stereotyping 0.8, tested on rows skewed alike."
+        yield from _table(2, text, imbalance, [_CONFIGURED])
+    if skew := pick(boards, "tweets", SKEW):
+        yield _figure(2, "Tweets at their natural skew and at two extreme ones.", skew)
+
+
+def biographies(boards: Sequence[Board]) -> Iterator[Exhibit]:
+    if found := pick(boards, "surgeon_nurse", ["surgeon-nurse"]):
+        yield _figure(3, "Surgeon or nurse, at the natural skew.", found)
+
+
+def _table(number: int, text: str, boards: Sequence[Board], notes: list[str]) -> Iterator[Table]:
+    published = published_tables()[f"subramanian_{number}"]
+    methods = [*published.methods, "configured"]
+    columns = {board: board.under("table", methods) for board in boards}
+    if not any(columns.values()):
+        return
+    sources = [board.source for board in boards]
+    title = Caption(published.title, f"{text} {_RULE}", sources)
+    metrics = ("macro_f1", "fairness")
+    yield beside_published(f"table{number}", title, published, columns, methods, metrics, notes)
+
+    # results.csv follows another rule, so these choices are recorded nowhere else.
+    configs = [
+        {method: config_text(result.choice.config) for method, result in results.items()}
+        for results in columns.values()
+    ]
+    rows = [
+        [method_label(method), *(column.get(method, "") for column in configs)]
+        for method in ordered_methods(name for each in configs for name in each if each[name])
+    ]
+    yield Table(
+        ["Method", *(board.setting for board in boards)],
+        rows,
+        Caption(f"The configurations in Table {number}", _RULE, sources).text,
+        name=f"table{number}_choices",
+    )
+
+
+def _figure(number: int, text: str, boards: Sequence[Board]) -> Chart:
+    title = f"Subramanian et al. 2021, Figure {number}"
+    text += f" {READING}{BARS}"
+    return Chart(
+        f"figure{number}",
+        Caption(title, text, [board.source for board in boards]),
+        f"Macro-F1 against fairness in {', '.join(board.setting for board in boards)}",
+        [frontier_panel(b, _LINES, b.under("figure", _POINTS), bars=True) for b in boards],
+        panel_inches=(3.1, 2.9) if len(boards) > 1 else (4.2, 3.2),
+    )

@@ -1,0 +1,48 @@
+"""The methods that `report.compare` names, as a table and a figure for a paper of one's own."""
+
+from collections.abc import Sequence
+
+from fairpipe.errors import FairpipeError
+from fairpipe.reporting.boards import Board
+from fairpipe.reporting.document import Cell, Table
+from fairpipe.reporting.figures import frontiers
+from fairpipe.reporting.figures.chart import Chart
+from fairpipe.reporting.labels import METRICS, Caption, listed, method_label, ordered_methods
+from fairpipe.reporting.tables import READING, result_notes, score_cells
+
+_METRICS = ("macro_f1", "gap_rms")
+
+
+def comparison(boards: Sequence[Board], names: Sequence[str]) -> tuple[Table, Chart]:
+    found = {board: results for board in boards if (results := board.under("main", names))}
+    if not found:
+        trained = ordered_methods(method for board in boards for method in board.results)
+        raise FairpipeError(
+            f"report.compare names {listed(names)}, but no such method was trained. "
+            f"Empty the list, or choose from: {', '.join(trained)}."
+        )
+    present = {name: any(name in results for results in found.values()) for name in names}
+    methods = [name for name in present if present[name]]
+    title, sources = listed(map(method_label, methods)), [board.source for board in found]
+
+    rows = []
+    for board, results in found.items():
+        row = [Cell(board.title)]
+        for metric in _METRICS:
+            cells = score_cells(list(results.values()), metric)
+            row += [cells[results[name]] if name in results else Cell(None) for name in methods]
+        rows.append(row)
+    notes = [READING, *result_notes([each for row in found.values() for each in row.values()])]
+    notes += [f"{name} is left out: it was not trained." for name in present if not present[name]]
+    header = [(METRICS[metric], method_label(name)) for metric in _METRICS for name in methods]
+    caption = Caption(title, "Each method's configuration was chosen on dev.", sources)
+    table = Table(["Setting", *header], rows, caption.text, notes, "compare")
+
+    panels = [
+        frontiers.frontier_panel(
+            board, [name for name in results if results[name].searched > 1], results, bars=True
+        )
+        for board, results in found.items()
+    ]
+    caption = Caption(title, frontiers.READING + frontiers.BARS, sources)
+    return table, Chart("compare", caption, f"Macro-F1 against fairness for {title}", panels)

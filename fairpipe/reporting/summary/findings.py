@@ -1,0 +1,139 @@
+"""The sentences that open the page. Each is computed, and is left out if its runs are missing."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from fairpipe.evaluation.comparisons import not_worse_than_best, paired_difference
+from fairpipe.evaluation.estimates import Interval
+from fairpipe.evaluation.intervals import sampling_floor
+from fairpipe.reporting.boards import Board, Result
+from fairpipe.reporting.document import Strong, Text, number
+from fairpipe.reporting.labels import (
+    BASELINES,
+    PAPERS,
+    counted,
+    listed,
+    method_family,
+    method_label,
+)
+from fairpipe.reporting.summary.ranking import CHALLENGER, Ranking, Standing
+
+
+def bias_and_cure(board: Board) -> Iterator[Text]:
+    baseline = board.baseline
+    if baseline is None or math.isnan(baseline.mean("gap_rms")):
+        return
+    gap, floor = baseline.interval("gap_rms"), sampling_floor(baseline.scored().counts)
+    lead = "is biased" if gap.low > 0 else "shows no clear bias"
+    text = (
+        f" Its recall differs between {listed(board.source.group_names)} by {_stated(gap)}, "
+        f"where sampling alone would give {number(floor.mean)}."
+    )
+    rivals = {method: result.scored() for method, result in board.results.items()}
+    tied = not_worse_than_best(rivals, "dto")
+    best = min((board.results[name] for name in sorted(tied)), key=lambda each: each.mean("dto"))
+    if best is not baseline:
+        text += (
+            f" The best trade-off is that of {method_label(best.method)}: a gap of "
+            f"{_moved(baseline, best, 'macro_f1')}. Not significantly worse: "
+            f"{len(tied) - 1} of {counted(len(rivals) - 1, 'other method')}."
+        )
+    yield [Strong(f"At {board.title}, a plain classifier {lead}."), text]
+
+
+def best_overall(ranking: Ranking) -> Iterator[Text]:
+    if len(ranking.complete) < 2:
+        return
+    first, *others = ranking.complete
+    where = "" if ranking.split == "test" else ", scored on the balanced pool"
+    lead = (
+        f"Over {counted(len(ranking.boards), 'two-class setting')}{where}, "
+        f"{method_label(first.method)} has the lowest mean DTO"
+    )
+    followers = others[:2] + [each for each in others[2:] if each.method == CHALLENGER]
+    text = f": {_stated(first.dto)}, ahead of {listed(map(_with_dto, followers))}."
+    yield [Strong(lead), text]
+
+
+def challenger_record(ranking: Ranking) -> Iterator[Text]:
+    own = next((each for each in ranking.standings if each.method == CHALLENGER), None)
+    for family in (PAPERS, BASELINES):
+        rivals = [each for each in ranking.standings if method_family(each.method) == family]
+        duels = {method_label(each.method): each.duel for each in rivals if each.duel}
+        if not own or not duels:
+            continue
+        lower = sum(duel.difference.value < 0 for duel in duels.values())
+        verdicts = Counter(duel.verdict for duel in duels.values())
+        losses = [f"{name} at {listed(duel.lost)}" for name, duel in duels.items() if duel.lost]
+        lead = (
+            f"{CHALLENGER} has a lower mean DTO than {lower} of {len(duels)} "
+            f"{'methods from the papers' if family == PAPERS else 'strong baselines'}."
+        )
+        text = (
+            f" By paired intervals it is better than {verdicts['better']} and worse than "
+            f"{verdicts['worse']}, with {verdicts['undecided']} undecided. "
+        )
+        if losses:
+            text += f"In single settings it is significantly worse than {'; '.join(losses)}."
+        else:
+            text += "In no setting is it significantly worse than any of them."
+        costliest = max(rivals, key=_most_runs)
+        text += (
+            f" It took up to {counted(_most_runs(own), 'run')} a setting, against "
+            f"{_most_runs(costliest):,} for {method_label(costliest.method)}."
+        )
+        yield [Strong(lead), text]
+
+
+def perturbation(board: Board) -> Iterator[Text]:
+    baseline, word = board.baseline, board.results.get("perturb_word")
+    if not baseline or not word or math.isnan(baseline.mean("gap_rms")):
+        return
+    change = paired_difference(word.scored(), baseline.scored(), "gap_rms")
+    effect = "narrows" if change.high < 0 else "widens" if change.low > 0 else "may not change"
+    text = (
+        f" It goes from {number(baseline.mean('gap_rms'))} to {_moved(baseline, word, 'accuracy')}."
+    )
+    if noise := board.results.get("perturb_noise"):
+        text += f" Random noise leaves it at {_stated(noise.interval('gap_rms'))}."
+    yield [Strong(f"Perturbing word embeddings {effect} the gap at {board.setting}."), text]
+
+
+def warnings(boards: Sequence[Board]) -> Iterator[Text]:
+    results = [result for board in boards for result in board.results.values()]
+    if levelled := [result for result in results if result.levels_down]:
+        yield [
+            Strong(f"Levelling down, in {len(levelled)} of {counted(len(results), 'result')}:"),
+            f" the gap closed only by making a group worse off. {_by_method(levelled)}.",
+        ]
+    if failed := [result for result in results if result.failures]:
+        yield [
+            Strong(f"Failed seeds, in {len(failed)} of {counted(len(results), 'result')}:"),
+            f" they predicted one class or diverged, and count in the means. {_by_method(failed)}.",
+        ]
+
+
+def _moved(before: Result, after: Result, metric: str) -> str:
+    change = paired_difference(after.scored(), before.scored(), metric)
+    name = "macro-F1" if metric == "macro_f1" else metric
+    gap = _stated(after.interval("gap_rms"))
+    return f"{gap}, while {name} changes by {_stated(change, signed=True)}"
+
+
+def _stated(interval: Interval, *, signed: bool = False) -> str:
+    value, low, high = (number(each, signed=signed) for each in vars(interval).values())
+    return f"{value} [{low}, {high}]"
+
+
+def _with_dto(standing: Standing) -> str:
+    return f"{method_label(standing.method)} ({number(standing.dto.value)})"
+
+
+def _most_runs(standing: Standing) -> int:
+    return max(result.searched for result in standing.results)
+
+
+def _by_method(results: Sequence[Result]) -> str:
+    counts = Counter(method_label(result.method) for result in results)
+    return "By method: " + "; ".join(f"{name} {count}" for name, count in counts.most_common())

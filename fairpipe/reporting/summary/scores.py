@@ -1,0 +1,128 @@
+"""The files that programs read: results.csv, frontiers.csv and metrics.json."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from fairpipe.evaluation.intervals import sampling_floor
+from fairpipe.reporting.boards import Board, Result
+from fairpipe.reporting.labels import HEADLINE_SETTING
+from fairpipe.reporting.summary.ranking import Ranking
+
+_METRICS = ("accuracy", "macro_f1", "gap_rms", "gap_mean", "dto")
+_RESULT_COLUMNS = (
+    *("setting", "method", *_METRICS, "encoder", "config", "runs", "seeds"),
+    *(f"{metric}_{part}" for metric in _METRICS for part in ("low", "high", "sd")),
+    *("gap_floor", "gap_floor_p95"),
+    *(f"pool_{metric}{end}" for metric in _METRICS for end in ("", "_low", "_high")),
+    *(f"last_{metric}" for metric in _METRICS),
+    *("dataset", "origin", "test_rows", "test_fingerprint", "flags"),
+)
+_FRONTIER_COLUMNS = ("setting", "method", "macro_f1", "fairness", "config")
+_HEADLINE_METHODS = ("vanilla", "ldam_reg", "auto", "finetuned", "perturb_word")
+_DECIMALS = 4
+
+
+def results_csv(boards: Sequence[Board]) -> str:
+    rows = [_result_row(result) for board in boards for result in board.results.values()]
+    return _csv(_RESULT_COLUMNS, rows)
+
+
+def frontiers_csv(boards: Sequence[Board]) -> str:
+    rows = []
+    for board in boards:
+        for method in board.results:
+            for run in board.frontier(method):
+                scores = board.test_scores(run)
+                values = board.setting, method, scores.macro_f1, 1 - scores.gap_rms, run.config
+                rows.append(dict(zip(_FRONTIER_COLUMNS, values, strict=True)))
+    return _csv(_FRONTIER_COLUMNS, [row for row in rows if _rounded(row["fairness"]) is not None])
+
+
+def dvc_metrics(boards: Sequence[Board], ranking: Ranking) -> dict[str, Any]:
+    """Few enough numbers for `dvc exp show`, which makes a column of each."""
+
+    def pair(result: Result) -> dict[str, float | None]:
+        return {metric: _rounded(result.mean(metric)) for metric in ("macro_f1", "gap_rms")}
+
+    configured = {
+        board.setting: pair(board.results["configured"])
+        for board in boards
+        if "configured" in board.results
+    }
+    headline = {
+        method: pair(board.results[method])
+        for method in _HEADLINE_METHODS
+        for board in boards
+        if board.setting == HEADLINE_SETTING and method in board.results
+    }
+    mean_dto = {
+        standing.method: _rounded(standing.dto.value)
+        for standing in ranking.complete
+        if standing.method in (*_HEADLINE_METHODS, "configured")
+    }
+    groups = {"configured": configured, "headline": headline, "mean_dto": mean_dto}
+    return {name: group for name, group in groups.items() if group}
+
+
+def _result_row(result: Result) -> dict[str, Any]:
+    source, test = result.board.source, result.scored()
+    floor = sampling_floor(test.counts)
+    row = {
+        "setting": source.setting,
+        "method": result.method,
+        "encoder": source.encoder,
+        "config": result.choice.config,
+        "runs": result.searched,
+        "seeds": len(result.runs),
+        "gap_floor": floor.mean,
+        "gap_floor_p95": floor.p95,
+        "dataset": source.dataset,
+        "origin": source.origin,
+        "test_rows": len(test.truth.labels),
+        "test_fingerprint": test.truth.fingerprint,
+        "flags": ";".join(_flags(result)),
+    }
+    for metric in _METRICS:
+        for split, column in (("test", metric), ("pool", f"pool_{metric}")):
+            if result.has(split):
+                interval = result.interval(metric, split)
+                row[column] = interval.value
+                row |= {f"{column}_low": interval.low, f"{column}_high": interval.high}
+        row[f"{metric}_sd"] = result.spread(metric)
+        if result.has("test_last"):
+            row[f"last_{metric}"] = result.mean(metric, "test_last")
+    return row
+
+
+def _flags(result: Result) -> list[str]:
+    statuses = {run.status for run in result.runs}
+    raised = {
+        "rule_not_met": bool(result.choice.flag),
+        "collapsed": "collapsed" in statuses,
+        "diverged": "diverged" in statuses,
+        "levels_down": result.levels_down,
+        "infers_group": result.infers_group,
+        "empty_cells": bool(result.board.empty_cells),
+    }
+    return [flag for flag, present in raised.items() if present]
+
+
+def _csv(columns: Sequence[str], rows: Sequence[dict[str, Any]]) -> str:
+    def field(value: object) -> object:
+        if isinstance(value, dict):
+            return json.dumps(value, sort_keys=True)
+        return _rounded(value) if isinstance(value, float) else value
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: field(value) for column, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _rounded(value: float) -> float | None:
+    return None if math.isnan(value) else round(float(value), _DECIMALS)

@@ -1,0 +1,121 @@
+"""All methods, setting by setting: their scores, their frontiers and who wins."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fairpipe.evaluation.frontier import area_interval
+from fairpipe.evaluation.intervals import sampling_floor
+from fairpipe.reporting.boards import Board, Result
+from fairpipe.reporting.document import Cell, Table, number
+from fairpipe.reporting.figures.chart import Chart
+from fairpipe.reporting.figures.frontiers import READING, frontier_panel, with_a_dial
+from fairpipe.reporting.figures.winners import winners_panel
+from fairpipe.reporting.labels import (
+    SETTINGS,
+    Caption,
+    method_family,
+    method_label,
+    ordered_methods,
+)
+from fairpipe.reporting.tables import interval_cell, methods_table
+
+_HEADLINE_METHODS = (
+    *("vanilla", "ldam_reg", "ldam_adv", "adv", "inlp"),
+    *("balanced", "logit_adjust", "auto"),
+)
+
+
+def setting_table(board: Board) -> Table:
+    bands: dict[str, list[Result]] = {}
+    for method, result in board.results.items():
+        bands.setdefault(method_family(method).title, []).append(result)
+    test = (board.baseline or next(iter(board.results.values()))).scored()
+    smallest = test.counts[0].sum(axis=-1).min()
+    text = (
+        f"{len(test.truth.labels):,} test rows, {smallest:,} in the smallest cell. From sampling "
+        f"alone, a perfectly fair model would show a gap of {number(sampling_floor(test.counts).mean)}."
+    )
+    caption = Caption(f"All methods at {board.title}", text, [board.source])
+    table = methods_table(f"methods_{_slug(board.title)}", caption, bands)
+    if not board.empty_cells:
+        return table
+    empty = (
+        f"No test rows for {'; '.join(board.empty_cells)}. Such cells are left out, and a class "
+        "with fewer than two groups has no gap."
+    )
+    return replace(table, notes=[*table.notes, empty])
+
+
+def frontier_charts(boards: Sequence[Board]) -> Iterator[Chart]:
+    families: dict[str, list[Board]] = {}
+    for board in boards:
+        titles = (title for title, settings in SETTINGS.items() if board.setting in settings)
+        title = "Trained encoder" if board.source.finetuned else next(titles, "Other settings")
+        families.setdefault(title, []).append(board)
+    for title, family in families.items():
+        yield Chart(
+            f"frontiers_{_slug(title)}",
+            Caption(title, READING, [board.source for board in family]),
+            f"Macro-F1 against fairness in {', '.join(board.title for board in family)}",
+            [frontier_panel(board, with_a_dial(board), board.results) for board in family],
+            columns=2 if len(family) == 4 else 3,
+        )
+
+
+def headline_chart(board: Board) -> Chart:
+    shown = board.under("main", _HEADLINE_METHODS) or board.results
+    lines = [method for method in with_a_dial(board) if method in shown]
+    return Chart(
+        "headline",
+        Caption(f"Macro-F1 against fairness at {board.title}", READING, [board.source]),
+        f"Macro-F1 against fairness at {board.title}",
+        [frontier_panel(board, lines, shown)],
+        panel_inches=(5.4, 3.3),
+    )
+
+
+def area_table(boards: Sequence[Board]) -> Table | None:
+    frontiers = {
+        board: {method: runs for method in with_a_dial(board) if (runs := board.frontier(method))}
+        for board in boards
+        if not board.source.finetuned
+    }
+    methods = ordered_methods(method for found in frontiers.values() for method in found)
+    if not methods:
+        return None
+
+    def cell(board: Board, method: str) -> Cell:
+        points = [board.scored([run]) for run in frontiers[board].get(method, [])]
+        return interval_cell(area_interval(points)) if points else Cell(None)
+
+    shown = [board for board, found in frontiers.items() if found]
+    rows = [[board.title, *(cell(board, method) for method in methods)] for board in shown]
+    text = (
+        "The area that a frontier's points dominate above macro-F1 0.5 and fairness 0.5, at most "
+        "0.25. Dev chose the points; test scored them, with the first seed and 95% intervals."
+    )
+    caption = Caption("Area under each frontier", text, [board.source for board in shown])
+    return Table(["Setting", *map(method_label, methods)], rows, caption.text, name="areas")
+
+
+def winners_chart(boards: Sequence[Board]) -> Chart | None:
+    mapped = [board for board in boards if board.runs.truth["test"].shape == (2, 2)]
+    if len(mapped) < 2:
+        return None
+    text = (
+        "Each setting is placed by its training rows and shows the method with the lowest test "
+        "DTO. “Tied” counts the methods that are not significantly worse, allowing for the number "
+        "of comparisons: where there are many, the winner is largely luck."
+    )
+    return Chart(
+        "winners",
+        Caption("Which method wins where", text, [board.source for board in mapped]),
+        "The best method in each setting, by class imbalance and stereotyping",
+        [winners_panel(mapped)],
+        panel_inches=(6.6, 5.0),
+    )
+
+
+def _slug(title: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", title.lower())

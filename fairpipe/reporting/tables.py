@@ -1,0 +1,126 @@
+"""The two shapes of results table: ours beside a paper's, and many methods on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from fairpipe.evaluation.comparisons import not_worse_than_best
+from fairpipe.evaluation.estimates import Interval
+from fairpipe.reporting.boards import Board, Result
+from fairpipe.reporting.document import Band, Cell, Row, Table
+from fairpipe.reporting.labels import INFER_THE_GROUP, METRICS, Caption, config_text, method_label
+from fairpipe.reporting.published import PublishedTable
+
+_MISSED, _FAILED, _LEVELS_DOWN, _INFERS_GROUP = "†", "‡", "¶", "§"
+_FAILURE_NOTE = "A seed predicted a single class or diverged; it still counts in the mean."
+_MARK_NOTES = {
+    _LEVELS_DOWN: "Levels down: the gap closed only because the better-served group lost recall.",
+    _INFERS_GROUP: "Infers each row's group from its features in order to predict.",
+}
+READING = (
+    "Test scores: the mean over seeds, ± their standard deviation where there are several, and "
+    "the 95% interval over test rows and seeds. Bold: not significantly worse than the best, by "
+    "paired comparisons that allow for their number."
+)
+
+
+def interval_cell(interval: Interval, *, signed: bool = False) -> Cell:
+    return Cell(interval.value, (interval.low, interval.high), signed=signed)
+
+
+def method_cell(method: str) -> Cell:
+    return Cell(method_label(method), marks=_INFERS_GROUP * (method in INFER_THE_GROUP))
+
+
+def mark_notes(rows: Sequence[Row | Band]) -> list[str]:
+    cells = [cell for row in rows if not isinstance(row, Band) for cell in row]
+    used = "".join(cell.marks for cell in cells if isinstance(cell, Cell))
+    return [f"{mark} {note}" for mark, note in _MARK_NOTES.items() if mark in used]
+
+
+def result_marks(result: Result) -> str:
+    return _MISSED * bool(result.choice.flag) + _FAILED * bool(result.failures)
+
+
+def result_notes(results: Sequence[Result]) -> list[str]:
+    flags = dict.fromkeys(result.choice.flag.rstrip(".") for result in results)
+    notes = [f"{_MISSED} The selection rule was not met: {flag}." for flag in flags if flag]
+    return notes + [f"{_FAILED} {_FAILURE_NOTE}"] * any(result.failures for result in results)
+
+
+def published_cell(value: float | None, decimals: int) -> Cell:
+    return Cell("") if value is None else Cell(value, digits=decimals)
+
+
+def paired_header(boards: Sequence[Board]) -> list[str | tuple[str, str]]:
+    return ["Method", *((board.setting, side) for board in boards for side in ("ours", "paper"))]
+
+
+def beside_published(
+    name: str,
+    caption: Caption,
+    published: PublishedTable,
+    columns: Mapping[Board, Mapping[str, Result]],
+    methods: Sequence[str],
+    metrics: Sequence[str],
+    notes: Sequence[str] = (),
+) -> Table:
+    """A row for each method and metric; two columns, ours and the paper's, for each setting."""
+    shown = [method for method in methods if any(method in each for each in columns.values())]
+    rows: list[Row | Band] = []
+    for metric in metrics:
+        rows.append(Band(METRICS[metric]))
+        cells = {
+            board: score_cells(list(results.values()), metric) for board, results in columns.items()
+        }
+        for method in shown:
+            row = [method_cell(method)]
+            for board, results in columns.items():
+                printed = published.value(method, board.setting, metric)
+                ours = cells[board][results[method]] if method in results else Cell(None)
+                row += [ours, published_cell(printed, published.decimals)]
+            rows.append(row)
+    everything = [result for results in columns.values() for result in results.values()]
+    notes = [READING, *result_notes(everything), *notes]
+    return Table(paired_header(list(columns)), rows, caption.text, notes, name)
+
+
+def methods_table(name: str, caption: Caption, bands: Mapping[str, Sequence[Result]]) -> Table:
+    """Every score of each result, with the balanced pool's where all were scored on it."""
+    results = [result for band in bands.values() for result in band]
+    columns = [("test", metric) for metric in ("accuracy", "macro_f1", "gap_rms", "dto")]
+    pooled = all(result.has("pool") for result in results)
+    if pooled:
+        columns += [("pool", "macro_f1"), ("pool", "gap_rms")]
+    over = {"test": "Test rows" if pooled else "", "pool": "Balanced pool"}
+    cells = [score_cells(results, metric, split) for split, metric in columns]
+    rows: list[Row | Band] = []
+    for heading, band in bands.items():
+        rows += [Band(heading)] * (len(bands) > 1)
+        for result in band:
+            label = method_cell(result.method)
+            label = replace(
+                label,
+                marks=label.marks + _LEVELS_DOWN * result.levels_down,
+                note=config_text(result.choice.config),
+            )
+            rows.append([label, *(column[result] for column in cells), result.searched])
+    header = [(over[split], METRICS[metric]) for split, metric in columns]
+    notes = [READING, *result_notes(results), *mark_notes(rows)]
+    return Table(["Method", *header, "Runs"], rows, caption.text, notes, name)
+
+
+def score_cells(results: Sequence[Result], metric: str, split: str = "test") -> dict[Result, Cell]:
+    """One column. Nothing is bold unless there are rivals on the same rows."""
+    rivals = {str(index): result.scored(split) for index, result in enumerate(results)}
+    comparable = len(rivals) > 1 and len({each.truth.fingerprint for each in rivals.values()}) == 1
+    compared = "gap_rms" if metric == "fairness" else metric
+    best = not_worse_than_best(rivals, compared) if comparable else set()
+    return {
+        result: replace(
+            interval_cell(result.interval(metric, split)),
+            spread=result.spread(metric, split),
+            bold=key in best,
+            marks=result_marks(result),
+        )
+        for key, result in zip(rivals, results, strict=True)
+    }
