@@ -53,6 +53,12 @@ class Column:
             return None
         return numbers if numbers.dtype.kind in "biuf" and numbers.ndim <= 2 else None
 
+    def to_arrow(self) -> Any:
+        """As text: without a schema, a later batch could hold any type."""
+        import pyarrow as pa
+
+        return pa.array(self.texts(), pa.string())
+
 
 class TextColumn(Column):
     """Strings only, as delimited files hold them."""
@@ -64,11 +70,27 @@ class TextColumn(Column):
         return None
 
 
+class TypedColumn(Column):
+    """Values of the type that `examples` have, even in a batch where all are missing."""
+
+    def __init__(self, cells: Sequence[Any], examples: Sequence[Any]) -> None:
+        super().__init__(cells)
+        self._examples = examples
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.array(self.cells, pa.array(self._examples).type, from_pandas=True)
+
+
 class ArrowColumn(Column):
     """An Arrow array, which is turned into Python values only where that cannot be avoided."""
 
     def values(self) -> Sequence[Any]:
         return self.cells.to_pylist()
+
+    def to_arrow(self) -> Any:
+        return self.cells
 
     def has_text(self) -> bool:
         return Column(self.cells.drop_null()[:1].to_pylist()).has_text()

@@ -11,7 +11,7 @@ from typing import Any
 
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_file
-from fairpipe.tables.columns import ArrowColumn, Column, text_of
+from fairpipe.tables.columns import Column, text_of
 from fairpipe.tables.headers import listed
 from fairpipe.tables.reading import JSON_SUFFIXES
 
@@ -75,14 +75,7 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # Where the source has no schema, a later row could hold any type: only text is safe.
-    tables = (
-        pa.table(
-            [one.cells if isinstance(one, ArrowColumn) else pa.array(one.texts()) for one in batch],
-            names=names,
-        )
-        for batch in batches
-    )
+    tables = (pa.table([one.to_arrow() for one in batch], names=names) for batch in batches)
     first = next(tables)
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):

@@ -1,0 +1,37 @@
+"""Scoring anybody's predictions by class and group. Imports neither torch nor scikit-learn."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fairpipe.auditing.rows import scored_rows
+from fairpipe.auditing.scores import Audit
+from fairpipe.errors import FairpipeError
+from fairpipe.tables import joined_groups, read_table
+from fairpipe.tables.arrays import categories_of, groups_of
+
+__all__ = ["Audit", "audit", "audit_file"]
+
+
+def audit(y_true: Any, y_pred: Any, *, sensitive_features: Any) -> Audit:
+    """Score predictions by class and group, with 95% intervals.
+
+    `y_true` and `y_pred` hold a class for each row. `sensitive_features` holds a group for each
+    row, or several columns whose combinations are the groups. Rows are matched by position.
+    None and NaN are missing: `notes` on the result says what was left out.
+    """
+    labels = categories_of(y_true, "y_true")
+    predictions = categories_of(y_pred, "y_pred", len(labels.codes))
+    groups = groups_of(sensitive_features, len(labels.codes))
+    notes = [*labels.notes, *predictions.notes, *groups.notes]
+    return scored_rows(labels, predictions, groups, notes)
+
+
+def audit_file(path: Path, label: str, prediction: str, groups: Sequence[str]) -> Audit:
+    table = read_table(path, categories=[label, prediction, *groups])
+    columns = table.categories
+    try:
+        joined = joined_groups([columns[name] for name in groups])
+        return scored_rows(columns[label], columns[prediction], joined, table.notes)
+    except FairpipeError as error:
+        raise FairpipeError(f"{path}: {error}") from None

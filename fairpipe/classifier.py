@@ -1,0 +1,136 @@
+"""`fairpipe fit`'s search as a scikit-learn estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fairpipe.auditing.rows import check_sizes
+from fairpipe.errors import FairpipeError
+from fairpipe.fitting.head import Scaling
+from fairpipe.fitting.request import DEFAULT_METHOD
+from fairpipe.fitting.search import PLAIN, configs_for, search
+from fairpipe.fitting.splitting import DEV, TRAIN, cells_of, deal
+from fairpipe.tables import MISSING, Categories
+from fairpipe.tables.arrays import groups_of
+from fairpipe.training.problem import Rows
+
+_SHARES = {TRAIN: 4, DEV: 1}
+_MOST_DENSE_VALUES = 10**9
+
+
+class FairClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose recall differs little between groups. It needs no group to predict.
+
+    `fit` holds out a fifth of each cell, trains a plain model and a few fairer ones on the rest,
+    and keeps the one that does best on the held-out rows.
+
+    Parameters
+    ----------
+    method : str, default="auto"
+        The method whose grid is searched, or "all".
+    max_gap : float, default=None
+        Choose the most accurate model whose held-out gap_rms is safely under this. It is an
+        aim, not a promise: check it with `fairpipe.audit` on rows that `fit` has not seen.
+    random_state : int, RandomState or None, default=0
+        Decides the held-out rows, the initial weights and the order of batches.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    method_ : str
+        The chosen method; "vanilla" is the plain model.
+    config_ : dict
+        Its hyperparameters.
+    reason_ : str
+        Why it was chosen.
+    """
+
+    # Routed groups are never unwanted here, so nobody has to ask for them.
+    __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
+
+    def __init__(
+        self, *, method: str = DEFAULT_METHOD, max_gap: float | None = None, random_state: Any = 0
+    ) -> None:
+        self.method = method
+        self.max_gap = max_gap
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
+        """`sensitive_features` has a group for each row, or several columns; NaN is unknown."""
+        configs_for(self.method)  # a mistyped name is an error even when it goes unused
+        if self.max_gap is not None and not 0 < self.max_gap <= 1:
+            raise FairpipeError(f"max_gap must be above 0 and at most 1, not {self.max_gap}.")
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise FairpipeError("y has only one class, and a classifier needs two.")
+        groups = self._groups(sensitive_features, labels)
+        shape = len(self.classes_), int(groups.max()) + 1
+
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        splits = deal(cells_of(labels, groups), np.arange(len(labels)), _SHARES, seed)
+        # Standardising would blow up a sparse matrix's rare columns, such as rare words.
+        self._scaling = (
+            Scaling.identity(X.shape[1]) if sparse.issparse(X) else Scaling.standardising(X)
+        )
+        # With only a row or two in each cell there is nothing to hold out.
+        held_out = splits == DEV if DEV in splits else splits == TRAIN
+        train, dev = (
+            Rows(self._scaled(X[rows]), labels[rows], groups[rows])
+            for rows in (splits == TRAIN, held_out)
+        )
+        found = search(
+            train, dev, shape, self.method if shape[1] > 1 else PLAIN, self.max_gap, seed
+        )
+        self._head = found.head
+        self.method_, self.config_ = found.chosen.name, found.chosen.model_dump()
+        self.reason_ = found.decision.reason
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities: [rows, classes], in the order of `classes_`."""
+        check_is_fitted(self, "method_")
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False)
+        step = 1 + 2**24 // X.shape[1]
+        chunks = (X[start : start + step].copy() for start in range(0, X.shape[0], step))
+        return np.concatenate([self._head.probabilities(self._scaled(chunk)) for chunk in chunks])
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _scaled(self, copy: Any) -> np.ndarray:
+        if sparse.issparse(copy) and copy.shape[0] * copy.shape[1] > _MOST_DENSE_VALUES:
+            raise FairpipeError(
+                f"training needs dense features, and a {copy.shape} matrix is too large for that. "
+                "Keep fewer columns, for instance with max_features or TruncatedSVD."
+            )
+        return self._scaling.apply_in_place(copy.toarray() if sparse.issparse(copy) else copy)
+
+    def _groups(self, sensitive_features: Any, labels: np.ndarray) -> np.ndarray:
+        """A code for each row; all 0, with a warning, if there are no two groups to compare."""
+        groups = None if sensitive_features is None else groups_of(sensitive_features, len(labels))
+        if groups is None or len(groups.names) < 2:
+            lack = "was not given" if groups is None else "has fewer than two groups"
+            warnings.warn(f"sensitive_features {lack}, so a plain model is trained.", stacklevel=3)
+            return np.zeros_like(labels)
+        classes = Categories(labels, list(map(str, self.classes_)), "y")
+        check_sizes(classes, groups, len(self.classes_))
+        notes = list(groups.notes)
+        if unknown := int((groups.codes == MISSING).sum()):
+            notes.append(f"{unknown:,} rows have no group: they help training, but enter no gap")
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return groups.codes.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Training, saving and applying a classifier for a user's own table."""

@@ -1,0 +1,194 @@
+"""The model card: what `fit` did and found, for people and as JSON."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairpipe import __version__
+from fairpipe.auditing.report import cell_table, floor_sentence, interval_cell, with_notes
+from fairpipe.auditing.scores import json_interval, json_number
+from fairpipe.corpora.corpus import SPLITS
+from fairpipe.fitting.choice import KEPT_RECALL, MARGIN, NEGLIGIBLE_GAP
+from fairpipe.fitting.dataset import Dataset
+from fairpipe.fitting.evidence import Evidence
+from fairpipe.fitting.model import FeatureInput, TextInput
+from fairpipe.fitting.request import FitRequest
+from fairpipe.fitting.search import Search
+from fairpipe.reporting.document import (
+    Bullets,
+    Cell,
+    Document,
+    Paragraph,
+    Part,
+    Row,
+    Section,
+    Strong,
+    Table,
+)
+from fairpipe.tables.headers import listed
+
+RULE = [
+    "Every choice was made before test was scored, and test was scored once.",
+    f"A model cannot win if, on dev, it never recognises a class that another does, or keeps "
+    f"under {KEPT_RECALL:.0%} of the plain model's recall in some class.",
+    f"The plain model stays unless its gap is beyond sampling noise and over {NEGLIGIBLE_GAP} "
+    "(or half of --max-gap, if that is less).",
+    "Otherwise the model nearest to a macro-F1 of 1 with no noise-corrected gap wins.",
+    f"With --max-gap, the best macro-F1 wins among models whose dev gap is under the bound by "
+    f"{MARGIN} times its 95% margin; if there is none, the lowest noise-corrected gap.",
+]
+LIMITS = [
+    "A small gap on one test set does not make a system fair. The gap compares recall between "
+    "the groups named here, takes the labels as correct, and holds for data like these.",
+    "Intervals cover the sampling of independent test rows, not that of training seeds.",
+    "Fitting again and keeping the best test result uses the test rows up.",
+    "Probabilities are calibrated over all dev rows, not within each group.",
+]
+
+
+@dataclass(frozen=True)
+class Card:
+    request: FitRequest
+    data_sha256: str
+    source: TextInput | FeatureInput
+    dataset: Dataset
+    search: Search
+    evidence: Evidence
+    notes: list[str]
+
+    def summary(self) -> Document:
+        """The part that the command prints."""
+        decision, verdict = self.search.decision, self.evidence.verdict
+        name = self.search.candidates[decision.index].name
+        parts: list[Part] = [
+            Paragraph([Strong(f"Chosen: the {name} model."), " ", decision.reason]),
+            self._scores(),
+            Paragraph(floor_sentence(self.evidence.chosen)),
+        ]
+        if decision.index:
+            parts.append(self._group_changes())
+        if verdict:
+            parts.append(Paragraph(Strong(verdict.sentence)))
+        return Document(f"A classifier of {self.request.label} in {self.request.file.name}", parts)
+
+    def document(self) -> Document:
+        summary, limits = self.summary(), list(LIMITS)
+        if self.search.head.network.group_offsets is not None:
+            limits.append("This model infers each row's group to predict, which some uses forbid.")
+        changes = [self._recall_changes()] if self.search.decision.index else []
+        sections = [
+            Section("Test cells", [cell_table(self.evidence.chosen), *changes]),
+            Section("Data", [Bullets(self._facts()), self._cell_counts()]),
+            Section("Selection", [Bullets(RULE), self._candidates()]),
+            Section("Limits", [Bullets(limits)]),
+        ]
+        return with_notes(Document(summary.title, [*summary.parts, *sections]), self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The chosen model's test audit, and then what is particular to fitting."""
+        evidence, search = self.evidence, self.search
+        return evidence.chosen.to_dict() | {
+            "plain": evidence.plain.to_dict(),
+            "changes": {name: json_interval(one) for name, one in evidence.changes.items()},
+            "group_changes": [
+                vars(one) | {"change": json_interval(one.change)} for one in evidence.groups
+            ],
+            "method": search.chosen.name,
+            "config": search.chosen.model_dump(mode="json"),
+            "outcome": search.decision.outcome,
+            "reason": search.decision.reason,
+            "max_gap": self.request.max_gap,
+            "verdict": evidence.verdict and evidence.verdict.result,
+            "candidates": [
+                {"name": one.name, "macro_f1": one.macro_f1, "corrected_gap": json_number(one.gap)}
+                for one in search.candidates
+            ],
+            "split_rows": {name: int(self.dataset.sizes(i).sum()) for i, name in enumerate(SPLITS)},
+            "data_sha256": self.data_sha256,
+            "seed": self.request.seed,
+            "fairpipe_version": __version__,
+            "notes": self.notes,
+        }
+
+    def _scores(self) -> Table:
+        evidence = self.evidence
+        rows: list[Row] = [
+            [
+                name,
+                interval_cell(evidence.plain.intervals[name]),
+                interval_cell(interval),
+                interval_cell(evidence.changes[name], signed=True)
+                if name in evidence.changes
+                else Cell(interval.value - evidence.plain.intervals[name].value, signed=True),
+            ]
+            for name, interval in evidence.chosen.intervals.items()
+        ]
+        caption = f"{evidence.chosen.rows:,} held-out test rows. Brackets hold 95% intervals."
+        if not self.search.decision.index:
+            return Table(["score", "plain"], [row[:2] for row in rows], caption)
+        return Table(["score", "plain", "chosen", "change"], rows, caption)
+
+    def _group_changes(self) -> Table:
+        rows: list[Row] = [
+            [g.group, g.rows, g.plain_accuracy, g.accuracy, interval_cell(g.change, signed=True)]
+            for g in self.evidence.groups
+        ]
+        return Table(
+            ["group", "rows", "plain", "chosen", "change"], rows, "Accuracy in each group."
+        )
+
+    def _recall_changes(self) -> Table:
+        audit = self.evidence.chosen
+        before, after = self.evidence.plain.rates["recall"].value, audit.rates["recall"].value
+        rows: list[Row] = [
+            [
+                audit.classes[label],
+                audit.groups[group],
+                before[label, group],
+                recall,
+                Cell(recall - before[label, group], signed=True),
+            ]
+            for (label, group), recall in np.ndenumerate(after)
+        ]
+        return Table(["class", "group", "plain", "chosen", "change"], rows, "Recall in each cell.")
+
+    def _facts(self) -> list[str]:
+        request, source = self.request, self.source
+        if isinstance(source, TextInput):
+            settings = ", ".join(f"{k} {v}" for k, v in source.encoder if v is not None)
+            inputs = f"the text in {source.column!r}; encoder: {settings}"
+        else:
+            inputs = f"the numbers in {listed(list(source.columns))}, standardised"
+        split = f"by the column {request.split!r}" if request.split else "60:20:20 in each cell"
+        return [
+            f"File: {request.file.name}, SHA-256 {self.data_sha256}",
+            f"Label: {request.label!r}. Group: {listed(request.groups)}.",
+            f"Input: {inputs}.",
+            f"Split: {split}" + (f", each {request.unit!r} in one split." if request.unit else "."),
+            f"Seed {request.seed}, fairpipe {__version__}. Dividing the logits by "
+            f"{self.search.head.temperature:.3g} calibrated the probabilities on dev.",
+        ]
+
+    def _cell_counts(self) -> Table:
+        sizes = np.stack([self.dataset.sizes(split) for split in range(len(SPLITS))], axis=-1)
+        groups = [*self.dataset.groups.names, "(no group)"]
+        rows: list[Row] = [
+            [self.dataset.labels.names[label], groups[group], *sizes[label, group].tolist()]
+            for label, group in np.argwhere(sizes.any(axis=-1))
+        ]
+        return Table(["class", "group", *SPLITS], rows, "Rows in each cell.")
+
+    def _candidates(self) -> Table:
+        candidates = self.search.candidates
+        rows: list[Row] = [
+            [
+                Cell(one.name, bold=index == self.search.decision.index),
+                one.macro_f1,
+                one.gap,
+                int(one.abandoned(candidates[0]).sum()),
+            ]
+            for index, one in enumerate(candidates)
+        ]
+        header = ["model", "macro_f1", "noise-corrected gap", "classes abandoned"]
+        return Table(header, rows, "Every candidate on dev. The chosen one is bold.")
