@@ -45,7 +45,7 @@ class Estimate:
     """A score, and draws of what its true value could be.
 
     Noise inflates a gap by an amount that depends on the unknown truth, so there are two sets
-    of draws: `low` assumes the most inflation that is plausible, and `high` the least. Draw i
+    of draws: `low` bounds the truth from below and `high` from above. Draw i
     resamples the rows alike in all estimates with the same `rows`, which pairs their differences.
     """
 

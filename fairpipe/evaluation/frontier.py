@@ -12,6 +12,9 @@ from fairpipe.evaluation.records import Run, SettingRuns
 
 CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
 
+# Among truly equal points, the rows' noise pushes the area out by 1 and a draw's takes that to √2.
+_TIED_LUCK = np.sqrt(2) / (np.sqrt(2) - 1)
+
 
 def frontier(dev_scores: Sequence[Scores]) -> list[int]:
     """Indices of the scores that no other dominates, by rising macro-F1; of equals, the first."""
@@ -50,8 +53,9 @@ def area_estimate(points: Sequence[Scored]) -> Estimate:
     ]
     estimate = monotone(dominated, *arguments)
     # Whichever point is lucky pushes the frontier out: once in the test rows, again in each draw.
-    luck = max(float(np.median(estimate.low)) - estimate.value, 0)
-    return replace(estimate, low=estimate.low - 2 * luck, high=estimate.high - luck)
+    centred = [score.high - np.median(score.high) + score.value for score, _ in arguments]
+    luck = max(float(np.median(dominated(*centred))) - estimate.value, 0)
+    return replace(estimate, low=estimate.low - _TIED_LUCK * luck, high=estimate.high - luck)
 
 
 def area_interval(points: Sequence[Scored]) -> Interval:

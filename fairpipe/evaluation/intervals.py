@@ -116,6 +116,7 @@ def _gap_estimate(
 
     The low draws take off the error that the least favourable plausible truth would give: one
     whose gap is as small as the triangle inequality allows, with groups tied at the extremes.
+    The high draws stay inflated: a small cell can hide a wide gap behind an observed zero.
     """
     value = float(gap(recalls))
     least = value - np.quantile(gap(errors), (1 + LEVEL) / 2)
@@ -126,10 +127,7 @@ def _gap_estimate(
     reach = np.abs(offsets) + _TIE_ERRORS * errors.std(axis=0)
     tied = np.copysign(np.minimum(reach, half_gaps), offsets)
     inflation = gap(shrink * tied + errors) - shrink * value
-
-    resampled = gap(recalls + errors)
-    high = value - (resampled - np.median(resampled))
-    return Estimate(value, value - inflation, high, np.zeros(1), rows)
+    return Estimate(value, value - inflation, gap(recalls - errors), np.zeros(1), rows)
 
 
 def _fractions(counts: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -11,7 +11,7 @@ from fairpipe.evaluation.records import Truth
 SEED = 0
 _MOST_DRAWS, _FEWEST_DRAWS = 2000, 208
 _DRAWN_VALUES = 4_000_000  # draws x cells, which bounds the memory for very large tables
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 256  # their random signs stay in the processor's cache
 
 
 @dataclass(frozen=True)

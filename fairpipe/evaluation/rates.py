@@ -7,7 +7,7 @@ import numpy as np
 from fairpipe.evaluation.estimates import Interval, normal_quantile, seed_shifts
 from fairpipe.evaluation.metrics import ratio
 
-_BISECTIONS = 30
+_BISECTIONS = 22
 
 
 @dataclass(frozen=True)
