@@ -1,0 +1,67 @@
+"""Text as the words that DeepMoji's vocabulary expects."""
+
+import re
+import unicodedata
+
+from anyascii import anyascii
+
+UNKNOWN = "CUSTOM_UNKNOWN"
+MENTION = "CUSTOM_AT"
+URL = "CUSTOM_URL"
+NUMBER = "CUSTOM_NUMBER"
+BREAK = "CUSTOM_BREAK"
+
+_LETTERS = "[A-Za-z]+"
+_HANDLE = "[A-Za-z0-9_]+"
+_URL = r"(?:https?://|www\.)[!$-_a-z]+"
+_FIXED_EMOTICONS = "-_- x_x ^_^ o.o o_o (: ): ); (;"
+_RUN_SYMBOLS = "!\"$%&'()*+,-./:;<=>?[\\]^_`{|}~£§°´ˇ€"
+
+# At each position the first kind that matches wins.
+_KINDS = {
+    "url": _URL,
+    "email": r"\b[A-Za-z0-9_.+-]+@[A-Za-z0-9-]+\.[A-Za-z0-9.-]+\b",
+    "compound": f"{_LETTERS}[-_]{_LETTERS}",
+    "tag": f"[#@]{_HANDLE}",
+    "heart": "(?:<+/?3+)+",
+    "fixed_emoticon": "|".join(map(re.escape, _FIXED_EMOTICONS.split())),
+    "emoticon": r"""(?:>:|[:=;])[-,^'"]?(?P<mouth>[dpvo3()/|\\])(?P=mouth)*""",
+    "contraction": f"{_LETTERS}'{_LETTERS}",
+    "title": r"(?:mrs?|ms|dr|prof)\.",
+    "abbreviation": r"\b(?<!\.)(?:[a-z]\.){2,}",
+    "number": "[0-9]+",
+    "word": _LETTERS,
+    "symbols": f"(?P<symbol>[{re.escape(_RUN_SYMBOLS)}])(?P=symbol)*",
+    # A run of # or @ leaves its last sign to a hashtag or mention that follows.
+    "signs": f"(?P<sign>[#@])(?:(?P=sign)(?!{_HANDLE}))*",
+    "other": r"\S",
+}
+_TOKEN = re.compile("|".join(f"(?:{pattern})" for pattern in _KINDS.values()))
+_LINE_BREAK = re.compile(r"\\{1,2}[nr]|[\n\r]|<br>")
+_VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f]")
+_LONG_RUN = re.compile(r"(.)\1{2,}")
+_PLACEHOLDERS = {
+    NUMBER: re.compile(r"^\d+$"),
+    MENTION: re.compile(f"@{_HANDLE}"),
+    URL: re.compile(_URL),
+}
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case tokens, with placeholders for mentions, links, integers and line breaks."""
+    text = _LINE_BREAK.sub(f" {BREAK} ", text.strip().lower())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _VARIATION_SELECTOR.sub("", text))
+        text = "".join(map(_plain_punctuation, text))
+    return [_vocabulary_form(match.group()) for match in _TOKEN.finditer(text)]
+
+
+def _plain_punctuation(character: str) -> str:
+    return anyascii(character) if unicodedata.category(character).startswith("P") else character
+
+
+def _vocabulary_form(token: str) -> str:
+    # Shortening comes first, as in the original: "www.x.org" loses a w and so is no link.
+    if token.isascii():
+        token = _LONG_RUN.sub(r"\1\1", token)
+    return next((name for name, pattern in _PLACEHOLDERS.items() if pattern.search(token)), token)

@@ -1,0 +1,47 @@
+"""Loading a Hugging Face encoder and tokenising for it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from fairpipe.encoders.hub import load_pretrained
+from fairpipe.encoders.tokens.interface import Tokens
+from fairpipe.encoders.tokens.transformer import Pooling, Transformer
+from fairpipe.errors import FairpipeError
+
+_TEXTS_AT_ONCE = 4096  # bounds the tokeniser's memory
+
+
+def load_transformer(
+    model: str,
+    revision: str | None,
+    pooling: Pooling,
+    max_tokens: int,
+    texts: Sequence[str],
+    *,
+    special_tokens: bool = True,
+) -> tuple[Tokens, Transformer]:
+    tokeniser, network = load_pretrained(model, revision)
+    if network.config.is_encoder_decoder:
+        raise FairpipeError(f"{model} has a decoder. Choose an encoder such as BERT.")
+    positions = getattr(network.config, "max_position_embeddings", max_tokens)
+    limit = min(max_tokens, tokeniser.model_max_length, positions)
+    tokens, used = Tokens.from_lists(
+        ids
+        for start in range(0, len(texts), _TEXTS_AT_ONCE)
+        for ids in tokeniser(
+            list(texts[start : start + _TEXTS_AT_ONCE]),
+            add_special_tokens=special_tokens,
+            truncation=True,
+            max_length=limit,
+        )["input_ids"]
+    ).compacted()
+    vectors = network.get_input_embeddings()(torch.from_numpy(used)).detach()
+    network.set_input_embeddings(nn.Embedding.from_pretrained(vectors, freeze=False))
+    # A checkpoint without a pooler gets a random one. It is never used, but would change the key
+    # under which runs are stored.
+    for name, parameter in network.named_parameters():
+        if "pooler" in name:
+            nn.init.zeros_(parameter)
+    return tokens, Transformer(network, pooling)

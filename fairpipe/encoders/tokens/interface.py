@@ -1,0 +1,79 @@
+"""What the token-level trainer needs from an encoder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor, nn
+
+from fairpipe.errors import FairpipeError
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Every text's token ids, end to end."""
+
+    ids: np.ndarray  # [tokens]
+    lengths: np.ndarray  # [texts]
+
+    @classmethod
+    def from_lists(cls, texts: Iterable[Sequence[int]]) -> "Tokens":
+        arrays = [np.array(ids, dtype=np.int32) for ids in texts]
+        lengths = np.array([len(ids) for ids in arrays], dtype=np.int64)
+        if not lengths.all():
+            raise FairpipeError(
+                f"text {lengths.argmin()} (counting from 0) has no tokens. Remove empty texts."
+            )
+        return cls(np.concatenate(arrays), lengths)
+
+    @classmethod
+    def from_words(cls, texts: Iterable[Sequence[str]]) -> tuple["Tokens", list[str]]:
+        """Numbered as they first appear, and the word of each id."""
+        ids: dict[str, int] = {}
+        tokens = cls.from_lists([ids.setdefault(word, len(ids)) for word in text] for text in texts)
+        return tokens, list(ids)
+
+    def compacted(self) -> tuple["Tokens", np.ndarray]:
+        """Renumbered without holes, and the old id of each new one.
+
+        Adam never moves the embedding of a token that does not occur, so cutting the table down
+        to these ids changes no result and spares every step a sweep over the rest.
+        """
+        used, ids = np.unique(self.ids, return_inverse=True)
+        return Tokens(ids.astype(np.int32), self.lengths), used.astype(np.int64)
+
+
+class TokenEncoder(nn.Module, ABC):
+    """An encoder cut in two at its word vectors, so that they can be perturbed.
+
+    `mask` is [batch, tokens] and true at real tokens; padding comes last.
+    """
+
+    width: int  # of the pooled vector
+
+    @abstractmethod
+    def embed(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Word vectors: [batch, tokens, word width]."""
+
+    @abstractmethod
+    def pool(self, words: Tensor, mask: Tensor) -> Tensor:
+        """Sentence vectors: [batch, width]."""
+
+    @abstractmethod
+    def draw_weights(self) -> None:
+        """Draw whatever is not pre-trained afresh, from torch's global generator."""
+
+    def options(self) -> list[str]:
+        """Whatever decides the encoder's results besides its code and its weights."""
+        return [type(self).__name__]
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.pool(self.embed(ids, mask), mask)
+
+
+Loaded = tuple[Tokens, TokenEncoder]
+
+
+def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
+    return (vectors * mask.unsqueeze(-1)).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -1,0 +1,124 @@
+"""The kinds of token-level encoder.
+
+`load(texts)` tokenises the texts and returns them with an encoder whose embedding table holds
+just their tokens.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field, PositiveInt
+
+from fairpipe.corpora import Download, fetch, fetch_all
+from fairpipe.corpora.download import Sourced, pinned
+from fairpipe.encoders.fasttext import FastTextParams
+from fairpipe.encoders.hub import model_folder
+from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
+from fairpipe.encoders.transformer import TransformerParams
+from fairpipe.schema import Params
+
+if TYPE_CHECKING:
+    from fairpipe.encoders.tokens.interface import Loaded
+
+
+class TrainableTransformerParams(Params):
+    """Any Hugging Face encoder. Its word vectors are taken before positions are added."""
+
+    kind: Literal["transformer"] = "transformer"
+    model: str  # a name on the hub, or a local folder
+    revision: str | None = None
+    pooling: Literal["cls", "mean"] = "mean"
+    max_tokens: int = Field(default=256, ge=3)  # the model's own limit applies if it is lower
+
+    @property
+    def label(self) -> str:
+        pooling = "CLS" if self.pooling == "cls" else "mean"
+        return f"{self.model.rstrip('/').rpartition('/')[2]} (fine-tuned, {pooling})"
+
+    def downloads(self) -> list[Download]:
+        return []
+
+    def fetch(self) -> None:
+        model_folder(self.model, self.revision)
+
+    def load(self, texts: Sequence[str]) -> "Loaded":
+        from fairpipe.encoders.tokens.huggingface import load_transformer
+
+        return load_transformer(self.model, self.revision, self.pooling, self.max_tokens, texts)
+
+
+class DeepMojiParams(Sourced):
+    """DeepMoji with its published weights and vocabulary. The weights decide the widths."""
+
+    kind: Literal["deepmoji"] = "deepmoji"
+    max_tokens: PositiveInt = 150
+
+    @property
+    def label(self) -> str:
+        return "DeepMoji (fine-tuned)"
+
+    def published_files(self) -> dict[str, Download]:
+        weights = "https://www.dropbox.com/s/q8lax9ary32c7t9/pytorch_model.bin?dl=1"
+        return {
+            "weights": Download(url=weights, size=85 * 2**20),
+            "vocabulary": pinned("huggingface/torchMoji/model/vocabulary.json"),
+        }
+
+    def fetch(self) -> None:
+        fetch_all(self.downloads())
+
+    def load(self, texts: Sequence[str]) -> "Loaded":
+        from fairpipe.encoders.tokens.deepmoji import load_published
+
+        weights, vocabulary = fetch(self.source("weights")), fetch(self.source("vocabulary"))
+        return load_published(weights, vocabulary, self.max_tokens, texts)
+
+
+class ScratchDeepMojiParams(Params):
+    """DeepMoji's architecture at any width, with random weights. It needs no download."""
+
+    kind: Literal["deepmoji_scratch"] = "deepmoji_scratch"
+    word_width: PositiveInt = 16
+    units: PositiveInt = 12  # in each direction of each LSTM
+    max_tokens: PositiveInt = 150
+
+    @property
+    def label(self) -> str:
+        return f"DeepMoji's architecture ({4 * self.units + self.word_width}-d, from scratch)"
+
+    def downloads(self) -> list[Download]:
+        return []
+
+    def fetch(self) -> None:
+        pass
+
+    def load(self, texts: Sequence[str]) -> "Loaded":
+        from fairpipe.encoders.tokens.deepmoji import load_untrained
+
+        return load_untrained(self.word_width, self.units, self.max_tokens, texts)
+
+
+class BiRNNParams(Params):
+    """Two BiLSTMs over a frozen transformer's states, or over static word vectors."""
+
+    kind: Literal["birnn"] = "birnn"
+    vectors: TransformerParams | InputEmbeddingsParams | FastTextParams = Field(
+        discriminator="kind"
+    )
+    units: PositiveInt = 512
+    max_tokens: int = Field(default=256, ge=3)
+
+    @property
+    def label(self) -> str:
+        return f"BiRNN over {self.vectors.label}"
+
+    def downloads(self) -> list[Download]:
+        return self.vectors.downloads()
+
+    def fetch(self) -> None:
+        self.vectors.fetch()
+
+    def load(self, texts: Sequence[str]) -> "Loaded":
+        from fairpipe.encoders.tokens.birnn import load_birnn
+
+        return load_birnn(self, texts)

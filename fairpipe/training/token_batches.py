@@ -1,0 +1,76 @@
+"""A tokenised corpus, and batches of texts of like length."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairpipe.encoders.tokens.interface import TokenEncoder, Tokens
+
+WITHHELD = -1
+# Sorting the whole epoch would give the same batches every time; a window keeps them random.
+BATCHES_PER_WINDOW = 32
+
+
+@dataclass(frozen=True)
+class TokenCorpus:
+    """All that the runs on one corpus share. Test rows' labels and groups are `WITHHELD`."""
+
+    tokens: Tokens
+    labels: np.ndarray
+    groups: np.ndarray
+    shape: tuple[int, int]  # classes, groups
+    encoder: TokenEncoder  # as loaded; every run trains a copy
+
+
+@dataclass(frozen=True)
+class Batch:
+    ids: Tensor  # [batch, tokens]
+    mask: Tensor  # [batch, tokens], true at real tokens
+    labels: Tensor
+    groups: Tensor
+
+
+class Batcher:
+    """Keeps the corpus on the device and lengths on the host, so no batch waits for the GPU."""
+
+    def __init__(self, corpus: TokenCorpus, batch_size: int, device: torch.device) -> None:
+        self.batch_size, self.device = batch_size, device
+        self.host_lengths = lengths = corpus.tokens.lengths
+        columns = corpus.tokens.ids, lengths, lengths.cumsum() - lengths
+        self.ids, self.lengths, self.starts = (self._upload(column) for column in columns)
+        self.labels, self.groups = self._upload(corpus.labels), self._upload(corpus.groups)
+
+    def count(self, rows: np.ndarray) -> int:
+        return -(-len(rows) // self.batch_size)
+
+    def shuffled(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[Batch]:
+        """One epoch."""
+        rows = random.permutation(rows)
+        windows = np.arange(len(rows)) // (BATCHES_PER_WINDOW * self.batch_size)
+        rows = rows[np.lexsort((self.host_lengths[rows], windows))]
+        return self._batches(rows, random.permutation(self.count(rows)))
+
+    @torch.no_grad()
+    def apply(self, function: Callable[[Tensor, Tensor], Tensor], rows: np.ndarray) -> Tensor:
+        """`function(ids, mask)` for each of the rows, in their order."""
+        order = np.argsort(self.host_lengths[rows], kind="stable")
+        batches = self._batches(rows[order], np.arange(self.count(rows)))
+        results = torch.cat([function(batch.ids, batch.mask) for batch in batches])
+        return results[self._upload(np.argsort(order))]
+
+    def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[Batch]:
+        device_rows = self._upload(rows)
+        for start in (numbers * self.batch_size).tolist():
+            span = slice(start, start + self.batch_size)
+            chosen = device_rows[span]
+            steps = torch.arange(int(self.host_lengths[rows[span]].max()), device=self.device)
+            mask = steps < self.lengths[chosen].unsqueeze(1)
+            # Padding repeats the text's first token; encoders go by the mask.
+            ids = self.ids[self.starts[chosen].unsqueeze(1) + steps * mask]
+            yield Batch(ids, mask, self.labels[chosen], self.groups[chosen])
+
+    def _upload(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, dtype=torch.int64, device=self.device)

@@ -1,0 +1,87 @@
+"""Wang et al.'s model: a task head and a protected head on one encoder.
+
+δ = ε G / ‖G‖, where G is the gradient of the protected objective at the word vectors or at the
+sentence vector. The task loss sees only the perturbed input. The protected loss sees only the
+clean input, and reaches nothing but its own head.
+"""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from fairpipe.training.perturbation import protected_objective, scaled_direction
+from fairpipe.training.token_batches import Batch, TokenCorpus
+from fairpipe.training.token_params import Switches
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        layers = [nn.Linear(width, hidden), nn.Tanh()] if hidden else []
+        self.hidden = nn.Sequential(*layers)
+        self.output = nn.Linear(hidden or width, outputs)
+
+    def forward(self, sentences: Tensor) -> Tensor:
+        return self.output(self.hidden(sentences))
+
+
+class TokenModel(nn.Module):
+    def __init__(self, corpus: TokenCorpus, hidden: int, seed: int) -> None:
+        """The initial weights depend on the seed alone, so every method starts from the same."""
+        super().__init__()
+        self.encoder = copy.deepcopy(corpus.encoder)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.encoder.draw_weights()
+            self.task_head = Head(self.encoder.width, hidden, corpus.shape[0])
+            self.protected_head = Head(self.encoder.width, hidden, corpus.shape[1])
+        self.eval()  # the method has no dropout
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.task_head(self.encoder(ids, mask))
+
+    def hidden(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.task_head.hidden(self.encoder(ids, mask))
+
+
+class PerturbedLoss:
+    def __init__(
+        self, model: TokenModel, switches: Switches, epsilon: float, noise: torch.Generator
+    ) -> None:
+        self.model, self.switches, self.epsilon, self.noise = model, switches, epsilon, noise
+
+    def __call__(self, batch: Batch) -> Tensor:
+        vectors, to_sentences = self.site(batch)
+        delta, protected_loss = self.attack(batch, vectors.detach(), to_sentences)
+        logits = self.model.task_head(to_sentences(vectors + delta))
+        return cross_entropy(logits, batch.labels) + protected_loss
+
+    def site(self, batch: Batch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The vectors to perturb, and the rest of the way to the sentence vectors."""
+        encoder = self.model.encoder
+        if self.switches.site == "sentence":
+            return encoder(batch.ids, batch.mask), lambda sentences: sentences
+        return encoder.embed(batch.ids, batch.mask), lambda words: encoder.pool(words, batch.mask)
+
+    def attack(
+        self, batch: Batch, clean: Tensor, to_sentences: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """δ, and the loss of the protected head: zero when the head is static or unused."""
+        direction, head = self.switches.direction, self.model.protected_head
+        protected_loss = clean.new_zeros(())
+        if direction == "none":
+            return torch.zeros_like(clean), protected_loss
+        if direction == "noise":
+            gradient = torch.randn(clean.shape, generator=self.noise, device=clean.device)
+        else:
+            sentences = to_sentences(clean.requires_grad_())
+            objective = protected_objective(head(sentences), batch.groups, direction)
+            (gradient,) = torch.autograd.grad(objective.sum(), clean)
+            if self.switches.update_protected_head:
+                protected_loss = cross_entropy(head(sentences.detach()), batch.groups)
+        if self.switches.site == "word":
+            gradient = gradient * batch.mask.unsqueeze(-1)
+        return scaled_direction(gradient, self.epsilon), protected_loss

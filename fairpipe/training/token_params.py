@@ -1,0 +1,34 @@
+"""The parameters of token-level training."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from fairpipe.schema import Params
+
+
+class TokenTrainingParams(Params):
+    """The defaults are Wang et al.'s."""
+
+    epochs: PositiveInt = 50
+    patience: PositiveInt = 3  # epochs without a better checkpoint
+    looks_per_epoch: PositiveInt = 1  # how often dev is scored
+    batch_size: PositiveInt = 512
+    hidden: NonNegativeInt = 300  # of both heads; 0 makes them affine
+    learning_rate: PositiveFloat = 1e-3  # of both heads
+    encoder_learning_rate: PositiveFloat = 1e-3
+    max_gradient_norm: PositiveFloat = 1
+    protected_epochs: PositiveInt = 10  # of pre-training the protected head
+
+
+class Switches(Params):
+    """One variant of the perturbation. The defaults are the paper's main method."""
+
+    site: Literal["word", "sentence"] = "word"
+    direction: Literal["cross_entropy", "entropy", "noise", "none"] = "cross_entropy"
+    train_encoder: bool = True
+    update_protected_head: bool = True
+
+    @property
+    def uses_protected_head(self) -> bool:
+        return self.direction in ("cross_entropy", "entropy")

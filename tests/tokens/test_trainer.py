@@ -1,0 +1,169 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from fairpipe.evaluation.metrics import Scores
+from fairpipe.evaluation.records import Truth
+from fairpipe.training.token_batches import Batcher
+from fairpipe.training.token_model import TokenModel
+from fairpipe.training.token_params import Switches
+from fairpipe.training.token_protected import ProtectedJob, pretrain_protected_head
+from fairpipe.training.token_trainer import (
+    TokenJob,
+    checkpoint_rank,
+    train_between_looks,
+    train_tokens,
+)
+from tests.tokens.builders import CPU, ROWS, TRAINING, planted_corpus
+
+CORPUS = planted_corpus()
+PLAIN = TokenJob(ROWS, TRAINING, Switches(direction="none"), seed=0)
+
+
+@pytest.fixture(scope="module")
+def protected():
+    return pretrain_protected_head(
+        CORPUS, ProtectedJob(ROWS["train"], ROWS["dev"], TRAINING, seed=0), CPU
+    )
+
+
+def scores(run, split):
+    rows = ROWS[split]
+    return Truth(CORPUS.labels[rows], CORPUS.groups[rows], (2, 2), "").scores(
+        run.predictions[split]
+    )
+
+
+def with_training(job, **changes):
+    return replace(job, training=TRAINING.model_copy(update=changes))
+
+
+def test_an_epoch_holds_every_row_once_with_its_own_tokens():
+    batcher = Batcher(replace(CORPUS, labels=np.arange(800)), 32, CPU)
+    texts = np.split(CORPUS.tokens.ids, CORPUS.tokens.lengths.cumsum())
+    seen, padding = [], 0
+    for batch in batcher.shuffled(ROWS["train"], np.random.default_rng(0)):
+        for row, ids, mask in zip(batch.labels.tolist(), batch.ids, batch.mask, strict=True):
+            assert ids[mask].tolist() == texts[row].tolist()
+            seen.append(row)
+        padding += int((~batch.mask).sum())
+    assert sorted(seen) == ROWS["train"].tolist()
+    assert padding < 0.1 * CORPUS.tokens.lengths[ROWS["train"]].sum()
+
+
+def test_results_come_back_in_the_order_of_the_rows():
+    rows = np.random.default_rng(0).permutation(100)
+    lengths = Batcher(CORPUS, 32, CPU).apply(lambda ids, mask: mask.sum(dim=1), rows)
+    assert lengths.tolist() == CORPUS.tokens.lengths[rows].tolist()
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [{}, {"site": "sentence"}, {"direction": "entropy"}, {"direction": "noise"}],
+    ids=str,
+)
+def test_epsilon_zero_equals_a_plain_training_loop(switches):
+    batcher = Batcher(CORPUS, TRAINING.batch_size, CPU)
+    training = TRAINING.model_copy(update={"epochs": 1, "max_gradient_norm": 0.1})
+    model, plain = TokenModel(CORPUS, 8, seed=0), TokenModel(CORPUS, 8, seed=0)
+    list(train_between_looks(model, batcher, TokenJob(ROWS, training, Switches(**switches), 0)))
+
+    optimiser = torch.optim.Adam(plain.parameters(), lr=0.02, fused=True)
+    for batch in batcher.shuffled(ROWS["train"], np.random.default_rng(0)):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(plain(batch.ids, batch.mask), batch.labels).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), 0.1)
+        optimiser.step()
+    for part in "encoder", "task_head":
+        torch.testing.assert_close(
+            getattr(model, part).state_dict(), getattr(plain, part).state_dict(), rtol=0, atol=0
+        )
+
+
+def test_the_pretrained_head_finds_the_group(protected):
+    assert (protected.predictions["dev"] == CORPUS.groups[ROWS["dev"]]).mean() > 0.95
+    model = TokenModel(CORPUS, TRAINING.hidden, seed=0)
+    ids = torch.tensor(CORPUS.tokens.ids[: CORPUS.tokens.lengths[:400].sum()])
+    word_norm = model.encoder.table(ids).tanh().norm(dim=-1).mean().item()
+    assert protected.details["mean_norms"]["word"] == pytest.approx(word_norm, rel=1e-5)
+
+
+def test_the_perturbation_removes_a_planted_bias_and_noise_does_not(protected):
+    def trained(direction):
+        job = replace(
+            with_training(PLAIN, epochs=4),
+            switches=Switches(direction=direction),
+            epsilon=0.5 * protected.details["mean_norms"]["word"],
+            floor=0.65,
+            protected_head=protected.arrays,
+        )
+        return scores(train_tokens(CORPUS, job, CPU), "test")
+
+    perturbed, noisy, plain = map(trained, ["cross_entropy", "noise", "none"])
+    assert perturbed.gap_rms < 0.5 * min(noisy.gap_rms, plain.gap_rms)
+    assert perturbed.accuracy > 0.65
+
+
+def test_a_frozen_encoder_keeps_its_sentence_vectors(protected):
+    def sentences(train_encoder):
+        job = replace(
+            PLAIN,
+            switches=Switches(train_encoder=train_encoder),
+            epsilon=0.1,
+            protected_head=protected.arrays,
+            keep_sentences={"dev": ROWS["dev"]},
+        )
+        return train_tokens(CORPUS, job, CPU).arrays["sentences_dev"]
+
+    untrained = Batcher(CORPUS, 40, CPU).apply(TokenModel(CORPUS, 8, 0).encoder, ROWS["dev"])
+    assert np.allclose(sentences(train_encoder=False), untrained, atol=1e-3)
+    assert not np.allclose(sentences(train_encoder=True), untrained, atol=1e-1)
+
+
+def test_checkpoints_rank_by_gap_above_the_floor_and_by_accuracy_below():
+    looks = [(0.5, 0.0), (0.69, 0.1), (0.70, 0.2), (0.8, 0.4), (0.75, math.nan)]
+
+    def best(floor):
+        return min(looks, key=lambda look: checkpoint_rank(Scores(look[0], 0, look[1], 0), floor))
+
+    assert best(0.70) == (0.70, 0.2)
+    assert best(0) == (0.5, 0.0)
+    assert best(0.9) == best(None) == (0.8, 0.4)
+
+
+def test_the_best_look_is_the_one_that_predicts():
+    run = train_tokens(CORPUS, replace(with_training(PLAIN, looks_per_epoch=5), floor=0), CPU)
+    history = run.details["history"]
+    assert [look["epoch"] for look in history] == pytest.approx(np.arange(1, 11) / 5)
+    best = min(history, key=lambda look: (look["gap_rms"], -look["accuracy"]))
+    assert best["gap_rms"] < history[-1]["gap_rms"]
+    assert (run.epoch, scores(run, "dev").gap_rms) == (best["epoch"], best["gap_rms"])
+
+
+def test_training_stops_when_patience_runs_out():
+    run = train_tokens(CORPUS, with_training(PLAIN, epochs=50, patience=1), CPU)
+    assert run.details["history"][-1]["epoch"] == run.epoch + 1
+
+
+def test_a_run_depends_on_its_seed_and_not_on_the_global_generator():
+    job = replace(
+        with_training(PLAIN, epochs=1),
+        switches=Switches(direction="noise"),
+        epsilon=0.2,
+        keep_hidden=True,
+    )
+    first = train_tokens(CORPUS, job, CPU).arrays["hidden_test"]
+    torch.manual_seed(123)
+    assert np.array_equal(train_tokens(CORPUS, job, CPU).arrays["hidden_test"], first)
+    other = train_tokens(CORPUS, replace(job, seed=1), CPU).arrays["hidden_test"]
+    assert not np.array_equal(other, first)
+
+
+def test_failed_runs_say_so():
+    overflowing = replace(PLAIN, switches=Switches(direction="noise"), epsilon=math.inf)
+    assert train_tokens(CORPUS, overflowing, CPU).status == "diverged"
+    one_class = replace(CORPUS, labels=np.zeros(800, dtype=int))
+    assert train_tokens(one_class, PLAIN, CPU).status == "collapsed"
