@@ -4,13 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fairpipe.corpora.bios import BiosParams
 from fairpipe.corpora.bios_samples import ClaqProfessionsParams, FindSurgeonNurseParams
 from fairpipe.corpora.corpus import Corpus
 from fairpipe.corpora.download import Download
 from fairpipe.corpora.fetching import announce_downloads, fetch, fetch_all
 from fairpipe.corpora.generated import GeneratedBiographiesParams, GeneratedTweetsParams
+from fairpipe.corpora.moji import MojiFeaturesParams, MojiTextParams
 from fairpipe.corpora.resampling import SettingParams, resample
 from fairpipe.corpora.sentiment140 import Sentiment140Params
+from fairpipe.corpora.table import TableParams
+from fairpipe.corpora.twitteraae import TwitterAaeParams
 
 # Every member has `downloads()` and `build()`.
 CorpusParams = Annotated[
@@ -18,7 +22,12 @@ CorpusParams = Annotated[
     | GeneratedBiographiesParams
     | Sentiment140Params
     | FindSurgeonNurseParams
-    | ClaqProfessionsParams,
+    | ClaqProfessionsParams
+    | MojiFeaturesParams
+    | MojiTextParams
+    | TwitterAaeParams
+    | BiosParams
+    | TableParams,
     Field(discriminator="kind"),
 ]
 

@@ -70,7 +70,8 @@ def announce_downloads(downloads: Iterable[Download]) -> None:
             f"the downloads need about {wanted}, but {folder} has {available} free. "
             "Free some space, or set FAIRPIPE_CACHE to a folder on a larger disk."
         )
-    say(f"To download: {len(missing)} files, about {wanted}, into {folder} ({available} free).")
+    count = "1 file" if len(missing) == 1 else f"{len(missing)} files"
+    say(f"To download: {count}, about {wanted}, into {folder} ({available} free).")
 
 
 def _in_mirror(download: Download) -> Path | None:

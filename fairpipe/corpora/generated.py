@@ -10,12 +10,12 @@ from itertools import product
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from fairpipe.corpora.biographies import GENDERS, NURSE_AND_SURGEON, PROFESSIONS
 from fairpipe.corpora.corpus import Corpus
 from fairpipe.corpora.download import Download
-from fairpipe.corpora.splitting import SplitSizes
+from fairpipe.corpora.splitting import Seed, SplitSizes
 from fairpipe.schema import Params
 
 _SLOTS = 4
@@ -32,7 +32,7 @@ _GENDER_WORDS = [["he", "his", "mr"], ["she", "her", "ms"]]
 class _Generated(Params):
     class_strength: float = Field(ge=0, le=1)
     group_strength: float = Field(ge=0, le=1)
-    seed: NonNegativeInt = 0
+    seed: Seed = 0
 
     def downloads(self) -> list[Download]:
         return []

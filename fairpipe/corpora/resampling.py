@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from fairpipe.corpora.corpus import SPLITS, Corpus
-from fairpipe.corpora.splitting import shuffled
+from fairpipe.corpora.splitting import Seed, shuffled
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
 
@@ -26,7 +26,7 @@ class SettingParams(Params):
     size: PositiveFloat | None = None
     # Skew the training rows only; dev and test get the same number of rows in every cell.
     balanced_eval: bool = False
-    seed: int = Field(default=1, ge=0, lt=2**32)
+    seed: Seed = 1
 
     @property
     def is_natural(self) -> bool:

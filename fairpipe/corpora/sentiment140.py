@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, PositiveInt
 
 from fairpipe.corpora.corpus import Corpus
 from fairpipe.corpora.dialect import AA, WHITE, DialectModel
 from fairpipe.corpora.download import Download, Sourced, pinned
 from fairpipe.corpora.fetching import fetch, fetch_all
-from fairpipe.corpora.splitting import SplitSizes, cut_pools
+from fairpipe.corpora.splitting import Seed, SplitSizes, cut_pools
 from fairpipe.corpora.tweets import DIALECT_CAVEAT, Tweet, filtered_once, unsplit_tweets
 from fairpipe.progress import say
 from fairpipe.storage import digest
@@ -29,7 +29,7 @@ class Sentiment140Params(Sourced):
     dialect_share: float = Field(default=0.5, ge=0.5, lt=1)
     min_tokens: PositiveInt = 3
     pools: SplitSizes = SplitSizes(train=5000, dev=1000, test=1000)  # rows a cell
-    seed: NonNegativeInt = 1
+    seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
         return {

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from fairpipe.corpora.corpus import SPLITS, Corpus
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class SplitSizes(Params):
@@ -59,6 +62,21 @@ def cut_pools(corpus: Corpus, pools: SplitSizes, seed: int) -> Corpus:
         cells.append(shuffled(rows, seed, label, group)[: pools.total])
     interleaved = np.stack(cells, axis=1).ravel()
     return replace(take(corpus, interleaved), splits=np.repeat(pools.names(), len(cells)))
+
+
+def split_cells(corpus: Corpus, dev_share: float, test_share: float, seed: int) -> Corpus:
+    """Split every cell's texts by these shares. Copies of a text follow its first row."""
+    assert corpus.texts is not None
+    first_rows: dict[str, int] = {}
+    first = np.array([first_rows.setdefault(text, row) for row, text in enumerate(corpus.texts)])
+    ranks = np.zeros(len(corpus), dtype=np.int64)
+    for label, group in np.ndindex(corpus.shape):
+        rows = cell_rows(corpus, label, group)
+        rows = shuffled(rows[first[rows] == rows], seed, label, group)
+        test = max(0, min(len(rows) - 1, max(1, round(test_share * len(rows)))))
+        dev = max(0, min(len(rows) - 1 - test, max(1, round(dev_share * len(rows)))))
+        ranks[rows] = np.repeat([0, 1, 2], [len(rows) - dev - test, dev, test])
+    return replace(corpus, splits=np.array(SPLITS)[ranks[first]])
 
 
 def drop_repeats(corpus: Corpus) -> Corpus:

@@ -9,10 +9,12 @@ import pyarrow.parquet as pq
 
 from fairpipe.corpora.corpus import Corpus, Origin
 from fairpipe.corpora.locking import locked
+from fairpipe.corpora.splitting import SplitSizes
 from fairpipe.storage import atomic_file, cache_folder
 
 SENTIMENTS = ["sad", "happy"]
 DIALECTS = ["SAE", "AAE"]
+MOJI_POOLS = SplitSizes(train=40_000, dev=2_000, test=2_000)
 DIALECT_CAVEAT = "the group is a dialect that a model inferred, not anybody's race"
 
 Tweet = tuple[str, int, int]  # text, label, group

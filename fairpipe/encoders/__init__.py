@@ -6,6 +6,8 @@ from pydantic import Field
 
 from fairpipe.encoders.base import Encoder
 from fairpipe.encoders.cache import encode, encode_to_file
+from fairpipe.encoders.deepmoji import FrozenDeepMojiParams
+from fairpipe.encoders.fasttext import FastTextParams
 from fairpipe.encoders.given import GivenParams
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
@@ -13,7 +15,12 @@ from fairpipe.encoders.transformer import TransformerParams
 
 # Every member has `label`, `downloads()`, `fetch()`, `pinned()` and `load(device)`.
 EncoderParams = Annotated[
-    HashingParams | TransformerParams | InputEmbeddingsParams | GivenParams,
+    HashingParams
+    | TransformerParams
+    | InputEmbeddingsParams
+    | FastTextParams
+    | FrozenDeepMojiParams
+    | GivenParams,
     Field(discriminator="kind"),
 ]
 

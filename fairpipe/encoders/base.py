@@ -22,6 +22,9 @@ class Encoder(ABC):
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, width]"""
 
+    def prepare(self, texts: Sequence[str]) -> None:  # noqa: B027
+        """An optional hint: these are all the texts that are to come."""
+
     def count_truncated(self, texts: Sequence[str]) -> int:
         """How many of the texts are longer than the encoder reads."""
         return 0

@@ -1,11 +1,14 @@
 """Running a network over texts of uneven length, with little padding."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fairpipe.errors import FairpipeError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # "auto" is float16 on a GPU, and float32 on a CPU, where half precision is usually slower.
 Precision = Literal["auto", "float32", "float16", "bfloat16"]
@@ -38,6 +41,19 @@ def batches_by_length(lengths: Sequence[int], device: str) -> Iterator[np.ndarra
         size = max(1, tokens // max(1, lengths[order[start]]))
         yield order[start : start + size]
         start += size
+
+
+def padded(
+    token_ids: Sequence[Sequence[int] | np.ndarray], pad_id: int, device: str
+) -> "tuple[Tensor, Tensor]":
+    """Ids padded on the right, and a mask that is true at real tokens: both [texts, tokens]."""
+    import torch
+
+    lengths = np.array([len(ids) for ids in token_ids])
+    mask = np.arange(max(1, lengths.max())) < lengths[:, None]
+    ids = np.full(mask.shape, pad_id, dtype=np.int64)
+    ids[mask] = np.concatenate(token_ids)
+    return torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device)
 
 
 def require_finite(vectors: np.ndarray, label: str) -> np.ndarray:

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +64,7 @@ def _blocks(
     chunks = list(_chunks(list(rows_of)))
     key = params.cache_key(device) if cache else None
     files: list[Path | None] = [None] * len(chunks)
-    turn = nullcontext()
+    turn: AbstractContextManager[None] = nullcontext()
     if key is not None:
         names = [digest(chunk) for chunk in chunks]
         files = [cache_folder("features", key, f"{name}.npz") for name in names]
@@ -77,7 +77,9 @@ def _blocks(
         for chunk, file in zip(chunks, files, strict=True):
             vectors = _read(file, len(chunk)) if file else None
             if vectors is None:
-                encoder = encoder or params.load(device)
+                if encoder is None:
+                    encoder = params.load(device)
+                    encoder.prepare(texts)
                 vectors = encoder.encode(chunk)
                 if file:
                     with atomic_file(file) as scratch:

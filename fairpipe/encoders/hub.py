@@ -60,7 +60,7 @@ def model_folder(model: str, revision: str | None) -> Path:
         if isinstance(config, str) and _is_complete(Path(config).parent):
             return Path(config).parent
         # Weights come last, so that a folder which has them has everything.
-        for patterns in (_SMALL_FILES, *_WEIGHT_FILES):
+        for patterns in (_SMALL_FILES, *([weights] for weights in _WEIGHT_FILES)):
             found = snapshot_download(
                 model, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"
             )

@@ -10,6 +10,7 @@ from fairpipe.encoders.base import Encoder
 from fairpipe.encoders.batching import (
     Precision,
     batches_by_length,
+    padded,
     require_finite,
     resolve_device,
     resolve_precision,
@@ -78,12 +79,8 @@ class _TransformerEncoder(Encoder):
     def _pool(self, token_ids: list[list[int]]) -> np.ndarray:
         import torch
 
-        lengths = np.array([len(ids) for ids in token_ids])
-        is_real = np.arange(max(1, lengths.max())) < lengths[:, None]  # [texts, tokens]
-        padded = np.full(is_real.shape, self._tokeniser.pad_token_id or 0, dtype=np.int64)
-        padded[is_real] = np.concatenate(token_ids)
+        ids, mask = padded(token_ids, self._tokeniser.pad_token_id or 0, self._device)
         with torch.inference_mode():
-            ids, mask = (torch.from_numpy(array).to(self._device) for array in (padded, is_real))
             states = self._network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
             if self._params.pooling == "cls":
                 return states[:, 0].float().cpu().numpy()

@@ -1,0 +1,117 @@
+"""Moji (Elazar and Goldberg 2018), as the papers used it: as DeepMoji features, or as text."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveInt
+
+from fairpipe.corpora.corpus import Corpus
+from fairpipe.corpora.download import GITHUB, Download, Sourced, pinned
+from fairpipe.corpora.fetching import fetch
+from fairpipe.corpora.splitting import Seed, SplitSizes, count_repeats, cut_pools, with_notes
+from fairpipe.corpora.tweets import (
+    DIALECT_CAVEAT,
+    DIALECTS,
+    MOJI_POOLS,
+    SENTIMENTS,
+    unsplit_tweets,
+)
+from fairpipe.errors import FairpipeError
+
+# File name -> (label, group)
+_FEATURE_CELLS = {"pos_pos": (1, 1), "pos_neg": (1, 0), "neg_pos": (0, 1), "neg_neg": (0, 0)}
+_TEXT_CELLS = {"aae_happy": (1, 1), "sae_happy": (1, 0), "aae_sad": (0, 1), "sae_sad": (0, 0)}
+
+_TEXT_REPOSITORY = "mohummedalee/twitteraae-sentiment-data"
+_TEXT_COMMIT = "a7728a1b804ca2eb0d1ee4b12e3af4694164ef40"
+_TEXT_FOLDER = "data/raw/sentiment_race"
+_SAE_BLOBS = {
+    "sae_happy": "2471be66e23464835b1d29404afae813fd9a1d8f",
+    "sae_sad": "8c742a15efb5a58298f26dd770b5da2354c4c6b5",
+}
+# Removing an emoji often left its variation selector behind.
+_INVISIBLE = dict.fromkeys(range(0xFE00, 0xFE10))
+
+
+class MojiFeaturesParams(Sourced):
+    """The vectors that Ravfogel et al. (2020) published, in their order and with their splits."""
+
+    kind: Literal["moji_features"] = "moji_features"
+    width: PositiveInt = 2304
+    pools: SplitSizes = MOJI_POOLS  # rows a cell
+
+    def published_files(self) -> dict[str, Download]:
+        return {
+            name: Download(
+                url=f"https://storage.googleapis.com/ai2i/nullspace/deepmoji/{name}.npy",
+                size=405_494_864 if group else 405_504_080,
+                exact_size=True,
+            )
+            for name, (_, group) in _FEATURE_CELLS.items()
+        }
+
+    def build(self) -> Corpus:
+        cells = [self._read(fetch(self.source(name))) for name in _FEATURE_CELLS]
+        sizes = [len(cell) for cell in cells]
+        labels, groups = np.array(list(_FEATURE_CELLS.values()), dtype=np.int64).T
+        return Corpus(
+            features=np.concatenate(cells, dtype=np.float32),
+            labels=labels.repeat(sizes),
+            groups=groups.repeat(sizes),
+            splits=np.concatenate([self.pools.names()[:size] for size in sizes]),
+            class_names=SENTIMENTS,
+            group_names=DIALECTS,
+            origin="paper",
+            description=f"The papers' Moji tweets, as DeepMoji features; {DIALECT_CAVEAT}.",
+            notes=["The features come without their texts, so repeats cannot be counted."],
+        )
+
+    def _read(self, file: Path) -> np.ndarray:
+        cure = "Replace the file, or set the corpus's `width` and `pools` to match it."
+        try:
+            vectors = np.load(file, mmap_mode="r")[: self.pools.total]
+        except (ValueError, EOFError, IndexError) as error:
+            raise FairpipeError(f"{file} is not a whole array ({error}). {cure}") from error
+        # The published AAE files are one row short.
+        if vectors.shape not in {(self.pools.total - short, self.width) for short in (0, 1)}:
+            raise FairpipeError(
+                f"{file} has the shape {vectors.shape} instead of "
+                f"{(self.pools.total, self.width)}. {cure}"
+            )
+        if vectors.dtype.kind != "f" or not np.isfinite(vectors).all():
+            raise FairpipeError(f"{file} holds values that are not finite floats. Replace it.")
+        return vectors
+
+
+class MojiTextParams(Sourced):
+    kind: Literal["moji_text"] = "moji_text"
+    pools: SplitSizes = MOJI_POOLS  # rows a cell
+    seed: Seed = 1
+
+    def published_files(self) -> dict[str, Download]:
+        folder = f"https://{GITHUB}/{_TEXT_REPOSITORY}/{_TEXT_COMMIT}/{_TEXT_FOLDER}"
+        return {
+            name: Download(url=f"{folder}/{name}", git_blob=_SAE_BLOBS[name], size=7_000_000)
+            if name in _SAE_BLOBS
+            else pinned(f"{_TEXT_REPOSITORY}/{_TEXT_FOLDER}/{name}")
+            for name in _TEXT_CELLS
+        }
+
+    def build(self) -> Corpus:
+        lines = [
+            (text, label, group)
+            for name, (label, group) in _TEXT_CELLS.items()
+            for text in read_tweets(fetch(self.source(name)))
+        ]
+        tweets = [tweet for tweet in lines if tweet[0].translate(_INVISIBLE).strip()]
+        description = f"The papers' Moji tweets, shuffled and split anew; {DIALECT_CAVEAT}."
+        corpus = unsplit_tweets(tweets, "paper", description)
+        if blank := len(lines) - len(tweets):
+            corpus = with_notes(corpus, [f"Blank lines left out: {blank:,}."])
+        return count_repeats(cut_pools(corpus, self.pools, self.seed))
+
+
+def read_tweets(file: Path) -> list[str]:
+    """One tweet a line. Only LF ends a line, and bytes that are not UTF-8 become U+FFFD."""
+    return file.read_bytes().decode(errors="replace").removesuffix("\n").split("\n")

@@ -1,0 +1,179 @@
+import hashlib
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from fairpipe.corpora import Download, announce_downloads, fetch, fetch_all, fetching
+from fairpipe.corpora.download import pinned
+from fairpipe.errors import FairpipeError
+from tests.corpora.jobs import job, wait_until
+
+CONTENT = hashlib.shake_128(b"any").digest(1 << 19)
+HALF = len(CONTENT) // 2
+FETCH = """
+import sys
+from fairpipe.corpora import Download, fetch
+from fairpipe.errors import one_message
+with one_message():
+    print(fetch(Download.model_validate_json(sys.argv[1])))
+"""
+
+
+@pytest.fixture
+def download(upstream):
+    return Download(**upstream.publish("file", CONTENT, hashed=True))
+
+
+@pytest.fixture
+def mirrored(download, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRPIPE_MIRROR", str(tmp_path))
+    file = tmp_path / "127.0.0.1" / "file"
+    file.parent.mkdir()
+    return file
+
+
+def partial_of(download):
+    return download.cache_path.with_name("file.partial")
+
+
+def test_a_fetched_file_is_then_there_offline(server, download):
+    assert fetch_all([download]) == {download.url: download.sha256}
+    server.stop()
+    assert fetch(download).read_bytes() == CONTENT
+
+
+def test_a_dropped_connection_resumes(server, download):
+    server.faults["file"] = ["drop"]
+    assert fetch(download).read_bytes() == CONTENT
+    assert server.requests == [("file", None), ("file", f"bytes={HALF}-")]
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [["drop", "no-ranges"], [503, 429], ["drop", "corrupt"], ["drop", 416]],
+    ids=str,
+)
+def test_passing_faults_are_overcome(server, download, faults):
+    server.faults["file"] = list(faults)
+    assert fetch(download).read_bytes() == CONTENT
+    assert not server.faults["file"]
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [
+        ([404], "404"),
+        (["html"], "web page"),
+        (["corrupt"], "SHA-256"),
+        ([503] * fetching.ATTEMPTS, "503"),
+        (["drop"] * fetching.ATTEMPTS, "keeps dropping"),
+    ],
+)
+def test_a_failure_names_the_url_and_the_place_in_the_mirror(
+    server, download, mirrored, faults, cause
+):
+    server.faults["file"] = list(faults)
+    with pytest.raises(FairpipeError, match=cause) as failure:
+        fetch(download)
+    assert download.url in str(failure.value)
+    assert str(mirrored) in str(failure.value)
+    assert len(server.requests) == len(faults)
+    assert not download.cache_path.exists()
+    assert fetch(download).read_bytes() == CONTENT
+
+
+def test_a_dead_host_is_one_message(server, download):
+    server.stop()
+    with pytest.raises(FairpipeError, match=r"does not answer.*FAIRPIPE_MIRROR/127.0.0.1/file"):
+        fetch(download)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "checks", "cause"),
+    [
+        ("a.npy", b"\n<html>busy</html>", {}, "web page"),
+        ("a.npy", b"busy", {}, "not a whole .npy"),
+        ("a.zip", b"PK\x03\x04 cut short", {}, "not a whole .zip"),
+        ("a.parquet", b"PAR1 cut short", {}, "not a whole .parquet"),
+        ("a.pickle", b"\x80\x04 cut short", {}, "not a whole .pickle"),
+        ("a", b"", {}, "empty"),
+        ("a", b"four", {"size": 5, "exact_size": True}, "4 bytes instead of 5"),
+        ("a", b"four", {"git_blob": "0" * 40}, "git blob id"),
+    ],
+)
+def test_files_without_a_sha256_are_checked_too(upstream, name, content, checks, cause):
+    with pytest.raises(FairpipeError, match=cause):
+        fetch(Download(**upstream.publish(name, content) | checks))
+
+
+def test_a_damaged_cached_file_is_fetched_again_even_without_a_published_hash(upstream):
+    download = Download(**upstream.publish("file", CONTENT))
+    fetch(download).write_bytes(CONTENT[:HALF])
+    assert fetch(download).read_bytes() == CONTENT
+
+
+def test_the_mirror_comes_first_and_is_checked(server, download, mirrored):
+    mirrored.write_bytes(CONTENT)
+    assert fetch(download) == mirrored
+    mirrored.write_bytes(CONTENT[:HALF])
+    with pytest.raises(FairpipeError, match=r"the mirror's .* SHA-256"):
+        fetch(download)
+    assert server.requests == []
+
+
+def test_a_mistyped_mirror_is_refused(download, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRPIPE_MIRROR", str(tmp_path / "absent"))
+    with pytest.raises(FairpipeError, match="FAIRPIPE_MIRROR"):
+        fetch(download)
+
+
+def test_mirror_paths_drop_the_commit_and_the_query():
+    path = "huggingface/torchMoji/model/vocabulary.json"
+    assert str(pinned(path).mirror_path) == path
+    assert str(Download(url="https://a.example/b/c.bin?dl=1").mirror_path) == "a.example/b/c.bin"
+
+
+def test_only_missing_files_are_announced(download, capsys):
+    announce_downloads([download, download])
+    assert "1 file, about 524kB" in capsys.readouterr().err
+    fetch(download)
+    announce_downloads([download])
+    assert capsys.readouterr().err == ""
+
+
+def test_a_small_disk_is_refused_before_any_download(download, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(FairpipeError, match=r"524kB.*1.00kB free.*FAIRPIPE_CACHE"):
+        announce_downloads([download])
+
+
+def test_a_full_disk_is_one_message_and_the_download_resumes(server, download):
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({HALF}, {HALF}))"
+    with job(limit + FETCH, download.model_dump_json()) as process:
+        _, errors = process.communicate()
+    assert process.returncode == 2
+    assert errors.startswith("fairpipe: error: no space left")
+    assert fetch(download).read_bytes() == CONTENT
+    assert server.requests[-1] == ("file", f"bytes={HALF}-")
+
+
+def test_a_killed_download_resumes(server, download):
+    server.faults["file"] = ["stall"]
+    partial = partial_of(download)
+    with job(FETCH, download.model_dump_json()) as process:
+        wait_until(lambda: partial.exists() and partial.stat().st_size == HALF, process)
+    assert not download.cache_path.exists()
+    assert fetch(download).read_bytes() == CONTENT
+    assert server.requests[-1] == ("file", f"bytes={HALF}-")
+
+
+def test_two_jobs_download_once(server, download, monkeypatch):
+    server.faults["file"] = ["stall"]
+    # The first job gets the rest of the file only once this one says that it is waiting.
+    monkeypatch.setattr("fairpipe.corpora.locking.say", lambda _: server.release.set())
+    with job(FETCH, download.model_dump_json()) as process:
+        wait_until(partial_of(download).exists, process)
+        assert fetch(download).read_bytes() == CONTENT
+        assert process.wait() == 0
+    assert len(server.requests) == 1

@@ -1,0 +1,91 @@
+import os
+
+import numpy as np
+import pytest
+
+from fairpipe.encoders import encode, encode_to_file
+from tests.corpora.jobs import job
+from tests.encoders.counting import TEXTS, CountingParams
+
+PARAMS = CountingParams()
+ENCODE = """
+import sys
+from fairpipe.encoders import encode_to_file
+from fairpipe.errors import one_message
+from tests.encoders.counting import TEXTS, CountingParams
+with one_message():
+    encode_to_file(TEXTS, CountingParams(pause_after=2, resume=sys.argv[1]), sys.argv[2])
+"""
+
+
+@pytest.fixture
+def expected():
+    vectors = encode(TEXTS, PARAMS, cache=False)
+    CountingParams.encoded.clear()
+    return vectors
+
+
+def test_rows_keep_their_order_and_a_text_is_encoded_once(expected):
+    vectors = encode(TEXTS + TEXTS[:5], PARAMS)
+    assert vectors[:, 0].tolist() == [*range(3000), *range(5)]
+    assert np.array_equal(encode(TEXTS[::-1], PARAMS), expected[::-1])
+    assert sorted(CountingParams.encoded) == sorted(TEXTS)
+
+
+def test_nothing_is_stored_without_the_cache(expected, cache):
+    assert list(cache.iterdir()) == []
+
+
+def test_a_new_text_redoes_one_chunk_only(expected):
+    encode(TEXTS, PARAMS)
+    CountingParams.encoded.clear()
+    encode([*TEXTS, "text 3000"], PARAMS)
+    assert 0 < len(CountingParams.encoded) < len(TEXTS) / 2
+
+
+@pytest.mark.parametrize("texts", [TEXTS + TEXTS[:5], []], ids=["many", "none"])
+def test_the_file_holds_what_encode_returns(tmp_path, texts):
+    encode_to_file(texts, PARAMS, tmp_path / "streamed.npy")
+    np.save(tmp_path / "whole.npy", encode(texts, PARAMS))
+    assert (tmp_path / "streamed.npy").read_bytes() == (tmp_path / "whole.npy").read_bytes()
+
+
+@pytest.mark.parametrize("damage", ["emptied", "truncated", "bit flipped"])
+def test_a_damaged_file_is_redone(expected, cache, damage):
+    encode(TEXTS, PARAMS)
+    file = max(cache.rglob("*.npz"), key=os.path.getsize)
+    content = bytearray(file.read_bytes())
+    half = len(content) // 2
+    content[half] ^= 1
+    file.write_bytes({"emptied": b"", "truncated": content[:half], "bit flipped": content}[damage])
+    CountingParams.encoded.clear()
+    assert np.array_equal(encode(TEXTS, PARAMS), expected)
+    assert 0 < len(CountingParams.encoded) < len(TEXTS)
+
+
+def test_a_killed_job_resumes_to_the_same_bits(expected, tmp_path):
+    out = tmp_path / "out.npy"
+    with job(ENCODE, tmp_path / "never", out) as process:
+        assert process.stdout.readline() == "paused\n"
+    assert not out.exists()
+    encode_to_file(TEXTS, PARAMS, out)
+    assert np.array_equal(np.load(out), expected)
+    assert 0 < len(CountingParams.encoded) < len(TEXTS)
+
+
+def test_a_second_job_waits_and_repeats_nothing(expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairpipe.corpora.locking.say", lambda _: (tmp_path / "resume").touch())
+    with job(ENCODE, tmp_path / "resume", tmp_path / "out.npy") as process:
+        assert process.stdout.readline() == "paused\n"
+        assert np.array_equal(encode(TEXTS, PARAMS), expected)
+        assert process.wait() == 0
+    assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
+    assert CountingParams.encoded == []
+
+
+def test_a_full_disk_is_one_message_and_leaves_no_file(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))"
+    with job(limit + ENCODE, tmp_path, tmp_path / "out.npy") as process:
+        _, errors = process.communicate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert errors.startswith("fairpipe: error: no space left")
