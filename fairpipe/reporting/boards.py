@@ -54,7 +54,7 @@ class Result:
         if metric == "fairness":
             gap = self.interval("gap_rms", split)
             return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
-        return self.scored(split).intervals[metric]
+        return score_interval(self.scored(split), metric)
 
     def by_seed(self, metric: str, split: str = "test") -> np.ndarray:
         if metric == "fairness":
@@ -135,6 +135,11 @@ class Board:
 
     def test_scores(self, run: Run) -> Scores:
         return self.runs.truth["test"].scores(run.predictions["test"])
+
+
+def score_interval(scored: Scored, metric: str) -> Interval:
+    """From the draws that the paired comparisons use, so that the two never disagree."""
+    return scored.estimates[metric].interval().clipped(0, np.sqrt(2) if metric == "dto" else 1)
 
 
 def boards_of(sets: Iterable[SettingRuns]) -> list[Board]:

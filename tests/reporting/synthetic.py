@@ -67,7 +67,8 @@ def setting_runs(
     shares = np.resize(within * [[1 - majority], [majority]], (classes, 2)) * 2 / classes
     even = np.full_like(shares, 1 / shares.size)
     tested = even if setting.startswith("stereo") else shares
-    truth = {name: _truth(tested * rows, setting, name) for name in ("dev", "test")}
+    drawn_for = "every stereotyping" if tested is even else setting
+    truth = {name: _truth(tested * rows, drawn_for, name) for name in ("dev", "test")}
     if dataset == "tweets" and tested is shares:
         truth["pool"] = _truth(even * rows, "pool")
 
@@ -77,6 +78,7 @@ def setting_runs(
         predictions = {name: _predict(part, skill, bias, rng) for name, part in truth.items()}
         predictions["test_last"] = _predict(truth["test"], skill, bias * 1.1, rng)
         made = Run(method, config, seed, "ok", 2.0, predictions)
+        made.details["epsilon_share"] = config.get("epsilon", 0)
         if method in ("finetuned", "perturb_word") and setting == "stereo-0.8" and seed == 0:
             _add_probes(made, truth["test"], left, rng)
         return made

@@ -10,7 +10,9 @@ from pathlib import Path
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from fairpipe.reporting.figures.svg import Tip, inline_svg
 from fairpipe.reporting.labels import Caption
@@ -40,6 +42,7 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans"],
 }
 _PNG_DPI = 170
+_PAD = 0.6
 _LEGEND_ROW_INCHES = 0.17
 _LEGEND_CHARACTER_INCHES = 0.065
 _CREDIT_CHARACTER_INCHES = 0.048
@@ -61,7 +64,7 @@ class Chart:
         rows = math.ceil(len(self.panels) / columns)
         width, height = columns * self.panel_inches[0], rows * self.panel_inches[1]
         with _style(self.name):
-            figure = Figure()
+            figure = _new_figure((width, height))
             for index, panel in enumerate(self.panels, start=1):
                 panel(figure.add_subplot(rows, columns, index))
             credit = textwrap.wrap(self.caption.credit, int(width / _CREDIT_CHARACTER_INCHES))
@@ -71,7 +74,7 @@ class Chart:
             footer += _add_legend(figure, figure.axes, width, above=footer)
             figure.set_size_inches(width, height + footer)
             share = footer / (height + footer)
-            figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+            TightLayoutEngine(pad=_PAD, w_pad=1.5, rect=(0, share, 1, 1)).execute(figure)
             for suffix in formats:
                 undated = {"CreationDate": None} if suffix == "pdf" else {}
                 with atomic_file(folder / f"{self.name}.{suffix}") as scratch:
@@ -82,15 +85,22 @@ class Chart:
         drawn, all_axes = [], []
         for index, panel in enumerate(self.panels):
             with _style(f"{section}-{self.name}-{index}"):
-                figure = Figure(self.panel_inches, layout="constrained")
+                figure = _new_figure(self.panel_inches)
                 all_axes.append(figure.add_subplot())
-                drawn.append(inline_svg(figure, panel(all_axes[-1])))
+                tips = panel(all_axes[-1])
+                TightLayoutEngine(pad=_PAD).execute(figure)
+                drawn.append(inline_svg(figure, tips))
         with _style(f"{section}-{self.name}-legend"):
             figure, width = Figure(), self.panel_inches[0]
             if height := _add_legend(figure, all_axes, width, above=0):
                 figure.set_size_inches(width, height)
                 drawn.append(inline_svg(figure))
         return drawn
+
+
+def _new_figure(inches: tuple[float, float]) -> Figure:
+    # Laid out once by its maker: an engine of its own would draw it twice for every format.
+    return FigureCanvasAgg(Figure(inches)).figure
 
 
 def _style(salt: str) -> AbstractContextManager[None]:

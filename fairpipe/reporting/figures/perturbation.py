@@ -9,7 +9,7 @@ from matplotlib.ticker import NullLocator
 
 from fairpipe.evaluation.comparisons import Scored, paired_difference
 from fairpipe.evaluation.records import Run
-from fairpipe.reporting.boards import Board
+from fairpipe.reporting.boards import Board, score_interval
 from fairpipe.reporting.document import number
 from fairpipe.reporting.figures.chart import Panel
 from fairpipe.reporting.figures.styles import BLACK, BLUE, GREEN, ORANGE, PINK, marker_style
@@ -73,7 +73,7 @@ def _sweep(
 
 def _measured(after: Scored, before: Scored, metric: str) -> tuple[float, float, float]:
     interval = (
-        after.intervals[metric]
+        score_interval(after, metric)
         if metric == "accuracy"
         else paired_difference(before, after, metric)
     )

@@ -144,8 +144,8 @@ def _representations(board: Board) -> Iterator[Exhibit]:
     ]
     if projected := [run for run in runs if "tsne" in run.arrays]:
         text = (
-            f"t-SNE of the sentence vectors at {board.setting}, by group. A projection can only "
-            "suggest; the probes measure."
+            f"t-SNE of one class's sentence vectors at {board.setting}, by group. A projection "
+            "can only suggest; the probes measure."
         )
         yield Chart(
             "figure6",
@@ -172,7 +172,7 @@ def _probes_table(board: Board, runs: Sequence[Run]) -> Table:
         changes = [paired_difference(b, a, "accuracy") for a, b in zip(*scored, strict=True)]
         rows.append(["change, paired", *(interval_cell(each, signed=True) for each in changes)])
     text = (
-        f"Held-out accuracy of probes that recover the group from the sentence vectors at "
+        f"Held-out accuracy of probes that recover the group from one class's vectors at "
         f"{board.setting}, with the first seed and 95% intervals. Nearer to chance is better."
     )
     title = Caption("How much of the group is left", text, [board.source])

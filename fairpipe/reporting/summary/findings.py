@@ -27,7 +27,7 @@ def bias_and_cure(board: Board) -> Iterator[Text]:
     gap, floor = baseline.interval("gap_rms"), sampling_floor(baseline.scored().counts)
     lead = "is biased" if gap.low > 0 else "shows no clear bias"
     text = (
-        f" Its recall differs between {listed(board.source.group_names)} by {_stated(gap)}, "
+        f" Its gap in recall between {listed(board.source.group_names)} is {_stated(gap)}, "
         f"where sampling alone would give {number(floor.mean)}."
     )
     rivals = {method: result.scored() for method, result in board.results.items()}
@@ -49,10 +49,10 @@ def best_overall(ranking: Ranking) -> Iterator[Text]:
     where = "" if ranking.split == "test" else ", scored on the balanced pool"
     lead = (
         f"Over {counted(len(ranking.boards), 'two-class setting')}{where}, "
-        f"{method_label(first.method)} has the lowest mean DTO"
+        f"{method_label(first.method)} has the lowest mean DTO:"
     )
     followers = others[:2] + [each for each in others[2:] if each.method == CHALLENGER]
-    text = f": {_stated(first.dto)}, ahead of {listed(map(_with_dto, followers))}."
+    text = f" {_stated(first.dto)}, against {listed(map(_with_dto, followers))}."
     yield [Strong(lead), text]
 
 
@@ -78,10 +78,9 @@ def challenger_record(ranking: Ranking) -> Iterator[Text]:
             text += f"In single settings it is significantly worse than {'; '.join(losses)}."
         else:
             text += "In no setting is it significantly worse than any of them."
-        costliest = max(rivals, key=_most_runs)
         text += (
-            f" It took up to {counted(_most_runs(own), 'run')} a setting, against "
-            f"{_most_runs(costliest):,} for {method_label(costliest.method)}."
+            f" It took up to {counted(_most_runs(own), 'run')} a setting, and they took up to "
+            f"{max(map(_most_runs, rivals)):,}."
         )
         yield [Strong(lead), text]
 
@@ -123,11 +122,11 @@ def _moved(before: Result, after: Result, metric: str) -> str:
 
 def _stated(interval: Interval, *, signed: bool = False) -> str:
     value, low, high = (number(each, signed=signed) for each in vars(interval).values())
-    return f"{value} [{low}, {high}]"
+    return f"{value} [{low},\N{NO-BREAK SPACE}{high}]"
 
 
 def _with_dto(standing: Standing) -> str:
-    return f"{method_label(standing.method)} ({number(standing.dto.value)})"
+    return f"{number(standing.dto.value)} for {method_label(standing.method)}"
 
 
 def _most_runs(standing: Standing) -> int:

@@ -31,10 +31,10 @@ def setting_table(board: Board) -> Table:
     for method, result in board.results.items():
         bands.setdefault(method_family(method).title, []).append(result)
     test = (board.baseline or next(iter(board.results.values()))).scored()
-    smallest = test.counts[0].sum(axis=-1).min()
+    smallest, floor = test.counts[0].sum(axis=-1).min(), sampling_floor(test.counts).mean
     text = (
         f"{len(test.truth.labels):,} test rows, {smallest:,} in the smallest cell. From sampling "
-        f"alone, a perfectly fair model would show a gap of {number(sampling_floor(test.counts).mean)}."
+        f"alone, a perfectly fair model would show a gap of {number(floor)}."
     )
     caption = Caption(f"All methods at {board.title}", text, [board.source])
     table = methods_table(f"methods_{_slug(board.title)}", caption, bands)
