@@ -10,11 +10,17 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from fairpipe.evaluation import metrics
-from fairpipe.evaluation.estimates import LEVEL, Estimate, Interval, monotone
+from fairpipe.evaluation.estimates import LEVEL, Estimate, Interval, monotone, seed_shifts
 from fairpipe.evaluation.noise import SEED, Noise, draw_count, noise_from_counts
-from fairpipe.evaluation.rates import Rates, bounded_rates, lowest_rate, widest_difference
+from fairpipe.evaluation.rates import (
+    Rates,
+    bounded_rates,
+    closest_rates,
+    lowest_rate,
+    widest_difference,
+)
 
-_TIE_ERRORS = 2.0  # a group within this many standard errors of an extreme may truly share it
+_PLAUSIBLE_ERRORS = 2.0  # how many standard errors the truth may lie from what was seen
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ def score_intervals(counts: np.ndarray) -> dict[str, Interval]:
     With more than two classes, the last two are the largest over each class against the rest.
     """
     seeds = _by_seed(counts)
-    estimates = score_estimates(seeds, [noise_from_counts(table) for table in seeds], rows="")
+    estimates = score_estimates(seeds, noise_from_counts(seeds), rows="")
     return reported_intervals(seeds, estimates)
 
 
@@ -79,6 +85,13 @@ def reported_intervals(counts: np.ndarray, estimates: dict[str, Estimate]) -> di
         name: estimate.interval().clipped(0, np.sqrt(2) if name == "dto" else 1)
         for name, estimate in estimates.items()
     }
+    # The noise of one tiny cell must not hide a gap that the large cells show beyond doubt.
+    closest = closest_rates(metrics.cell_hits(counts), counts.sum(axis=-1))
+    for name, gap in (("gap_rms", metrics.gap_rms), ("gap_mean", metrics.gap_mean)):
+        least = gap(closest)
+        intervals[name] = intervals[name].clipped(
+            least.mean() - np.linalg.norm(seed_shifts(least)), 1
+        )
     seeds = [_extremes(table) for table in counts]
     for name in seeds[0]:
         by_seed = np.array([astuple(seed[name]) for seed in seeds])
@@ -114,20 +127,24 @@ def _gap_estimate(
 ) -> Estimate:
     """A plain bootstrap never covers a gap of zero, because noise only ever widens that gap.
 
-    The low draws take off the error that the least favourable plausible truth would give: one
-    whose gap is as small as the triangle inequality allows, with groups tied at the extremes.
+    The low draws take off the error that noise would add to the least favourable truth.
     The high draws stay inflated: a small cell can hide a wide gap behind an observed zero.
     """
-    value = float(gap(recalls))
-    least = value - np.quantile(gap(errors), (1 + LEVEL) / 2)
-    shrink = least / value if least > 0 else 0.0
-
-    half_gaps = metrics.class_gaps(recalls)[:, None] / 2
-    offsets = recalls - np.fmin.reduce(recalls, axis=-1, keepdims=True) - half_gaps
-    reach = np.abs(offsets) + _TIE_ERRORS * errors.std(axis=0)
-    tied = np.copysign(np.minimum(reach, half_gaps), offsets)
-    inflation = gap(shrink * tied + errors) - shrink * value
+    value, truth = float(gap(recalls)), _least_favourable(recalls, errors)
+    inflation = gap(truth + errors) - gap(truth)
     return Estimate(value, value - inflation, gap(recalls - errors), np.zeros(1), rows)
+
+
+def _least_favourable(recalls: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The plausible recalls whose gaps noise would inflate most, centred on zero in each class.
+
+    Each class's gap is as narrow as its noise allows, and groups near an extreme are tied there.
+    """
+    gaps, noise = metrics.class_gaps(recalls)[:, None], metrics.class_gaps(errors)[..., None]
+    narrowest = gaps - noise.mean(axis=0) - _PLAUSIBLE_ERRORS * noise.std(axis=0)
+    offsets = recalls - np.fmin.reduce(recalls, axis=-1, keepdims=True) - gaps / 2
+    reach = np.abs(offsets) + _PLAUSIBLE_ERRORS * errors.std(axis=0)
+    return np.copysign(np.minimum(reach, np.maximum(narrowest, 0) / 2), offsets)
 
 
 def _fractions(counts: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:

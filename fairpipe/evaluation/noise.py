@@ -26,23 +26,14 @@ def draw_count(cells: int) -> int:
     return int(np.clip(_DRAWN_VALUES // max(cells, 1), _FEWEST_DRAWS, _MOST_DRAWS)) // 16 * 16
 
 
-def noise_from_counts(counts: np.ndarray) -> Noise:
-    """Normal errors with the covariance that resampling the rows would give, at no cost per row."""
-    rng = np.random.default_rng(SEED)
-    sizes, recalls = counts.sum(axis=-1), cell_recalls(counts)
-    half = draw_count(sizes.size) // 2
-    standard = rng.standard_normal((*sizes.shape, half))
+def noise_from_counts(counts: np.ndarray) -> list[Noise]:
+    """Normal errors with the covariance that resampling the rows would give, at no cost per row.
 
-    influence = _f1_influence(counts)
-    covariance = cell_hits(counts) * np.diag(influence)[:, None]
-    covariance -= recalls * np.einsum("cgk,ck->cg", counts, influence)
-    slopes = np.nan_to_num(ratio(covariance, np.sqrt(sizes * recalls * (1 - recalls))))
-    rest = (counts.sum(axis=1) * influence**2).sum() - (slopes**2).sum()
-    f1 = np.tensordot(slopes, standard, 2) + np.sqrt(max(rest, 0)) * rng.standard_normal(half)
-
-    standard *= np.sqrt(_seen_variance(recalls, sizes))[..., None]
-    correct = np.sqrt(_seen_variance(accuracy(counts), sizes.sum())) * rng.standard_normal(half)
-    return _completed(counts, standard, f1, correct, rng)
+    Counts do not show how far seeds err on the same rows, so they are taken to err together.
+    """
+    # One fixed set of draws would make every interval too wide, or every one too narrow.
+    own_seed = _checksum(counts[0])
+    return [_normal_noise(table, np.random.default_rng(own_seed)) for table in counts]
 
 
 def noise_from_rows(truth: Truth, predictions: np.ndarray) -> list[Noise]:
@@ -80,7 +71,7 @@ def noise_from_rows(truth: Truth, predictions: np.ndarray) -> list[Noise]:
             errors[:, :, cell] += signed - block.sum(axis=-1, keepdims=True)
 
     # What the rows did not show is a model's own: shared by its seeds, and not by its rivals.
-    own_seed = zlib.crc32(predictions.astype(np.int64).tobytes())
+    own_seed = _checksum(predictions)
     return [
         _completed(
             table,
@@ -91,6 +82,27 @@ def noise_from_rows(truth: Truth, predictions: np.ndarray) -> list[Noise]:
         )
         for table, recall, f1, correct in zip(counts, *errors, strict=True)
     ]
+
+
+def _normal_noise(counts: np.ndarray, rng: np.random.Generator) -> Noise:
+    sizes, recalls = counts.sum(axis=-1), cell_recalls(counts)
+    half = draw_count(sizes.size) // 2
+    standard = rng.standard_normal((*sizes.shape, half))
+
+    influence = _f1_influence(counts)
+    covariance = cell_hits(counts) * np.diag(influence)[:, None]
+    covariance -= recalls * np.einsum("cgk,ck->cg", counts, influence)
+    slopes = np.nan_to_num(ratio(covariance, np.sqrt(sizes * recalls * (1 - recalls))))
+    rest = (counts.sum(axis=1) * influence**2).sum() - (slopes**2).sum()
+    f1 = np.tensordot(slopes, standard, 2) + np.sqrt(max(rest, 0)) * rng.standard_normal(half)
+
+    standard *= np.sqrt(_seen_variance(recalls, sizes))[..., None]
+    correct = np.sqrt(_seen_variance(accuracy(counts), sizes.sum())) * rng.standard_normal(half)
+    return _completed(counts, standard, f1, correct, rng)
+
+
+def _checksum(integers: np.ndarray) -> int:
+    return zlib.crc32(integers.astype("<i8").tobytes())
 
 
 def _f1_influence(counts: np.ndarray) -> np.ndarray:

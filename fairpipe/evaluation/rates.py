@@ -8,6 +8,7 @@ from fairpipe.evaluation.estimates import Interval, normal_quantile, seed_shifts
 from fairpipe.evaluation.metrics import ratio
 
 _BISECTIONS = 22
+_STRICTER = 5  # than 95%: all the bounds hold together 99 times in 100
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ def lowest_rate(events: np.ndarray, sizes: np.ndarray) -> Interval:
         return Interval(np.nan, np.nan, np.nan)
     each, together = bounded_rates(events, sizes), bounded_rates(events, sizes, sizes.size)
     return Interval(float(each.value.min()), float(each.low.min()), float(together.high.min()))
+
+
+def closest_rates(events: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Rates [..., rate, group] as near to each other as bounds that all but surely hold allow."""
+    bounds = bounded_rates(events, sizes, _STRICTER * sizes.shape[-2] * sizes.shape[-1])
+    meeting = np.fmax.reduce(bounds.low, axis=-1, keepdims=True)
+    return np.clip(meeting, bounds.low, bounds.high)
 
 
 def widest_difference(events: np.ndarray, sizes: np.ndarray) -> Interval:

@@ -20,13 +20,14 @@ class Quantity:
     estimate: Estimate
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.estimate.value:.3f})"
+        return f"{self.name} ({self.estimate.value:.3f})".replace("(-", "(−")
 
 
 @dataclass(frozen=True)
 class Check:
     """One inequality. Its margin, at a given confidence level, is positive where it is true."""
 
+    where: str
     text: str
     margin: Callable[[float], Interval]
 
@@ -34,15 +35,15 @@ class Check:
 def exceeds(where: str, larger: Quantity, smaller: Quantity, by: float = 0) -> Check:
     allowance = f" {'+' if by > 0 else '−'} {abs(by):g}" if by else ""
     terms = [larger.estimate, -smaller.estimate - by]
-    return Check(f"{where}: {larger} > {smaller}{allowance}", lambda level: total(terms, level))
+    return Check(where, f"{larger} > {smaller}{allowance}", lambda level: total(terms, level))
 
 
 def above(where: str, quantity: Quantity, bound: float) -> Check:
-    return Check(f"{where}: {quantity} > {bound:g}", (quantity.estimate - bound).interval)
+    return Check(where, f"{quantity} > {bound:g}", (quantity.estimate - bound).interval)
 
 
 def below(where: str, quantity: Quantity, bound: float) -> Check:
-    return Check(f"{where}: {quantity} < {bound:g}", (-quantity.estimate + bound).interval)
+    return Check(where, f"{quantity} < {bound:g}", (-quantity.estimate + bound).interval)
 
 
 Checks = Iterable[Check]

@@ -71,7 +71,7 @@ class Evidence(ABC):
 
     def lead(self, metric: str, method: str, over: str, setting: str) -> Quantity:
         """How much lower the method's score is."""
-        name = f"{method_label(method)}'s lead over {method_label(over)} at {setting}"
+        name = f"lead in {quantity_name(metric, method)} over {method_label(over)} at {setting}"
         return Quantity(
             name, self.estimate(metric, over, setting) - self.estimate(metric, method, setting)
         )

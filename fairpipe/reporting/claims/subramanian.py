@@ -63,7 +63,7 @@ def _regulariser_varies_less(seen: Evidence) -> Checks:
 
     ranges = [np.ptp([score.value for score in scores]) for scores in (weighted, regularised)]
     text = "range of LDAM_iw's fairness ({:.3f}) > that of LDAM_reg ({:.3f})".format(*ranges)
-    yield Check(f"{IMBALANCE[0]} to {IMBALANCE[-1]}: {text}", margin)
+    yield Check(f"{IMBALANCE[0]} to {IMBALANCE[-1]}", text, margin)
 
 
 def _lead_shrinks(seen: Evidence) -> Checks:
@@ -72,7 +72,7 @@ def _lead_shrinks(seen: Evidence) -> Checks:
         estimate = seen.estimate("area", "ldam_reg", setting) - monotone(np.maximum, *rivals)
         return Quantity(f"LDAM_reg's lead in area at {setting}", estimate)
 
-    yield exceeds("frontiers", lead(SKEW[0]), lead(SKEW[-1]))
+    yield exceeds(f"{SKEW[0]} to {SKEW[-1]}", lead(SKEW[0]), lead(SKEW[-1]))
 
 
 def _weights_then_margins(seen: Evidence) -> Checks:

@@ -74,12 +74,12 @@ def _entry(claim: Claim, profile: str, boards: Sequence[Board]) -> Entry:
     verdict = _verdict(upheld, profile, ours)
 
     if len(checks) <= _QUOTED_CHECKS:
-        evidence = f"Needs {'; and '.join(lines)}."
+        evidence = " ".join(f"{line}." for line in lines)
     else:
         weakest = np.argmin([margin.high if false else margin.low for margin in margins])
         evidence = (
             f"Of {len(checks)} inequalities, {true} shown true, {false} shown false and "
-            f"{len(checks) - true - false} open. The weakest needs {lines[weakest]}."
+            f"{len(checks) - true - false} open. The weakest, {lines[weakest]}."
         )
     return entry(verdict, " ".join([evidence, *_caveats(ours)]), lines)
 
@@ -96,9 +96,9 @@ def _line(check: Check, margin: Interval) -> str:
         return text.replace("-", "−")
 
     if np.isnan(margin.value):
-        return f"{check.text}, which is undefined"
+        return f"{check.where}: needs {check.text}, which is undefined"
     bounds = f"[{signed(margin.low)}, {signed(margin.high)}]"
-    return f"{check.text}, margin {signed(margin.value)} {bounds}"
+    return f"{check.where}: needs {check.text}; margin {signed(margin.value)} {bounds}"
 
 
 def _verdict(upheld: bool | None, profile: str, ours: Ours) -> Verdict:
@@ -115,7 +115,7 @@ def _verdict(upheld: bool | None, profile: str, ours: Ours) -> Verdict:
 def _caveats(ours: Ours) -> list[str]:
     caveats = []
     if any(len(runs) == 1 for _, runs in ours.read):
-        caveats.append("Scores from one seed carry the noise of the rows only.")
+        caveats.append("Some scores are from one seed.")
     failures = {
         f"{method_label(run.method)} {run.status} at {board.setting}"
         for board, runs in ours.read

@@ -23,7 +23,7 @@ _BIOS = ("professions-static", "professions")
 
 def _lead_grows(seen: Evidence, over: str, since: str) -> Checks:
     late, early = (seen.lead("gap_rms", _WORD, over, setting) for setting in (STEREO[-1], since))
-    yield exceeds("gap", late, early)
+    yield exceeds(f"{since} to {STEREO[-1]}", late, early)
 
 
 def _noise_does_half(seen: Evidence) -> Checks:
