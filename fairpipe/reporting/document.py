@@ -123,7 +123,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """Markdown links to `image`. The page shows `panels`, which are our own SVG, not escaped.
+    """Markdown links to `image`. The page shows `panels`, which are our own markup, not escaped.
 
     An SVG element with a `data-tip` attribute shows that text on hover, touch or focus.
     """

@@ -81,7 +81,7 @@ def test_every_target_lies_on_a_marker(visit):
 
 def test_arrow_keys_step_through_the_points(visit):
     page = visit(WIDE)
-    panel = page.locator("#subramanian-et-al-2021 svg").first
+    panel = page.locator("#subramanian-et-al-2021 .panels > svg").first
     panel.focus()
     for point in panel.locator("[data-tip]").all()[:2]:
         page.keyboard.press("ArrowRight")

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib.style
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.lines import Line2D
 
-from fairpipe.reporting.figures.svg import Tip, inline_svg
+from fairpipe.reporting.figures.svg import Tip, inline_legend, inline_svg
 from fairpipe.reporting.labels import Caption
 from fairpipe.storage import atomic_file
 
@@ -68,10 +68,10 @@ class Chart:
             for index, panel in enumerate(self.panels, start=1):
                 panel(figure.add_subplot(rows, columns, index))
             credit = textwrap.wrap(self.caption.credit, int(width / _CREDIT_CHARACTER_INCHES))
-            place = {"transform": figure.dpi_scale_trans, "ha": "center", "va": "bottom"}
-            figure.text(width / 2, 0.04, "\n".join(credit), size=6, color="#666666", **place)
+            line = figure.text(width / 2, 0.04, "\n".join(credit), size=6, color="#666666")
+            line.set(transform=figure.dpi_scale_trans, ha="center", va="bottom")
             footer = 0.04 + 0.1 * len(credit)
-            footer += _add_legend(figure, figure.axes, width, above=footer)
+            footer += _add_legend(figure, width, above=footer)
             figure.set_size_inches(width, height + footer)
             share = footer / (height + footer)
             TightLayoutEngine(pad=_PAD, w_pad=1.5, rect=(0, share, 1, 1)).execute(figure)
@@ -80,8 +80,8 @@ class Chart:
                 with atomic_file(folder / f"{self.name}.{suffix}") as scratch:
                     figure.savefig(scratch, dpi=_PNG_DPI, metadata=undated)
 
-    def svgs(self, section: str) -> list[str]:
-        """One for each panel, then one for the legend."""
+    def markup(self, section: str) -> list[str]:
+        """For the page: an SVG for each panel, then the legend."""
         drawn, all_axes = [], []
         for index, panel in enumerate(self.panels):
             with _style(f"{section}-{self.name}-{index}"):
@@ -90,12 +90,8 @@ class Chart:
                 tips = panel(all_axes[-1])
                 TightLayoutEngine(pad=_PAD).execute(figure)
                 drawn.append(inline_svg(figure, tips))
-        with _style(f"{section}-{self.name}-legend"):
-            figure, width = Figure(), self.panel_inches[0]
-            if height := _add_legend(figure, all_axes, width, above=0):
-                figure.set_size_inches(width, height)
-                drawn.append(inline_svg(figure))
-        return drawn
+        entries = _legend_entries(all_axes)
+        return [*drawn, inline_legend(entries)] if entries else drawn
 
 
 def _new_figure(inches: tuple[float, float]) -> Figure:
@@ -108,12 +104,14 @@ def _style(salt: str) -> AbstractContextManager[None]:
     return matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": salt}])
 
 
-def _add_legend(figure: Figure, panels: Sequence[Axes], width: float, above: float) -> float:
+def _legend_entries(panels: Sequence[Axes]) -> dict[str, Line2D]:
+    lines = [line for axes in panels for line in axes.get_lines()]
+    return {label: line for line in lines if not (label := str(line.get_label())).startswith("_")}
+
+
+def _add_legend(figure: Figure, width: float, above: float) -> float:
     """One legend for all panels. Returns its height; all lengths are in inches."""
-    entries: dict[str, Artist] = {}
-    for axes in panels:
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
-            entries.setdefault(label, handle)
+    entries = _legend_entries(figure.axes)
     if not entries:
         return 0
     column_width = 0.35 + _LEGEND_CHARACTER_INCHES * max(map(len, entries))

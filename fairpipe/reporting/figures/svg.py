@@ -3,15 +3,22 @@
 import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 _POINTS_PER_INCH = 72
 _PAGE_PIXELS_PER_INCH = 112
+_SMALLEST_SCALE = 0.6  # below this the text is too small, and the panel scrolls instead
 _RASTER_DPI = 140
 _COORDINATES = ("d", "x", "y", "transform")
 
@@ -31,7 +38,8 @@ def inline_svg(figure: Figure, tips: Sequence[Tip] = ()) -> str:
     figure.savefig(drawn, format="svg", dpi=_RASTER_DPI)
     width, height = figure.get_size_inches() * _POINTS_PER_INCH
     svg = Element("svg", viewBox=f"0 0 {width:.1f} {height:.1f}")
-    svg.set("width", f"{figure.get_figwidth() * _PAGE_PIXELS_PER_INCH:.0f}")
+    pixels = figure.get_figwidth() * _PAGE_PIXELS_PER_INCH
+    svg.set("style", f"width:{pixels:.0f}px;min-width:{pixels * _SMALLEST_SCALE:.0f}px")
     svg.set("stroke-linejoin", "round")
     sheet = ElementTree.SubElement(svg, "style")
     classes: dict[str, str] = {}
@@ -44,6 +52,30 @@ def inline_svg(figure: Figure, tips: Sequence[Tip] = ()) -> str:
         place = {"cx": f"{x * width:.1f}", "cy": f"{(1 - y) * height:.1f}", "r": "4"}
         ElementTree.SubElement(targets, "circle", place | {"data-tip": tip.text})
     return ElementTree.tostring(svg, encoding="unicode")
+
+
+def inline_legend(entries: Mapping[str, Line2D]) -> str:
+    """As HTML, which wraps to the window's width."""
+    keys = "".join(f"<span>{_key(line)}{escape(label)}</span>" for label, line in entries.items())
+    return f'<div class="legend">{keys}</div>'
+
+
+def _key(line: Line2D) -> str:
+    marker = MarkerStyle(line.get_marker())
+    size = 10 * line.get_markersize()  # tenths of a point, so that circles come out round
+    outline = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size, -size))
+    shape = "".join(
+        "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in np.asarray(polygon))
+        for polygon in outline.to_polygons(closed_only=False)
+    )
+    paint = 'stroke="none"' if marker.is_filled() else 'fill="none"'
+    dashes = ' stroke-dasharray="30 15"' if line.is_dashed() else ""
+    rule = "" if line.get_linestyle() == "None" else f'<path d="M-90,0H90"{dashes}/>'
+    colour = to_hex(line.get_color())
+    return (
+        f'<svg viewBox="-90 -60 180 120" fill="{colour}" stroke="{colour}" stroke-width="12">'
+        f'{rule}<path d="{shape}" {paint}/></svg>'
+    )
 
 
 def _compacted(parent: Element, classes: dict[str, str]) -> Iterator[Element]:

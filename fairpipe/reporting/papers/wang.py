@@ -26,8 +26,8 @@ from fairpipe.reporting.tables import (
 
 _RULE = "ε and the checkpoint were chosen on dev; “fine-tuned” is the paper's “Original”."
 _LEAKED = (
-    "The paper's last row at stereo-0.5 comes from a sentence-level run that read the test rows' "
-    "groups. Ours never reads them."
+    "In the authors' released configurations, the perturbation at stereo-0.5 is sentence-level and "
+    "reads the test rows' groups. Ours never reads them."
 )
 _PROBES = {"linear": "Linear probe", "mlp": "MLP probe"}
 

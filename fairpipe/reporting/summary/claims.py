@@ -39,7 +39,7 @@ def ledger_table(entries: Sequence[Entry], sources: Sequence[Source]) -> Table:
 def ledger_finding(entries: Sequence[Entry]) -> Iterator[Text]:
     verdicts = Counter(entry.verdict for entry in entries)
     if verdicts.keys() - {"no verdict", "not run"}:
-        tally = "; ".join(f"{verdict}, {count}" for verdict, count in verdicts.most_common())
+        tally = ", ".join(f"{count} “{verdict}”" for verdict, count in verdicts.most_common())
         contradicted = sum(entry.contradicted_by_paper for entry in entries)
         yield [
             Strong(f"Verdicts on the papers' {counted(len(entries), 'claim')}:"),

@@ -78,10 +78,8 @@ def challenger_record(ranking: Ranking) -> Iterator[Text]:
             text += f"In single settings it is significantly worse than {'; '.join(losses)}."
         else:
             text += "In no setting is it significantly worse than any of them."
-        text += (
-            f" It took up to {counted(_most_runs(own), 'run')} a setting, and they took up to "
-            f"{max(map(_most_runs, rivals)):,}."
-        )
+        most = max(map(_most_runs, rivals))
+        text += f" Runs a setting: {_most_runs(own):,}, against up to {most:,}."
         yield [Strong(lead), text]
 
 

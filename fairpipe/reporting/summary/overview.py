@@ -63,7 +63,7 @@ class Overview:
     def document(self) -> Document:
         compared = comparison(self.boards, self.params.compare) if self.params.compare else ()
         rankings = [each for each in (self.ranking, rank(self.boards, "pool")) if each.standings]
-        sections = {
+        sections: dict[str, list[Part]] = {
             "Findings": self._findings(rankings),
             # The frontiers below draw the same lines, and the page stays small without these.
             "Your comparison": self._show(*compared, drawn=False),

@@ -39,7 +39,7 @@ def frontiers_csv(boards: Sequence[Board]) -> str:
                 scores = board.test_scores(run)
                 values = board.setting, method, scores.macro_f1, 1 - scores.gap_rms, run.config
                 rows.append(dict(zip(_FRONTIER_COLUMNS, values, strict=True)))
-    return _csv(_FRONTIER_COLUMNS, [row for row in rows if _rounded(row["fairness"]) is not None])
+    return _csv(_FRONTIER_COLUMNS, rows)
 
 
 def dvc_metrics(boards: Sequence[Board], ranking: Ranking) -> dict[str, Any]:

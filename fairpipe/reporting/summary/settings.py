@@ -71,7 +71,7 @@ def headline_chart(board: Board) -> Chart:
         Caption(f"Macro-F1 against fairness at {board.title}", READING, [board.source]),
         f"Macro-F1 against fairness at {board.title}",
         [frontier_panel(board, lines, shown)],
-        panel_inches=(5.4, 3.3),
+        panel_inches=(5.0, 3.3),
     )
 
 
@@ -90,7 +90,7 @@ def area_table(boards: Sequence[Board]) -> Table | None:
         return interval_cell(area_interval(points)) if points else Cell(None)
 
     shown = [board for board, found in frontiers.items() if found]
-    rows = [[board.title, *(cell(board, method) for method in methods)] for board in shown]
+    rows = [[Cell(board.title), *(cell(board, method) for method in methods)] for board in shown]
     text = (
         "The area that a frontier's points dominate above macro-F1 0.5 and fairness 0.5, at most "
         "0.25. Dev chose the points; test scored them, with the first seed and 95% intervals."
