@@ -19,11 +19,15 @@ _GPU_BATCH_TOKENS = 32768
 
 
 def resolve_device(device: str) -> str:
-    if device != "auto":
+    if device == "cpu":
         return device
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda" if device == "auto" else device
+    if device != "auto":
+        raise FairpipeError(f"cannot encode on {device}: torch finds no GPU. Use auto or cpu.")
+    return "cpu"
 
 
 def resolve_precision(precision: Precision, device: str) -> str:

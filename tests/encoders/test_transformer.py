@@ -81,7 +81,15 @@ def test_the_cache_key_follows_whatever_changes_a_vector(bert, copy):
     others = [key(model=str(copy)), key(pooling="cls"), key(max_tokens=9), key(precision="float16")]
     others += [key(model="someone/tiny", revision=commit) for commit in (COMMIT, "cd" * 20)]
     assert len({key(), *others}) == 7
-    assert as_encoder(bert | {"precision": "auto"}).cache_key("cuda") == key(precision="float16")
+
+
+def test_auto_precision_is_half_on_a_gpu_and_a_missing_gpu_is_named(bert, monkeypatch):
+    auto, half = (as_encoder(bert | {"precision": name}) for name in ("auto", "float16"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert auto.cache_key("auto") == half.cache_key("auto")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(FairpipeError, match="no GPU"):
+        auto.load("cuda")
 
 
 def test_a_hub_model_is_fetched_once_weights_last_and_pinned(bert, hub):
