@@ -124,10 +124,12 @@ def test_the_chosen_runs_are_probed_and_the_first_seeds_are_mapped(study):
 
 
 def test_a_missed_floor_is_flagged_and_the_floorless_rule_has_none():
-    plan = {"epsilons": {"perturb_noise": [3]}, "control": False}
-    assert "most accurate" in finetune(params(plan))[1]["perturb_noise"].flag
+    plan = {"epsilons": {"perturb_noise": [1000]}, "control": False}
+    runs, choices = finetune(params(plan))
+    assert "most accurate" in runs[1].details["flag"]
+    assert "collapsed" in choices["perturb_noise"].flag
     runs, _ = finetune(params(plan, checkpoint={"rule": "lowest_gap"}))
-    (noisy,) = (run for run in runs if run.method == "perturb_noise")
+    noisy = runs[1]
     assert "flag" not in noisy.details
     assert dev_scores(noisy).gap_rms == min(look["gap_rms"] for look in noisy.details["history"])
 
