@@ -7,7 +7,7 @@ from fairpipe.training.problem import Problem, Rows
 
 
 def rows_with(counts, seed=0, width=12):
-    """Each class and each group shifts a coordinate of its own; the group's shift is the clearer."""
+    """Each class and each group shifts its own coordinate; the group shifts it further."""
     counts = np.array(counts)
     random = np.random.default_rng(seed)
     cells = random.permutation(np.repeat(np.arange(counts.size), counts.ravel()))

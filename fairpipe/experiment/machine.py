@@ -1,0 +1,28 @@
+"""What a training step ran on, for the report."""
+
+import platform
+import re
+from pathlib import Path
+
+import torch
+
+from fairpipe import __version__
+from fairpipe.training.workers import ComputeParams
+
+
+def describe_machine(compute: ComputeParams) -> dict[str, str]:
+    if compute.scheduler:
+        hardware = "a Dask cluster"
+    elif compute.on_gpu():
+        hardware = torch.cuda.get_device_name(None if compute.device == "auto" else compute.device)
+    else:
+        hardware = f"CPU: {_processor()}"
+    code = f"fairpipe {__version__}, torch {torch.__version__}, Python {platform.python_version()}"
+    return {"Code": code, "Hardware": hardware}
+
+
+def _processor() -> str:
+    # On Linux `platform` knows only the architecture.
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
+    return named[1] if named else platform.processor() or platform.machine()

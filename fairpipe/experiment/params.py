@@ -1,0 +1,177 @@
+"""params.yaml as typed models. Grids are checked by `plan`, since that needs the methods."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    field_validator,
+    model_validator,
+)
+
+from fairpipe.corpora import CorpusParams, SettingParams
+from fairpipe.corpora.table import TableParams
+from fairpipe.encoders import EncoderParams
+from fairpipe.encoders.hashing import HashingParams
+from fairpipe.experiment.finetune_params import FinetuneParams
+from fairpipe.reporting.params import ReportParams
+from fairpipe.schema import Params
+from fairpipe.training.problem import TrainingParams
+from fairpipe.training.workers import ComputeParams
+
+Key = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # DVC cannot address a dot
+Grids = dict[str, dict[str, Any]]  # method -> hyperparameter -> value or list of values
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("an entry is repeated")
+    return values
+
+
+Keys = Annotated[list[Key], AfterValidator(_distinct)]
+
+
+class LossParams(Params):
+    """The configured model. It takes those of the other keys that its method has."""
+
+    model_config = ConfigDict(extra="allow")
+    method: str
+
+
+class SweepParams(Params):
+    only: list[str] | None = None  # of the profile's grids; by default, all
+    # For the settings whose key starts so: more methods, or other values for a grid's keys.
+    grids: dict[str, Grids] = {}
+
+
+class DatasetParams(Params):
+    corpus: CorpusParams
+    encoder: EncoderParams
+    settings: dict[Key, SettingParams] = Field(min_length=1)
+    training: TrainingParams = TrainingParams()  # the keys given here replace the profile's
+    sweep: SweepParams = SweepParams()
+    finetune: FinetuneParams | None = None
+
+    @model_validator(mode="after")
+    def _names_known_settings(self) -> Self:
+        for prefix in self.sweep.grids:
+            if not any(key.startswith(prefix) for key in self.settings):
+                raise ValueError(f"sweep.grids.{prefix}: no setting's key starts with {prefix!r}")
+        if self.finetune and (unknown := self.finetune.plans.keys() - self.settings.keys()):
+            raise ValueError(f"finetune.plans.{min(unknown)}: there is no such setting")
+        return self
+
+
+class OwnDatasetParams(DatasetParams):
+    corpus: TableParams
+    encoder: EncoderParams = HashingParams(width=1024)
+    settings: dict[Key, SettingParams] = Field(default={"natural": SettingParams()}, min_length=1)
+
+
+class ProfileParams(Params):
+    # Grids are searched with the first seed, and the chosen configurations repeated with the rest.
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1), AfterValidator(_distinct)]
+    training: TrainingParams
+    grids: Grids
+    datasets: dict[Key, DatasetParams]
+
+
+class PipelineParams(Params):
+    profile: Key
+    preset: str
+    loss: LossParams
+    report: ReportParams
+    compute: ComputeParams
+    own: dict[Key, OwnDatasetParams]
+    datasets: Keys
+    configured: Keys
+    finetuned: Keys
+    presets: dict[str, dict[str, Any]]
+    profiles: dict[Key, ProfileParams]
+
+    @property
+    def active(self) -> ProfileParams:
+        return self.profiles[self.profile]
+
+    @property
+    def all_datasets(self) -> dict[str, DatasetParams]:
+        return {name: self.active.datasets[name] for name in self.datasets} | self.own
+
+    def is_configured(self, dataset: str) -> bool:
+        return dataset in self.configured or dataset in self.own
+
+    def is_finetuned(self, dataset: str) -> bool:
+        own = self.own.get(dataset)
+        return own.finetune is not None if own else dataset in self.finetuned
+
+    def training_of(self, dataset: str) -> TrainingParams:
+        changes = self.all_datasets[dataset].training.model_dump(exclude_unset=True)
+        return self.active.training.model_copy(update=changes)
+
+    def grids_of(self, dataset: str, setting: str) -> Grids:
+        sweep, shared = self.all_datasets[dataset].sweep, self.active.grids
+        grids = {name: shared[name] for name in (shared if sweep.only is None else sweep.only)}
+        for prefix in sorted(sweep.grids, key=len):  # the most specific has the last word
+            if setting.startswith(prefix):
+                for name, changes in sweep.grids[prefix].items():
+                    grids[name] = grids.get(name, shared.get(name, {})) | changes
+        return grids
+
+    def setting_names(self, dataset: str) -> dict[str, str]:
+        """The reported name of each of a dataset's settings, by key."""
+        settings = self.all_datasets[dataset].settings
+        names = {key: _reported_name(key, setting) for key, setting in settings.items()}
+        if dataset not in self.own:
+            return names
+        stem = dataset.replace("_", "-")
+        return {key: stem if len(names) == 1 else f"{stem}-{name}" for key, name in names.items()}
+
+    @field_validator("own", mode="before")
+    @classmethod
+    def _blank_is_none(cls, own: Any) -> Any:
+        return {} if own is None else own
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        _require("profile", [self.profile], self.profiles)
+        _require("preset", [self.preset], self.presets)
+        _require("datasets", self.datasets, self.active.datasets)
+        _require("configured", self.configured, dict.fromkeys(self.datasets))
+        tunable = {name: None for name in self.datasets if self.active.datasets[name].finetune}
+        _require("finetuned", self.finetuned, tunable)
+        if taken := self.own.keys() & self.active.datasets.keys():
+            raise ValueError(f"own.{min(taken)}: the profile has a dataset of that name")
+        for name, dataset in self.all_datasets.items():
+            _require(f"{name}.sweep.only", dataset.sweep.only or [], self.active.grids)
+            names = list(self.setting_names(name).values())
+            if repeated := [reported for reported in names if names.count(reported) > 1]:
+                raise ValueError(f"{name}.settings: two settings are both {repeated[0]}")
+        return self
+
+
+def _require(key: str, names: list[str], known: Mapping[str, Any]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key}: {name!r} is not one of {', '.join(known)}")
+
+
+def _reported_name(key: str, setting: SettingParams) -> str:
+    """The papers' families are named after their ratios, so a changed ratio is never mislabelled."""
+    family, positive, stereotyping = (
+        key.split("_")[0],
+        setting.positive or 0.5,
+        setting.stereotyping,
+    )
+    if stereotyping is None or family not in ("stereo", "imbalance", "skew"):
+        return key.replace("_", "-")
+    if family == "stereo" and positive == 0.5:
+        return f"stereo-{stereotyping:g}"
+    if family == "imbalance" and stereotyping == 0.8:
+        return f"imbalance-{positive:g}"
+    if family == "skew" and stereotyping == positive:
+        return f"skew-{100 * positive:g}"
+    return f"imbalance-{positive:g}-stereo-{stereotyping:g}"

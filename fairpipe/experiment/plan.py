@@ -1,0 +1,56 @@
+"""The configurations that the params ask for, and the check of them all before any work."""
+
+from pydantic import ValidationError
+
+from fairpipe.corpora import announce_downloads
+from fairpipe.errors import FairpipeError
+from fairpipe.experiment.params import LossParams, PipelineParams
+from fairpipe.experiment.params_file import describe
+from fairpipe.experiment.prepare import all_downloads
+from fairpipe.experiment.study import Study
+from fairpipe.methods import all_methods, expand, method_named
+from fairpipe.methods.base import Method
+from fairpipe.progress import say
+from fairpipe.storage import write_text
+from fairpipe.training.devices import resolve_device
+
+
+def validate(study: Study) -> None:
+    """Refuse bad params, and say what lies ahead. The output only orders DVC's stages."""
+    params = study.params
+    configured_model(params.loss)
+    searched = sum(
+        len(configs)
+        for name, dataset in params.all_datasets.items()
+        for setting in dataset.settings
+        for configs in searched_configs(params, name, setting).values()
+    )
+    if not params.compute.scheduler:
+        resolve_device(params.compute.device)
+    say(f"Profile {params.profile}: {searched:,} configurations to search on frozen features.")
+    announce_downloads(all_downloads(params))
+    write_text(study.data / "validated.txt", "params.yaml is valid\n")
+
+
+def searched_configs(params: PipelineParams, dataset: str, setting: str) -> dict[str, list[Method]]:
+    """By method."""
+    configs = {}
+    for name, grid in params.grids_of(dataset, setting).items():
+        try:
+            configs[name] = expand(method_named(name), grid)
+        except ValidationError as error:
+            raise FairpipeError(f"{describe(error, 'grids', name)} (for {dataset})") from None
+        if not configs[name]:
+            raise FairpipeError(f"grids.{name}: a list of values is empty (for {dataset})")
+    return configs
+
+
+def configured_model(loss: LossParams) -> Method:
+    method, values = method_named(loss.method), loss.model_extra or {}
+    known = {field for other in all_methods().values() for field in other.model_fields}
+    if unknown := values.keys() - known:
+        raise FairpipeError(f"loss.{min(unknown)}: unknown key; no method has it")
+    try:
+        return method(**{key: values[key] for key in values.keys() & method.model_fields.keys()})
+    except ValidationError as error:
+        raise FairpipeError(describe(error, "loss")) from None

@@ -1,0 +1,108 @@
+"""The steps before training: download, filter, split and encode. Each has a reader beside it."""
+
+import zipfile
+from collections import defaultdict
+
+import numpy as np
+
+from fairpipe import encoders
+from fairpipe.corpora import Corpus, Download, announce_downloads, fetch_all, resample
+from fairpipe.encoders.given import GivenParams
+from fairpipe.errors import FairpipeError
+from fairpipe.experiment.params import PipelineParams
+from fairpipe.experiment.study import Study
+from fairpipe.progress import say
+from fairpipe.storage import atomic_file, atomic_folder, write_json
+
+RowIds = dict[str, np.ndarray]  # by split
+
+
+def all_downloads(params: PipelineParams) -> list[Download]:
+    return [
+        download
+        for dataset in params.all_datasets.values()
+        for part in (dataset.corpus, dataset.encoder, dataset.finetune and dataset.finetune.encoder)
+        if part is not None
+        for download in part.downloads()
+    ]
+
+
+def fetch_everything(study: Study) -> None:
+    """Store every corpus, model and tokeniser, so that the pipeline can then run offline."""
+    announce_downloads(all_downloads(study.params))
+    failures = []
+    for name, dataset in study.params.all_datasets.items():
+        try:
+            fetch_all(dataset.corpus.downloads())
+            dataset.encoder.fetch()
+            if dataset.finetune:
+                dataset.finetune.encoder.fetch()
+            say(f"{name}: stored")
+        except FairpipeError as error:
+            failures.append(f"{name}: {error}")
+    if failures:
+        raise FairpipeError("\n".join(failures))
+
+
+def download(study: Study, dataset: str) -> None:
+    """The files stay in the cache. The output is their hashes, which dvc.lock then pins."""
+    hashes = fetch_all(study.params.all_datasets[dataset].corpus.downloads())
+    write_json(study.downloads(dataset), hashes)
+
+
+def filter_corpus(study: Study, dataset: str) -> None:
+    corpus = study.params.all_datasets[dataset].corpus.build()
+    corpus.save(study.corpus(dataset))
+    say(" ".join([f"{dataset}: {len(corpus):,} rows.", *corpus.notes]))
+
+
+def split(study: Study, dataset: str) -> None:
+    corpus = Corpus.load(study.corpus(dataset))
+    arrays = {}
+    for key, setting in study.params.all_datasets[dataset].settings.items():
+        try:
+            arrays |= {f"{key}/{name}": ids for name, ids in resample(corpus, setting).items()}
+        except FairpipeError as error:
+            raise FairpipeError(f"{dataset}.settings.{key}: {error}") from None
+    with atomic_file(study.splits(dataset)) as scratch:
+        np.savez_compressed(scratch, allow_pickle=False, **arrays)
+
+
+def read_splits(study: Study, dataset: str) -> dict[str, RowIds]:
+    """By setting."""
+    splits: dict[str, RowIds] = defaultdict(dict)
+    try:
+        with study.splits(dataset).open("rb") as file, np.load(file) as archive:
+            for member, ids in archive.items():
+                key, name = member.split("/")
+                splits[key][name] = ids
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        raise FairpipeError(f"{study.splits(dataset)} is damaged: run its stage again") from error
+    return dict(splits)
+
+
+def encode(study: Study, dataset: str) -> None:
+    """Every row of the corpus, once, whatever the settings."""
+    corpus = Corpus.load(study.corpus(dataset))
+    encoder = study.params.all_datasets[dataset].encoder
+    if isinstance(encoder, GivenParams) != (corpus.texts is None):
+        raise FairpipeError(
+            f"{dataset}.encoder: the kind `given` is for a corpus of features, and only for one"
+        )
+    with atomic_folder(study.features(dataset)) as folder:
+        about = {"encoder": encoder.label, "files": fetch_all(encoder.downloads())}
+        write_json(folder / "encoder.json", about)
+        if corpus.texts is not None:
+            device = study.params.compute.device
+            encoders.encode_to_file(corpus.texts, encoder, folder / "features.npy", device)
+
+
+def read_features(study: Study, dataset: str, corpus: Corpus) -> np.ndarray:
+    """Memory-mapped: [rows, width]."""
+    if corpus.features is not None:
+        return corpus.features
+    path = study.features(dataset) / "features.npy"
+    try:
+        return np.load(path, mmap_mode="r")
+    except (ValueError, EOFError) as error:
+        raise FairpipeError(f"{path} is damaged: run its stage again") from error
