@@ -160,7 +160,7 @@ def _require(key: str, names: list[str], known: Mapping[str, Any]) -> None:
 
 
 def _reported_name(key: str, setting: SettingParams) -> str:
-    """The papers' families are named after their ratios, so a changed ratio is never mislabelled."""
+    """The papers' families are named from their ratios, so none can be mislabelled."""
     family, positive, stereotyping = (
         key.split("_")[0],
         setting.positive or 0.5,

@@ -19,7 +19,7 @@ def default_params_file() -> Path:
 
 
 def load_params(path: Path | None = None, profile: str | None = None) -> PipelineParams:
-    """The params with their preset applied. A file without `presets` lists changes to the default."""
+    """With the preset applied. A file with no `presets` key lists changes to the default."""
     path = path or default_params_file()
     values = read_yaml(path)
     if "presets" not in values:

@@ -81,7 +81,8 @@ class StackedMethod(Method):
     def weights(
         self, problem: Problem, training: TrainingParams, generator: torch.Generator
     ) -> Heads:
-        weights, width = {}, problem.width
+        weights: Heads = {}
+        width = problem.width
         for index in range(self.depth if training.hidden else 0):
             weights |= initial_layer(f"hidden.{index}", width, training.hidden, generator)
             width = training.hidden
