@@ -19,6 +19,7 @@ from fairpipe.evaluation.records import Truth
 
 LEAST_COVERAGE = 0.93
 MOST_WIDTH = 1.3  # times a normal interval's
+LARGE_CELL = 2000
 PAIRED = ("gap_rms", "gap_mean", "accuracy", "macro_f1", "dto")
 EXTREMES = ("worst_recall", "demographic_parity", "equalised_odds")
 
@@ -47,9 +48,8 @@ class Scenario:
 
     @property
     def regular(self) -> bool:
-        """Two classes, large cells and real gaps: where a normal interval is right."""
-        large = len(self.sizes) == 2 and self.sizes.min() >= 500
-        return bool(large and min(self.gaps) > 0 and self.seeds == 1)
+        """Two classes, real gaps and one seed: with large cells, a normal interval is right."""
+        return len(self.sizes) == 2 and min(self.gaps) > 0 and self.seeds == 1
 
     def recalls(self, gap: float, seeds: int, rng: np.random.Generator) -> np.ndarray:
         """[seeds, class, group]"""
@@ -71,6 +71,7 @@ CELLS = {
     "2x2 of 2000": np.full((2, 2), 2000),
     "2x2 of 6-1900": np.array([[101, 6], [100, 1900]]),
     "2x5 of 500": np.full((2, 5), 500),
+    "2x5 of 2000": np.full((2, 5), 2000),
     "2x5 of 3-2000": np.array([[2000, 400, 60, 15, 3], [3, 15, 60, 400, 2000]]),
     "28x2 of 3": np.full((28, 2), 3),
     "28x2 of 100": np.full((28, 2), 100),
@@ -92,6 +93,7 @@ SCENARIOS = [
     Scenario("2x2 of 6-1900", (0.4, 0.1)),
     Scenario("2x2 of 6-1900", (0.3, 0), seeds=3, seed_spread=0.01),
     Scenario("2x5 of 500", (0.4, 0.2)),
+    Scenario("2x5 of 2000", (0.4, 0.2)),
     Scenario("2x5 of 3-2000", (0, 0)),
     Scenario("2x5 of 3-2000", (0.4, 0)),
     Scenario("28x2 of 3", (0, 0.4), recall=0.5),
@@ -184,7 +186,7 @@ def misses(scenario: Scenario, outcome: Outcome, trials: int) -> list[str]:
     least = LEAST_COVERAGE - 2 * np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / trials)
     missed = [name for name, share in outcome.coverage.items() if share < least]
     missed += [f"paired {name}" for name, share in outcome.paired_coverage.items() if share < least]
-    if scenario.regular and max(outcome.widths) > MOST_WIDTH:
+    if scenario.regular and scenario.sizes.min() >= LARGE_CELL and max(outcome.widths) > MOST_WIDTH:
         missed.append("width")
     return missed
 

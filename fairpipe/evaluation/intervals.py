@@ -5,7 +5,7 @@ over training seeds that share their rows. Equal counts always give equal interv
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -116,10 +116,18 @@ def _estimates(counts: np.ndarray, noise: Noise, rows: str) -> dict[str, Estimat
         "macro_f1": f1,
         "gap_rms": gap,
         "gap_mean": _gap_estimate(metrics.gap_mean, recalls, noise.recall, rows),
-        "dto": monotone(
-            lambda f1, gap: metrics.dto(np.minimum(f1, 1), np.maximum(gap, 0)), (f1, -1), (gap, 1)
-        ),
+        "dto": _dto_estimate(f1, gap),
     }
+
+
+def _dto_estimate(f1: Estimate, gap: Estimate) -> Estimate:
+    """The low draws follow a tangent at the gap's lower bound, which the distance is never under.
+
+    On the curve itself, a noisy gap that is truly zero would lift them all.
+    """
+    distance = monotone(metrics.dto, (f1, -1), (gap, 1))
+    angle = np.arctan2(max(gap.interval().low, 0), 1 - f1.value)
+    return replace(distance, low=np.cos(angle) * (1 - f1.high) + np.sin(angle) * gap.low)
 
 
 def _gap_estimate(

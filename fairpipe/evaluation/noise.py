@@ -141,7 +141,7 @@ def _completed(
     labelled = sizes.sum(axis=-1)
     mentions = labelled + counts.sum(axis=(0, 1))
     class_variances = 2 / (mentions[labelled > 0] / 2 + 2) ** 2
-    f1_variance = class_variances.sum() / max(np.count_nonzero(mentions), 1) ** 2
+    f1_variance = class_variances.sum() / np.maximum(np.count_nonzero(mentions), 1) ** 2
 
     def completed(seen: np.ndarray, variance: np.ndarray) -> np.ndarray:
         errors = seen + np.sqrt(variance)[..., None] * rng.standard_normal(seen.shape)

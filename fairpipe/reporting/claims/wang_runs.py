@@ -111,7 +111,8 @@ def converges_quickly(ours: Ours) -> Checks:
     runs = ours.chosen("perturb_word", HEADLINE_SETTING)
 
     def late_gain(run: Run) -> float:
-        early, late = [], []
+        early: list[float] = []
+        late: list[float] = []
         for look in run.details.get("history", []):
             if look["gap_rms"] is not None:
                 distance = float(dto(look["macro_f1"], look["gap_rms"]))
