@@ -130,7 +130,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         check_sizes(classes, groups, len(self.classes_))
         notes = list(groups.notes)
         if unknown := int((groups.codes == MISSING).sum()):
-            notes.append(f"{unknown:,} rows have no group: they help training, but enter no gap")
+            notes.append(f"{unknown:,} rows have no group: their chances of each are estimated")
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return groups.codes.astype(np.int64)

@@ -15,6 +15,7 @@ from fairpipe.errors import FairpipeError, one_message
 from fairpipe.fitting.request import DEFAULT_ENCODER, DEFAULT_METHOD, EVERY_METHOD, FitRequest
 from fairpipe.progress import say
 from fairpipe.reporting.document import Document
+from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
 
 BOUND_NOT_SHOWN = 3
@@ -38,7 +39,7 @@ def _audit(options: argparse.Namespace) -> None:
 
     audit = audit_file(options.file, options.label, options.prediction, _groups(options))
     say_notes(audit.notes)
-    document = audit_document(audit, f"Audit of {options.prediction} in {options.file.name}")
+    document = audit_document(audit, f"Audit of {options.prediction} in {file_name(options.file)}")
     if options.out:
         write_report(options.out, "audit", with_notes(document, audit.notes), audit.to_dict())
     _print(audit.to_dict() if options.json else document)
@@ -159,7 +160,8 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
     add(
         "--encoder",
         metavar="NAME",
-        help=f"hashing (no download), a Hugging Face model or a folder (default: {DEFAULT_ENCODER})",
+        help="hashing (no download), a Hugging Face model as name[@revision], or a folder "
+        f"(default: {DEFAULT_ENCODER.partition('@')[0]})",
     )
     add("--max-gap", metavar="X", type=_bound, help="exit 3 unless test shows gap_rms under X")
     add(

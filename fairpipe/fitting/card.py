@@ -9,7 +9,7 @@ from fairpipe import __version__
 from fairpipe.auditing.report import cell_table, floor_sentence, interval_cell, with_notes
 from fairpipe.auditing.scores import json_interval, json_number
 from fairpipe.corpora.corpus import SPLITS
-from fairpipe.fitting.choice import KEPT_RECALL, MARGIN, NEGLIGIBLE_GAP
+from fairpipe.fitting.choice import KEPT_RECALL, MARGIN, NEGLIGIBLE_GAP, THOROUGH
 from fairpipe.fitting.dataset import Dataset
 from fairpipe.fitting.evidence import Evidence
 from fairpipe.fitting.model import FeatureInput, TextInput
@@ -26,7 +26,7 @@ from fairpipe.reporting.document import (
     Strong,
     Table,
 )
-from fairpipe.tables.headers import listed
+from fairpipe.tables.headers import file_name, listed
 
 RULE = [
     "Every choice was made before test was scored, and test was scored once.",
@@ -34,7 +34,8 @@ RULE = [
     f"under {KEPT_RECALL:.0%} of the plain model's recall in some class.",
     f"The plain model stays unless its gap is beyond sampling noise and over {NEGLIGIBLE_GAP} "
     "(or half of --max-gap, if that is less).",
-    "Otherwise the model nearest to a macro-F1 of 1 with no noise-corrected gap wins.",
+    "Otherwise the model nearest to a macro-F1 of 1 with no noise-corrected gap wins. Among those "
+    f"nearer than the plain model, any that leave at most {THOROUGH:.0%} of its gap come first.",
     f"With --max-gap, the best macro-F1 wins among models whose dev gap is under the bound by "
     f"{MARGIN} times its 95% margin; if there is none, the lowest noise-corrected gap.",
 ]
@@ -70,7 +71,9 @@ class Card:
             parts.append(self._group_changes())
         if verdict:
             parts.append(Paragraph(Strong(verdict.sentence)))
-        return Document(f"A classifier of {self.request.label} in {self.request.file.name}", parts)
+        return Document(
+            f"A classifier of {self.request.label} in {file_name(self.request.file)}", parts
+        )
 
     def document(self) -> Document:
         summary, limits = self.summary(), list(LIMITS)
@@ -162,7 +165,7 @@ class Card:
             inputs = f"the numbers in {listed(list(source.columns))}, standardised"
         split = f"by the column {request.split!r}" if request.split else "60:20:20 in each cell"
         return [
-            f"File: {request.file.name}, SHA-256 {self.data_sha256}",
+            f"File: {file_name(request.file)}, SHA-256 {self.data_sha256}",
             f"Label: {request.label!r}. Group: {listed(request.groups)}.",
             f"Input: {inputs}.",
             f"Split: {split}" + (f", each {request.unit!r} in one split." if request.unit else "."),

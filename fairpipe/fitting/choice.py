@@ -12,7 +12,9 @@ from fairpipe.evaluation.intervals import corrected_gap, score_intervals
 
 NEGLIGIBLE_GAP = 0.02
 KEPT_RECALL = 0.5  # of the plain model's, in every class
+THOROUGH = 1 / 3  # of the plain model's gap: on small cells, a half measure often looks whole
 MARGIN = 1.5  # times dev's own: test's interval needs one, and the pick of many looks too good
+_SHUFFLES, _RARE = 1999, 0.01
 
 Outcome = Literal["nothing_to_fix", "no_gap_measurable", "plain_is_best", "replaced"]
 
@@ -22,12 +24,8 @@ class Candidate:
     """A model as the choice sees it."""
 
     name: str
-    counts: np.ndarray  # on dev: [class, group, predicted class], with no group as the last one
+    counts: np.ndarray  # on dev: [class, group, predicted class]
     healthy: bool = True  # it neither diverged nor collapsed to one class
-
-    @property
-    def grouped(self) -> np.ndarray:
-        return self.counts[:, :-1]
 
     @cached_property
     def macro_f1(self) -> float:
@@ -36,7 +34,7 @@ class Candidate:
     @cached_property
     def gap(self) -> float:
         """Noise-corrected; NaN if dev has no class with two groups."""
-        return corrected_gap(self.grouped)
+        return corrected_gap(self.counts)
 
     @property
     def distance(self) -> float:
@@ -50,7 +48,9 @@ class Candidate:
         )
 
     def clears(self, bound: float) -> bool:
-        gap = score_intervals(self.grouped)["gap_rms"]
+        if not metrics.gap_rms(metrics.cell_recalls(self.counts)) < bound:
+            return False
+        gap = score_intervals(self.counts)["gap_rms"]
         return gap.value + MARGIN * (gap.high - gap.value) < bound
 
 
@@ -61,13 +61,11 @@ class Decision:
     reason: str
 
 
-def choose(
-    candidates: Sequence[Candidate], plain_on_train: np.ndarray, max_gap: float | None
-) -> Decision:
-    """The first candidate is the plain model; `plain_on_train` is its `grouped` counts on train."""
+def choose(candidates: Sequence[Candidate], plain_has_gap: bool, max_gap: float | None) -> Decision:
+    """The first candidate is the plain model; `plain_has_gap` is from `shows_gap`."""
     plain = candidates[0]
     eligible = _eligible(candidates)
-    if not _has_gap(plain, plain_on_train, max_gap):
+    if not plain_has_gap:
         if plain not in eligible:
             best = min(eligible, key=lambda one: one.distance)
             reason = "The plain model shows no gap, but it abandons a class that this one keeps."
@@ -81,18 +79,23 @@ def choose(
             "There is nothing to fix that these rows can show: on train and dev, the plain "
             "model's gap is negligible or within sampling noise.",
         )
+    by_f1 = sorted(eligible, key=lambda one: -one.macro_f1)
     if max_gap is None:
-        best = min(eligible, key=lambda one: one.distance)
-        reason = "On dev it came closest to a macro-F1 of 1 with no noise-corrected gap."
-    elif clearing := [one for one in eligible if one.clears(max_gap)]:
-        best = max(clearing, key=lambda one: one.macro_f1)
+        better = [one for one in eligible if one.distance < plain.distance]
+        thorough = [one for one in better if one.gap <= THOROUGH * plain.gap]
+        best = min(thorough or eligible, key=lambda one: one.distance)
+        reason = "On dev it had the best balance of macro-F1 and noise-corrected gap."
+    elif clearing := next((one for one in by_f1 if one.clears(max_gap)), None):
+        best = clearing
         reason = f"It had the best dev macro-F1 of those with a gap safely under {max_gap:g}."
     else:
-        best = min(eligible, key=lambda one: (np.nan_to_num(one.gap), -one.macro_f1))
+        best = min(by_f1, key=lambda one: np.nan_to_num(one.gap))
         reason = f"No dev gap was safely under {max_gap:g}; its noise-corrected gap was the lowest."
-    return Decision(
-        candidates.index(best), "plain_is_best" if best is plain else "replaced", reason
-    )
+    if best is plain:
+        return Decision(
+            0, "plain_is_best", f"It has a gap, but no other model did better. {reason}"
+        )
+    return Decision(candidates.index(best), "replaced", reason)
 
 
 def _eligible(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -104,13 +107,33 @@ def _eligible(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [one for one, count in lost.items() if count == min(lost.values())]
 
 
-def _has_gap(plain: Candidate, on_train: np.ndarray, max_gap: float | None) -> bool:
-    """The plain model never saw a group, so its training rows are fair evidence too.
+def shows_gap(on_train: np.ndarray, on_dev: np.ndarray, max_gap: float | None) -> bool:
+    """Whether the plain model has a gap, from its counts on rows whose group is known.
 
-    Dev alone is asked as well, because a model that knows train by heart has no gap there.
+    It never saw a group, so its training rows are fair evidence too. Dev alone is asked as well,
+    because a model that knows train by heart has no gap there.
     """
     negligible = NEGLIGIBLE_GAP if max_gap is None else min(NEGLIGIBLE_GAP, max_gap / 2)
     return any(
-        corrected_gap(counts) > negligible and score_intervals(counts)["gap_rms"].low > 0
-        for counts in (plain.grouped, plain.grouped + on_train)
+        metrics.gap_rms(metrics.cell_recalls(counts)) > negligible and _chance(counts) < _RARE
+        for counts in (on_dev, on_dev + on_train)
     )
+
+
+def _chance(counts: np.ndarray) -> float:
+    """How often shuffling the groups within each class spreads its hits as unevenly.
+
+    Pearson's statistic weighs cells by their rows. In gap_rms, a few tiny cells can hide a clear
+    gap between large ones.
+    """
+    rng = np.random.default_rng(0)
+    unevenness = np.zeros(1 + _SHUFFLES)  # as observed, then for each shuffle
+    for hits, sizes in zip(metrics.cell_hits(counts), counts.sum(axis=-1), strict=True):
+        if 0 < hits.sum() < sizes.sum():
+            hits, sizes, recall = hits[sizes > 0], sizes[sizes > 0], hits.sum() / sizes.sum()
+            tables = np.vstack(
+                [hits, rng.multivariate_hypergeometric(sizes, hits.sum(), _SHUFFLES)]
+            )
+            squares = (tables - sizes * recall) ** 2 / (sizes * recall * (1 - recall))
+            unevenness += squares.sum(axis=1)
+    return float((unevenness >= unevenness[0]).mean())

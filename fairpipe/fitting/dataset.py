@@ -175,8 +175,8 @@ def _remarks(dataset: Dataset) -> list[str]:
     rows, remarks = len(dataset.units), []
     if ungrouped := int((dataset.groups.codes == MISSING).sum()):
         remarks.append(
-            f"{ungrouped:,} of {rows:,} rows have no group: they help training, with a group "
-            "drawn from its estimated probability, and are left out of gaps"
+            f"{ungrouped:,} of {rows:,} rows have no group: they help to train and choose, "
+            "by their estimated chance of each group, and are left out of the test gaps"
         )
     if related := int((np.bincount(dataset.units)[dataset.units] > 1).sum()):
         remarks.append(f"{related:,} rows share a text or a unit with another, in the same split")

@@ -1,9 +1,11 @@
-"""Groups for the training rows that have none.
+"""Groups for the train and dev rows that have none. Test rows never get one.
 
 Treating those rows as one more group would leave their bias in, for the model to learn. Drawing
 each group from P(group | features, label) gives rows that are tied to their groups as the known
 ones are, which a method can then correct. The likeliest group would overstate that tie.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -19,35 +21,59 @@ _MOST_ROWS = 20_000
 _CHUNK_ROWS = 8192
 
 
-def imputed_groups(rows: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
+def impute(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> tuple[Rows, np.ndarray]:
+    """Train with a group for every row, and each dev row's chance of being in each group.
+
+    Dev's chances count too, since a choice made on its few known rows would be left to luck.
+    """
+    groups, shares = train.groups.copy(), np.eye(shape[1], dtype=np.float32)[dev.groups]
+    if MISSING in train.groups or MISSING in dev.groups:
+        known = shuffled(np.flatnonzero(train.groups != MISSING), seed)[:_MOST_ROWS]
+        guesser, rng = _GroupGuesser(train.take(known), shape), np.random.default_rng(seed)
+        for chunk in _hidden_chunks(train):
+            groups[chunk] = rng.multinomial(1, guesser.chances(train.take(chunk))).argmax(axis=1)
+        for chunk in _hidden_chunks(dev):
+            shares[chunk] = guesser.chances(dev.take(chunk))
+    return replace(train, groups=groups), shares
+
+
+def expected_counts(
+    labels: np.ndarray, shares: np.ndarray, predictions: np.ndarray, classes: int
+) -> np.ndarray:
+    """[class, group, predicted class] from rows that are shared out between groups."""
+    expected = np.zeros((classes, shares.shape[1], classes))
+    np.add.at(expected, (labels, slice(None), predictions), shares)
+    # Rounding the running sum over groups loses no row.
+    return np.diff(np.rint(expected.cumsum(axis=1)), axis=1, prepend=0).astype(np.int64)
+
+
+def _hidden_chunks(rows: Rows) -> list[np.ndarray]:
     hidden = np.flatnonzero(rows.groups == MISSING)
-    if not len(hidden):
-        return rows.groups
-    known = shuffled(np.flatnonzero(rows.groups != MISSING), seed)[:_MOST_ROWS]
-    centre = rows.features[known].mean(axis=0)
-    length = float(np.sqrt(rows.features[known].var(axis=0).sum())) or 1.0
-    label_columns = _LABEL_SCALE * np.eye(shape[0], dtype=np.float32)
+    return [hidden[start : start + _CHUNK_ROWS] for start in range(0, len(hidden), _CHUNK_ROWS)]
 
-    def inputs(some: np.ndarray) -> np.ndarray:
-        return np.hstack(
-            [(rows.features[some] - centre) / length, label_columns[rows.labels[some]]]
-        )
 
-    def fitted(some: np.ndarray, c: float) -> tuple[np.ndarray, np.ndarray]:
-        return fit_logistic(inputs(some), rows.groups[some], shape[1], c=c)
+class _GroupGuesser:
+    """A logistic model of P(group | features, label), with its penalty chosen on held-out rows."""
 
-    held, rest = np.split(known, [len(known) // 4])
+    def __init__(self, known: Rows, shape: tuple[int, int]) -> None:
+        self._centre = known.features.mean(axis=0)
+        self._length = float(np.sqrt(known.features.var(axis=0).sum())) or 1.0
+        self._label_columns = _LABEL_SCALE * np.eye(shape[0], dtype=np.float32)
+        inputs, held = self._inputs(known), len(known) // 4
 
-    def held_out_likelihood(c: float) -> float:
-        weight, bias = fitted(rest, c)
-        log_chances = log_softmax(inputs(held) @ weight.T + bias, axis=1)
-        # The floor keeps a group that `rest` lacks from drowning the comparison.
-        return float(log_chances[np.arange(len(held)), rows.groups[held]].clip(min=-20).sum())
+        def held_out_likelihood(c: float) -> float:
+            weight, bias = fit_logistic(inputs[held:], known.groups[held:], shape[1], c=c)
+            log_chances = log_softmax(inputs[:held] @ weight.T + bias, axis=1)
+            # The floor keeps a group that only held-out rows have from drowning the comparison.
+            return float(log_chances[np.arange(held), known.groups[:held]].clip(min=-20).sum())
 
-    weight, bias = fitted(known, max(_INVERSE_PENALTIES, key=held_out_likelihood))
-    groups, rng = rows.groups.copy(), np.random.default_rng(seed)
-    for start in range(0, len(hidden), _CHUNK_ROWS):
-        chunk = hidden[start : start + _CHUNK_ROWS]
-        chances = softmax((inputs(chunk) @ weight.T + bias).astype(np.float64), axis=1)
-        groups[chunk] = rng.multinomial(1, chances).argmax(axis=1)
-    return groups
+        c = max(_INVERSE_PENALTIES, key=held_out_likelihood)
+        self._layer = fit_logistic(inputs, known.groups, shape[1], c=c)
+
+    def chances(self, rows: Rows) -> np.ndarray:
+        logits = self._inputs(rows) @ self._layer.weight.T + self._layer.bias
+        return softmax(logits.astype(np.float64), axis=1)
+
+    def _inputs(self, rows: Rows) -> np.ndarray:
+        scaled = (rows.features - self._centre) / self._length
+        return np.hstack([scaled, self._label_columns[rows.labels]])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 DEFAULT_METHOD = "auto"
 EVERY_METHOD = "all"
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,14 @@ import numpy as np
 
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.metrics import count_table
-from fairpipe.fitting.choice import Candidate, Decision, choose
+from fairpipe.fitting.choice import Candidate, Decision, choose, shows_gap
 from fairpipe.fitting.head import Head
-from fairpipe.fitting.imputation import imputed_groups
+from fairpipe.fitting.imputation import expected_counts, impute
 from fairpipe.fitting.request import DEFAULT_METHOD, EVERY_METHOD
 from fairpipe.methods import all_methods, blocks, expand, method_named, train_block
 from fairpipe.methods.base import Method
 from fairpipe.progress import progress_bar
+from fairpipe.tables import MISSING
 from fairpipe.training.network import Trained
 from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
@@ -47,25 +48,31 @@ def search(
     train: Rows, dev: Rows, shape: tuple[int, int], method: str, max_gap: float | None, seed: int
 ) -> Search:
     """Rows may have MISSING groups, though not all of train."""
-    with one_thread():  # so that the result does not depend on the number of cores
-        problem = Problem(replace(train, groups=imputed_groups(train, shape, seed)), dev, shape)
-        configs = configs_for(method)
-        trained = _trained(configs, problem, seed)
-        if trained[0].status == "diverged":
-            raise FairpipeError("training diverged. Check the features for extreme values.")
-        candidates = _candidates(configs, trained, problem)
-        plain = Head(trained[0].network)
-        on_train = _counts(plain, train, shape)[:, :-1]
-        decision = choose(candidates, on_train, max_gap)
+    configs: list[Method] = []
+    heads: list[Head] = []
+    candidates: list[Candidate] = []
 
+    def add(more: list[Method]) -> None:
+        for config, trained in zip(more, _trained(more, problem, seed), strict=True):
+            if config.name == PLAIN and trained.status == "diverged":
+                raise FairpipeError("training diverged. Check the features for extreme values.")
+            head = Head(trained.network)
+            counts = expected_counts(dev.labels, shares, head.predictions(dev.features), shape[0])
+            configs.append(config)
+            heads.append(head)
+            candidates.append(Candidate(_name(config), counts, trained.status == "ok"))
+
+    with one_thread():  # so that the result does not depend on the number of cores
+        completed, shares = impute(train, dev, shape, seed)
+        problem = Problem(completed, dev, shape)
+        add(configs_for(method))
+        has_gap = shows_gap(_counts(heads[0], train, shape), _counts(heads[0], dev, shape), max_gap)
+        decision = choose(candidates, has_gap, max_gap)
         if method == DEFAULT_METHOD and candidates[decision.index].abandoned(candidates[0]).any():
-            extra = _grids(_FOR_RARE_CLASSES)
-            trained += _trained(extra, problem, seed)
-            configs += extra
-            candidates += _candidates(extra, trained[-len(extra) :], problem)
-            decision = choose(candidates, on_train, max_gap)
-        head = Head(trained[decision.index].network).calibrated(dev.features, dev.labels)
-    return Search(configs, candidates, decision, head, plain)
+            add(_grids(_FOR_RARE_CLASSES))
+            decision = choose(candidates, has_gap, max_gap)
+        chosen = heads[decision.index].calibrated(dev.features, dev.labels)
+    return Search(configs, candidates, decision, chosen, heads[0])
 
 
 def training_for(rows: int) -> TrainingParams:
@@ -103,17 +110,6 @@ def _train_job(
     return [(config, replace(one, last=None)) for config, one in zip(block, trained, strict=True)]
 
 
-def _candidates(configs: list[Method], trained: list[Trained], problem: Problem) -> list[Candidate]:
-    return [
-        Candidate(
-            _name(config),
-            _counts(Head(one.network), problem.dev, problem.shape),
-            one.status == "ok",
-        )
-        for config, one in zip(configs, trained, strict=True)
-    ]
-
-
 def _name(config: Method) -> str:
     if config.name == PLAIN:
         return "plain"
@@ -122,7 +118,6 @@ def _name(config: Method) -> str:
 
 
 def _counts(head: Head, rows: Rows, shape: tuple[int, int]) -> np.ndarray:
-    groups = rows.groups % (shape[1] + 1)  # MISSING becomes the last group
-    return count_table(
-        rows.labels, groups, head.predictions(rows.features), (shape[0], shape[1] + 1)
-    )
+    """Of the rows that have a group."""
+    known, predictions = rows.groups != MISSING, head.predictions(rows.features)
+    return count_table(rows.labels[known], rows.groups[known], predictions[known], shape)

@@ -85,6 +85,12 @@ class CategoryReader:
         ]
         if len(notes) > 5:
             notes[5:] = [f"column {self._column!r}: merged spellings of {len(notes) - 5} more"]
+        stray = [key for key in order if key[-1] in ".,;:" and key[:-1] in order]
+        if lookalikes := [names[order[one]] for key in stray for one in (key[:-1], key)]:
+            notes.append(
+                f"column {self._column!r}: {listed(lookalikes)} differ only in punctuation, "
+                "and were kept apart"
+            )
         if doubtful := [name for name in names if name.casefold() in _OFTEN_MEANS_MISSING]:
             notes.append(
                 f"column {self._column!r}: {listed(doubtful)} counts as a name; "

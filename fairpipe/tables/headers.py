@@ -1,15 +1,17 @@
 """Finding the header among a file's first rows, and a column in the header."""
 
 import difflib
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fairpipe.errors import FairpipeError
 
 ROWS_SEARCHED = 50
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
 
 
 def tidied(name: str) -> str:
@@ -18,7 +20,13 @@ def tidied(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    return tidied(name).casefold()
+    """The same whatever the case, and in full-width letters."""
+    return tidied(unicodedata.normalize("NFKC", name)).casefold()
+
+
+def file_name(path: Path) -> str:
+    """For a report. The system allows names that are not text, and a report does not."""
+    return os.fsencode(path.name).decode(errors="replace")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairpipe.errors import FairpipeError
+from fairpipe.fitting.dataset import read_dataset
+from fairpipe.fitting.request import FitRequest
+from fairpipe.fitting.splitting import DEV, SHARES, TEST, TRAIN, deal
+
+ROWS = np.arange(200)
+FRAME = pd.DataFrame({"t": [f"text {row}" for row in ROWS], "y": ROWS % 2, "g": ROWS // 2 % 2})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(frame, **options):
+        frame.to_csv(tmp_path / "a.csv", index=False)
+        columns = {"label": "y", "groups": ("g",), "text": "t"} | options
+        return read_dataset(FitRequest(file=tmp_path / "a.csv", out=Path(), **columns))
+
+    return read
+
+
+def test_every_cell_is_split_60_20_20_and_the_seed_decides_how(read):
+    dataset = read(FRAME)
+    for split, rows in zip(SHARES, (30, 10, 10), strict=True):
+        assert dataset.sizes(split).tolist() == [[rows, rows, 0]] * 2
+    assert dataset.texts == read(FRAME).texts != read(FRAME, seed=1).texts
+
+
+def test_tiny_cells_go_to_train_first_and_then_to_test():
+    splits = deal(np.array([0, 1, 1, 2, 2, 2]), np.arange(6), SHARES, 0).tolist()
+    assert splits[0] == TRAIN
+    assert set(splits[1:3]) == {TRAIN, TEST}
+    assert set(splits[3:]) == {TRAIN, DEV, TEST}
+
+
+def test_repeated_texts_and_units_stay_in_one_split(read):
+    frame = FRAME.assign(u=ROWS // 4)
+    frame.loc[::8, "t"] = frame.t[4::8].str.upper().to_numpy()  # ties units in pairs
+    splits = pd.Series(read(frame, unit="u").file_splits)
+    assert (splits.groupby(ROWS // 8).nunique() == 1).all()
+    assert splits.value_counts().sort_index().tolist() == [120, 40, 40]
+
+
+def test_a_given_split_is_kept_but_for_its_leaks(read):
+    frame = FRAME.assign(s=np.repeat(["Train", "train", "validation", "test"], 50))
+    frame.loc[0, "t"], frame.loc[1, "s"] = frame.t[199], None
+    dataset = read(frame, split="s")
+    assert dataset.file_splits.tolist() == [-1] * 2 + [TRAIN] * 98 + [DEV] * 50 + [TEST] * 50
+    assert "skipped 1 row(s) with no split" in dataset.notes
+    assert "skipped 1 row(s) whose text or unit is in a later split too" in dataset.notes
+
+
+def test_a_missing_dev_split_is_cut_from_train(read):
+    dataset = read(FRAME.assign(s=np.where(ROWS < 160, "train", "test")), split="s")
+    assert [dataset.sizes(split).sum() for split in SHARES] == [120, 40, 40]
+    assert (dataset.file_splits[160:] == TEST).all()
+
+
+def test_rows_without_a_label_or_text_are_skipped_and_those_without_a_group_are_kept(read):
+    frame = FRAME.astype(object)
+    frame.loc[:1, "y"], frame.loc[2:4, "t"], frame.loc[5:8, "g"] = None, " ", None
+    dataset = read(frame)
+    assert len(dataset.texts) == 195
+    assert dataset.notes[:2] == ["skipped 2 row(s) with no label", "skipped 3 row(s) with no text"]
+    assert dataset.notes[2].startswith("4 of 195 rows have no group")
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"y": 1}, {}, "a classifier needs two classes"),
+        ({"g": "a"}, {}, "a gap needs two"),
+        ({"g": ROWS}, {}, "looks like ids"),
+        ({"y": ROWS / 200}, {}, "too many for classes"),
+        ({"t": None}, {}, "every row lacks its label or text"),
+        ({"t": "same"}, {}, "stay in one split"),
+        ({"s": "holdout"}, {"split": "s"}, "holds 'holdout'"),
+        ({"s": "test"}, {"split": "s"}, "the train split has 0"),
+        ({}, {"groups": ("y",)}, "is the label"),
+        ({}, {"text": None, "features": ("y",)}, "cannot be a feature"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(read, columns, options, message):
+    with pytest.raises(FairpipeError, match=message):
+        read(FRAME.assign(**columns), **options)

@@ -1,0 +1,135 @@
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairpipe.fitting.head import Head
+from fairpipe.training.network import Layer, Network
+from tests.own_data.generated import biased_rows, frame_of, long_tailed_rows
+
+FIT = "fit a.csv --label label --group group --features x* --out model"
+SCORES = ("rows", "accuracy", "macro_f1", "gap_rms", "gap_mean", "intervals", "cells")
+
+
+def save(rows, **options):
+    frame = frame_of(*biased_rows(rows, **options))
+    frame.to_csv("a.csv", index=False)
+    return frame
+
+
+def test_fit_halves_the_gap_and_predict_then_audit_agree_with_it(fairpipe):
+    frame = save(3000)
+    result = fairpipe(f"{FIT} --json").json
+    assert result["gap_rms"] < result["plain"]["gap_rms"] / 2
+    assert result["outcome"] == "replaced"
+
+    frame[pd.read_csv("model/splits.csv").split == "test"].to_csv("test.csv", index=False)
+    assert fairpipe("predict model test.csv --out p.csv").status == 0
+    audit = fairpipe("audit p.csv --label label --prediction prediction --group group --json").json
+    assert [audit[name] for name in SCORES] == [result[name] for name in SCORES]
+
+    card = Path("model/card.md").read_text()
+    assert hashlib.sha256(Path("a.csv").read_bytes()).hexdigest() in card
+    for part in ("Rows in each cell", "## Selection", "Accuracy in each group", "## Limits"):
+        assert part in card
+
+
+def test_on_unbiased_data_there_is_nothing_to_fix(fairpipe, quick_training):
+    save(2000, skew=0.5)
+    run = fairpipe(FIT)
+    assert run.status == 0
+    assert "Chosen: the plain model. There is nothing to fix" in run.out
+
+
+def test_test_rows_decide_nothing(fairpipe, quick_training):
+    frame = save(1000).assign(s=np.resize(["train", "train", "dev", "test"], 1000))
+    models = []
+    for flipped in (False, True):
+        if flipped:
+            frame.loc[frame.s == "test", ["x0", "x1"]] *= -50
+        frame.to_csv("a.csv", index=False)
+        fairpipe(f"{FIT} --split s --max-gap 0.2")
+        models.append(Path("model/model.json").read_text())  # it holds the weights' hash
+    assert models[0] == models[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "verdict", "warned"),
+    [
+        ("--max-gap 0.5", 0, "met", False),
+        ("--max-gap 0.02 --method vanilla", 3, "not met", True),
+        ("--max-gap 0.08", 3, "too few rows to tell", True),
+    ],
+)
+def test_only_met_exits_0_and_the_model_is_always_saved(
+    fairpipe, quick_training, options, status, verdict, warned
+):
+    save(2000)
+    run = fairpipe(f"{FIT} --json {options}")
+    assert (run.status, run.json["verdict"]) == (status, verdict)
+    assert ("too small for --max-gap" in run.err.partition("Training")[0]) == warned
+    assert Path("model/weights.safetensors").exists()
+
+
+def test_twelve_long_tailed_classes_in_five_groups_lose_no_class(fairpipe):
+    features, labels, groups = long_tailed_rows(9000)
+    pd.DataFrame({"x": list(features), "label": labels, "group": groups}).to_parquet("a.parquet")
+    result = fairpipe(f"{FIT} --json --max-gap 0.1".replace("a.csv", "a.parquet")).json
+    cells = pd.json_normalize(result["cells"])
+    hits = (cells["recall.value"] * cells.rows).groupby(cells["class"]).sum()
+    assert len(hits) == 12
+    assert (hits > 0).all()
+    assert result["verdict"] != "met"
+
+
+def test_a_class_and_a_group_of_one_row_and_users_markup(fairpipe, quick_training):
+    frame = save(400)
+    frame.loc[0, "label"], frame.loc[1, "group"] = "<b>rare</b>", "NA"
+    frame.to_csv("a.csv", index=False)
+    run = fairpipe(f"{FIT} --json --max-gap 0.9")
+    assert "the test split has no row of '<b>rare</b>'" in run.err
+    assert "NA" in run.json["groups"]
+    assert run.json["verdict"] == "too few rows to tell"
+    assert "<b>rare" not in Path("model/card.html").read_text()
+
+
+@pytest.mark.slow
+def test_every_method_can_be_swept_with_the_same_result_in_workers(fairpipe):
+    from fairpipe.methods import all_methods
+
+    save(150, width=4)
+    everything = fairpipe(f"{FIT} --json --method all").json["candidates"]
+    assert {one["name"].split()[0] for one in everything} == {*all_methods(), "plain"} - {"vanilla"}
+    assert all(
+        one in everything for one in fairpipe(f"{FIT} --json --method iw").json["candidates"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--method atuo", "Did you mean 'auto'"),
+        ("--max-gap 5", "at most 1"),
+        ("--max-gap nan", "at most 1"),
+        ("--seed -1", "whole number"),
+        ("--encoder hashing", "cannot go with --features"),
+        ("--text id", "not allowed with"),
+    ],
+)
+def test_bad_options_are_refused(fairpipe, options, message):
+    save(50)
+    fairpipe(f"{FIT} {options}").refused(message)
+
+
+def test_calibration_recovers_the_true_probabilities_and_changes_no_prediction():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(20_000, 3))
+    labels = (features + rng.gumbel(size=features.shape)).argmax(axis=1)
+    overconfident = Head(Network((), Layer(4 * np.eye(3), np.zeros(3))))
+    head = overconfident.calibrated(features, labels)
+    assert head.temperature == pytest.approx(4, rel=0.05)
+    assert (
+        head.probabilities(features).argmax(axis=1) == overconfident.predictions(features)
+    ).all()

@@ -1,0 +1,35 @@
+import openpyxl
+import pytest
+
+from fairpipe.errors import FairpipeError
+from fairpipe.tables.columns import Column
+from fairpipe.tables.writing import write_table
+
+
+def test_text_in_a_workbook_is_never_a_formula_or_an_error(tmp_path):
+    cells = ["=1+1", "#N/A", "007", 7, 10**17 + 1]
+    write_table(tmp_path / "a.xlsx", ["=name"], [[Column(cells)]])
+    written = [
+        (c.value, c.data_type) for (c,) in openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    ]
+    assert written == [
+        *((text, "s") for text in ("=name", "=1+1", "#N/A", "007")),
+        (7, "n"),
+        ("100000000000000001", "s"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "message"),
+    [
+        ("a.xlsx", "x" * 40_000, "no workbook can hold"),
+        ("a.xlsx", "\x1b", "no workbook can hold"),
+        ("a.csv", "\ud83d", "half of a Unicode character"),
+        ("a.pdf", "fine", "ends in .csv"),
+    ],
+    ids=["long", "control", "surrogate", "format"],
+)
+def test_what_a_format_cannot_hold_is_refused_and_leaves_no_file(tmp_path, name, cell, message):
+    with pytest.raises(FairpipeError, match=message):
+        write_table(tmp_path / name, ["text"], [[Column(["fine"])], [Column([cell])]])
+    assert not list(tmp_path.iterdir())
