@@ -9,7 +9,7 @@ preset: corrected
 loss:
   method: ldam_reg
   scale: 1
-  rho: 10
+  rho: 3
   lam: 1
   beta: 0.9999
   formula: coded
@@ -116,39 +116,39 @@ profiles:
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder: {kind: deepmoji_scratch, word_width: 16, units: 8}
-          training: {epochs: 3, looks_per_epoch: 4, batch_size: 50, hidden: 32, learning_rate: 0.01,
-                     encoder_learning_rate: 0.01}
+          training: {epochs: 3, looks_per_epoch: 2, batch_size: 100, hidden: 32, learning_rate: 0.02,
+                     encoder_learning_rate: 0.02}
           checkpoint: {rule: floor, tolerance: 0.02}
           relative: true
           map_points: 300
-          inlp_directions: [1, 2, 5, 10, 20]
+          inlp_directions: [1, 2, 3, 4, 5, 10]
           plans:
             stereo_50:
               epsilons:
-                perturb_word: [0.3]
-                perturb_sentence: [0.3]
-                perturb_entropy: [0.3]
-                perturb_noise: [0.3]
+                perturb_word: [1]
+                perturb_sentence: [1]
+                perturb_entropy: [1]
+                perturb_noise: [1]
             stereo_60:
               epsilons:
                 perturb_word: [0.3, 1]
-                perturb_sentence: [0.3]
-                perturb_entropy: [0.3]
-                perturb_noise: [0.3]
+                perturb_sentence: [1]
+                perturb_entropy: [1]
+                perturb_noise: [1]
                 perturb_word_frozen: [0.3, 1]
             stereo_70:
               epsilons:
-                perturb_word: [0.3]
-                perturb_sentence: [0.3]
-                perturb_entropy: [0.3]
-                perturb_noise: [0.3]
+                perturb_word: [1]
+                perturb_sentence: [1]
+                perturb_entropy: [1]
+                perturb_noise: [1]
             stereo_80:
               epsilons:
-                perturb_word: [0.1, 0.3, 1]
+                perturb_word: [0.1, 0.5, 1]
                 perturb_sentence: [0.3, 1]
-                perturb_entropy: [0.3]
-                perturb_noise: [0.3]
-                perturb_word_static: [0.3, 1]
+                perturb_entropy: [1]
+                perturb_noise: [1]
+                perturb_word_static: [0.5, 1]
               repeated: [finetuned, inlp_finetuned, perturb_word, perturb_noise, perturb_control]
               probed_class: happy
       surgeon_nurse:
@@ -280,7 +280,7 @@ profiles:
               control: false
             stereo_80:
               epsilons:
-                perturb_word: [0.03, 0.1, 0.3]
+                perturb_word: [0.03, 0.1, 0.3, 0.5]
                 perturb_sentence: [0.1, 0.3]
                 perturb_entropy: [0.1]
                 perturb_noise: [0.1]

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fairpipe.version import __version__
+
 if TYPE_CHECKING:
     from fairpipe.auditing import audit
     from fairpipe.classifier import FairClassifier
 
-__version__ = "0.1.0"
 __all__ = ["FairClassifier", "__version__", "audit"]
 
 # Imported on first use: the classifier needs torch, which takes seconds that an audit should not.

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fairpipe import __version__
 from fairpipe.errors import FairpipeError, one_message
 from fairpipe.fitting.request import DEFAULT_ENCODER, DEFAULT_METHOD, EVERY_METHOD, FitRequest
 from fairpipe.progress import say
 from fairpipe.reporting.document import Document
 from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
+from fairpipe.version import __version__
 
 BOUND_NOT_SHOWN = 3
 _TABLE = "a CSV, TSV, Parquet, JSON Lines or xlsx file"

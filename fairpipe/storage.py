@@ -65,6 +65,10 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         scratch.rename(path)
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
@@ -82,7 +86,7 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if not is_disk_full(error):
             raise
         raise FairpipeError(
             f"no space left to write {path}. Free some and run again: finished work is kept. "

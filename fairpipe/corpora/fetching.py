@@ -1,6 +1,5 @@
 """The one way that a file gets onto this machine: the mirror, the cache, then the URL."""
 
-import errno
 import shutil
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -14,7 +13,7 @@ from fairpipe.corpora.download import Download, sha256_of
 from fairpipe.corpora.locking import locked
 from fairpipe.errors import FairpipeError
 from fairpipe.progress import progress_bar, say
-from fairpipe.storage import cache_folder, folder_from_environment, write_text
+from fairpipe.storage import cache_folder, folder_from_environment, is_disk_full, write_text
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.5
@@ -119,7 +118,7 @@ def _download(download: Download) -> None:
             f"another way and put it at {mirror / download.mirror_path}"
         ) from error
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if not is_disk_full(error):
             raise
         raise FairpipeError(
             f"no space left to download {download.url} into {partial.parent}. Free some and run "

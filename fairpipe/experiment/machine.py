@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from fairpipe import __version__
 from fairpipe.training.workers import ComputeParams
+from fairpipe.version import __version__
 
 
 def describe_machine(compute: ComputeParams) -> dict[str, str]:

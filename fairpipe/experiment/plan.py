@@ -1,9 +1,12 @@
 """The configurations that the params ask for, and the check of them all before any work."""
 
+from typing import Any
+
 from pydantic import ValidationError
 
 from fairpipe.corpora import announce_downloads
 from fairpipe.errors import FairpipeError
+from fairpipe.experiment.finetune_params import BASELINE, INLP
 from fairpipe.experiment.params import LossParams, PipelineParams
 from fairpipe.experiment.params_file import describe
 from fairpipe.experiment.prepare import all_downloads
@@ -25,6 +28,9 @@ def validate(study: Study) -> None:
         for setting in dataset.settings
         for configs in searched_configs(params, name, setting).values()
     )
+    for name in params.report.compare:
+        if name not in _method_names(params):
+            raise FairpipeError(f"report.compare: {name!r} is not a method that the params train")
     if not params.compute.scheduler:
         resolve_device(params.compute.device)
     say(f"Profile {params.profile}: {searched:,} configurations to search on frozen features.")
@@ -51,6 +57,21 @@ def configured_model(loss: LossParams) -> Method:
     if unknown := values.keys() - known:
         raise FairpipeError(f"loss.{min(unknown)}: unknown key; no method has it")
     try:
-        return method(**{key: values[key] for key in values.keys() & method.model_fields.keys()})
+        for other in all_methods().values():  # an impossible value is refused even if unused
+            _from_known_keys(other, values)
+        return _from_known_keys(method, values)
     except ValidationError as error:
         raise FairpipeError(describe(error, "loss")) from None
+
+
+def _from_known_keys(method: type[Method], values: dict[str, Any]) -> Method:
+    return method(**{key: value for key, value in values.items() if key in method.model_fields})
+
+
+def _method_names(params: PipelineParams) -> set[str]:
+    names = {"configured"}
+    for name, dataset in params.all_datasets.items():
+        names.update(*(params.grids_of(name, setting) for setting in dataset.settings))
+        if dataset.finetune:
+            names.update([BASELINE, INLP], *map(dataset.finetune.grids, dataset.finetune.plans))
+    return names

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from fairpipe.encoders.fasttext import FastTextParams
+from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
 from fairpipe.encoders.tokens.huggingface import load_transformer
 from fairpipe.encoders.tokens.interface import Loaded, Tokens
-from fairpipe.encoders.tokens.params import BiRNNParams
 from fairpipe.encoders.tokens.recurrent import Recurrent
 from fairpipe.encoders.tokens.transformer import Transformer
+from fairpipe.encoders.transformer import TransformerParams
 
 
 class StaticBiRNN(Recurrent):
@@ -38,16 +40,20 @@ class ContextualBiRNN(Recurrent):
         return super().options() + self.transformer.options()
 
 
-def load_birnn(params: BiRNNParams, texts: Sequence[str]) -> Loaded:
-    vectors = params.vectors
+def load_birnn(
+    vectors: TransformerParams | InputEmbeddingsParams | FastTextParams,
+    units: int,
+    max_tokens: int,
+    texts: Sequence[str],
+) -> Loaded:
     if vectors.kind == "fasttext":
-        tokens, words = Tokens.from_words(text.split()[: params.max_tokens] for text in texts)
-        return tokens, StaticBiRNN(torch.from_numpy(vectors.word_vectors(words)), params.units)
+        tokens, words = Tokens.from_words(text.split()[:max_tokens] for text in texts)
+        return tokens, StaticBiRNN(torch.from_numpy(vectors.word_vectors(words)), units)
     contextual = vectors.kind == "transformer"
     tokens, transformer = load_transformer(
-        vectors.model, vectors.revision, "mean", params.max_tokens, texts, special_tokens=contextual
+        vectors.model, vectors.revision, "mean", max_tokens, texts, special_tokens=contextual
     )
     if contextual:
-        return tokens, ContextualBiRNN(transformer, params.units)
+        return tokens, ContextualBiRNN(transformer, units)
     table = transformer.network.get_input_embeddings().weight.detach()
-    return tokens, StaticBiRNN(table, params.units)
+    return tokens, StaticBiRNN(table, units)

@@ -121,4 +121,4 @@ class BiRNNParams(Params):
     def load(self, texts: Sequence[str]) -> "Loaded":
         from fairpipe.encoders.tokens.birnn import load_birnn
 
-        return load_birnn(self, texts)
+        return load_birnn(self.vectors, self.units, self.max_tokens, texts)

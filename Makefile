@@ -1,0 +1,54 @@
+# `make repro PROFILE=sample` and `make fetch PROFILE=...` rewrite the profile line of params.yaml.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: repro setup profile fetch test test-slow lint check bench lock
+
+repro: setup profile
+	@[ -e .git ] || $(BIN)/dvc config --local core.no_scm true
+	$(BIN)/dvc repro --keep-going $(TARGETS)
+
+setup: $(READY)
+
+$(READY): requirements.lock pyproject.toml
+	[ -x $(BIN)/python ] || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+profile: setup
+ifdef PROFILE
+	@$(BIN)/python -m stages.choose_profile "$(PROFILE)"
+endif
+
+fetch: setup profile
+	$(BIN)/python -m stages.fetch
+
+test: setup
+	$(BIN)/python -m pytest --quiet -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: setup
+	$(BIN)/python -m pytest --quiet -n auto --maxprocesses 4 -m slow
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: setup
+	$(BIN)/python -m checks $(PROFILE)
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# Pins the newest releases that pyproject.toml allows, with torch kept where it is.
+lock:
+	$(PYTHON) -m venv --clear .venv-lock
+	.venv-lock/bin/python -m pip install --quiet $$(grep ^torch== requirements.lock) ".[pipeline,dask,dev]"
+	.venv-lock/bin/python -m pip freeze --exclude fairpipe-nlp \
+		| grep -Ev '^(nvidia-|cuda-|triton)' | sed 's/+cpu$$//' > requirements.lock
+	rm -r .venv-lock

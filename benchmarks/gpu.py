@@ -1,0 +1,135 @@
+"""Check every method on the GPU against the CPU, time the trainer, and project the paper's grid.
+
+Needs neither dvc nor a network: python benchmarks/gpu.py
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from tabulate import tabulate
+
+sys.path.pop(0)  # this folder, whose files would shadow packages
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that a bare checkout is enough
+
+from benchmarks.plain_loop import train_one
+from benchmarks.workload import generated_problem, generated_rows, regularised, seconds, sweep
+from fairpipe.corpora import resample
+from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
+from fairpipe.experiment.finetune import finetune_settings
+from fairpipe.experiment.finetune_params import VARIANTS, Plan
+from fairpipe.experiment.params_file import load_params
+from fairpipe.methods import all_methods, blocks, expand, train_block
+from fairpipe.methods.base import Method
+from fairpipe.training.devices import matmul_precision
+from fairpipe.training.problem import TrainingParams
+from fairpipe.training.workers import ComputeParams
+
+AGREEMENT = 0.97  # of predictions: TF32 rounds, and a GPU draws other random numbers
+GRID_HEADS, GRID_MEAN_ROWS = 11_500, 54_000  # the paper's sweeps, and their mean training rows
+GRID_EPOCHS = 20  # an assumption: patience is 11, so a head trains for at least 12
+
+
+def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
+    problem = generated_problem(500 if small else 8_000, 32)
+    held_out = generated_rows(4_000, 32, 2, stereotyping=0.5).features
+    training = TrainingParams(hidden=32, epochs=3, learning_rate=0.01, restore_best=False)
+
+    def predictions(block: list[Method], compute: ComputeParams) -> np.ndarray:
+        results = train_block(block, problem, training, 0, compute)
+        return np.stack([trained.network.predict(held_out) for trained in results])
+
+    table = {}
+    for name, method in all_methods().items():
+        block = blocks(expand(method), 2)[0]
+        on_cpu = predictions(block, ComputeParams(device="cpu"))
+        table[name] = [(predictions(block, mode) == on_cpu).mean() for mode in modes.values()]
+    rows = [[name, *shares] for name, shares in table.items()]
+    print(tabulate(rows, ["predictions equal to the CPU's", *modes], floatfmt=".4f"), end="\n\n")
+    return min(map(min, table.values())) >= AGREEMENT
+
+
+def check_token_methods(device: str) -> bool:
+    """One epoch of each on the demo's tweets, with one look at dev so that no choice can flip."""
+    dataset = load_params(profile="demo").all_datasets["tweets_text"]
+    assert dataset.finetune is not None
+    corpus = dataset.corpus.build()
+    splits = {"stereo_80": resample(corpus, dataset.settings["stereo_80"])}
+    training = dataset.finetune.training.model_copy(update={"epochs": 1, "looks_per_epoch": 1})
+    plans = {"stereo_80": Plan(epsilons={name: [0.1] for name in VARIANTS})}
+    params = dataset.finetune.model_copy(
+        update={"training": training, "plans": plans, "inlp_directions": [1]}
+    )
+
+    def predictions(compute: ComputeParams) -> dict[str, np.ndarray]:
+        with TemporaryDirectory() as empty, patch.dict(os.environ, FAIRPIPE_CACHE=empty):
+            runs, _ = finetune_settings(corpus, splits, params, [0], compute)["stereo_80"]
+        return {run.method: run.predictions["test"] for run in runs}
+
+    on_cpu = predictions(ComputeParams(device="cpu", workers=1))
+    on_device = predictions(ComputeParams(device=device, workers=1))
+    shares = {name: (on_device[name] == expected).mean() for name, expected in on_cpu.items()}
+    print(tabulate(shares.items(), ["token level", "equal"], floatfmt=".4f"), end="\n\n")
+    return min(shares.values()) >= AGREEMENT
+
+
+def time_recurrence(device: str, small: bool) -> None:
+    """DeepMoji's second layer, forwards and backwards, beside an LSTM with ordinary gates."""
+    batch, units = (4, 8) if small else (512, 512)
+    inputs = torch.randn(batch, 30, 2 * units, device=device)
+    mask = torch.ones(batch, 30, dtype=torch.bool, device=device)
+    ours = HardSigmoidBiLSTM(2 * units, units).to(device)
+    ours.reset_parameters()
+    built_in = torch.nn.LSTM(2 * units, units, batch_first=True, bidirectional=True).to(device)
+
+    def one_pass(is_ours: bool) -> None:
+        total = (ours(inputs, mask) if is_ours else built_in(inputs)[0]).sum()
+        total.backward()
+        total.item()  # waits for the device
+
+    with matmul_precision(torch.device(device), tf32=True):
+        mine, theirs = (min(seconds(one_pass, which) for _ in range(5)) for which in (True, False))
+    print(f"DeepMoji's BiLSTM: {1000 * mine:.1f} ms a batch; nn.LSTM: {1000 * theirs:.1f} ms\n")
+
+
+def time_training(modes: dict[str, ComputeParams], device: str, small: bool) -> None:
+    rows, width = (512, 64) if small else (100_000, 2304)
+    problem, training = generated_problem(rows, width), TrainingParams(epochs=2)
+    with matmul_precision(torch.device(device), tf32=True):
+        plain = min(seconds(train_one, problem, (10.0, training, device)) for _ in range(2))
+    costs = {"plain loop": plain}
+    for name, compute in modes.items():
+        configs = regularised(compute.block_size())
+        costs[name] = seconds(sweep, configs, problem, training, compute) / len(configs)
+    to_grid = GRID_HEADS * GRID_EPOCHS / training.epochs * GRID_MEAN_ROWS / rows / 60
+    table = [[name, cost / 2, plain / cost, cost * to_grid] for name, cost in costs.items()]
+    headers = ["seconds a head and epoch", "speed-up", f"grid at {GRID_EPOCHS} epochs, minutes"]
+    print(tabulate(table, [f"{rows:,} x {width}", *headers], floatfmt=".3f"))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--small", action="store_true", help="only try the script out")
+    options = parser.parse_args(arguments)
+    modes = {"stacked": ComputeParams(device=options.device)}
+    if options.device != "cpu":
+        if not torch.cuda.is_available():
+            print("Skipped: there is no GPU.")
+            return
+        print(f"{torch.cuda.get_device_name(options.device)}, torch {torch.__version__}\n")
+        modes["stacked, CUDA graphs"] = ComputeParams(device=options.device, cuda_graphs=True)
+    agrees = check_methods(modes, options.small) & check_token_methods(options.device)
+    time_recurrence(options.device, options.small)
+    time_training(modes, options.device, options.small)
+    if not agrees:
+        raise SystemExit(f"Some method agrees with the CPU on under {AGREEMENT:.0%} of the rows.")
+
+
+if __name__ == "__main__":
+    main()

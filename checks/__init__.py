@@ -1,0 +1,1 @@
+"""`make check`: train fixed configurations afresh and compare them with committed values."""

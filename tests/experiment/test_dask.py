@@ -1,0 +1,95 @@
+"""A real scheduler and two worker processes, all on the loopback address and with no dashboard."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from fairpipe.experiment import train
+from fairpipe.training.store import RunStore
+from fairpipe.training.workers import ComputeParams, run_jobs
+from tests.experiment.small import ROOT, prepared_study, run_files, small_params
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
+
+WORKER = """
+import asyncio, sys
+from distributed import Worker
+
+async def work():
+    async with Worker(
+        sys.argv[1], host="127.0.0.1", nthreads=1, dashboard=False, dashboard_address="127.0.0.1:0"
+    ) as worker:
+        await worker.finished()
+
+asyncio.run(work())
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=0, scheduler_port=0, scheduler_kwargs={"dashboard": False}, **options
+    ) as local:
+        environment = os.environ | {
+            "PYTHONPATH": str(ROOT),
+            "DASK_TEMPORARY_DIRECTORY": str(tmp_path),
+        }
+        command = [sys.executable, "-c", WORKER, local.scheduler_address]
+        workers = [subprocess.Popen(command, env=environment) for _ in range(2)]
+        try:
+            local.wait_for_workers(2, timeout=120)
+            yield local, workers
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def test_a_sweep_that_loses_a_worker_agrees_with_the_local_one(cluster, tmp_path, monkeypatch):
+    local, workers = cluster
+    params = small_params()
+    here = prepared_study(tmp_path / "here", params)
+    train.sweep(here, "tweets")
+
+    add, lost_tasks = RunStore.add, []
+
+    def add_and_kill(store, runs):
+        if workers[0].poll() is None:
+            lost_tasks.extend(
+                task for w in local.scheduler.workers.values() for task in w.processing
+            )
+            workers[0].kill()
+            workers[0].wait()
+        add(store, runs)
+
+    monkeypatch.setattr(RunStore, "add", add_and_kill)
+    monkeypatch.setenv("FAIRPIPE_CACHE", str(tmp_path / "empty"))
+    params["compute"]["scheduler"] = local.scheduler_address
+    there = prepared_study(tmp_path / "there", params)
+    train.sweep(there, "tweets")
+    assert lost_tasks
+    assert len(local.scheduler.workers) == 1
+    assert run_files(there) == run_files(here)
+
+
+def test_features_reach_each_worker_once_and_a_lost_job_runs_again(cluster, tmp_path):
+    def job(features, number):
+        if number == 5 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0.1)
+        features[0] += 1  # a fresh copy would start from zero again
+        return number, os.getpid(), int(features[0])
+
+    compute = ComputeParams(scheduler=cluster[0].scheduler_address)
+    results = list(run_jobs(job, bytearray(10), range(12), compute))
+    assert (tmp_path / "killed").exists()
+    assert sorted(number for number, _, _ in results) == list(range(12))
+    assert np.unique([(pid, calls) for _, pid, calls in results], axis=0).shape[0] == 12

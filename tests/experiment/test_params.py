@@ -1,0 +1,88 @@
+import pytest
+
+from fairpipe.errors import FairpipeError
+from fairpipe.experiment.params_file import load_params
+from fairpipe.experiment.plan import configured_model, searched_configs, validate
+from fairpipe.experiment.study import Study
+from tests.experiment.small import ROOT
+
+
+def loaded(tmp_path, text):
+    (path := tmp_path / "changes.yaml").write_text(text)
+    return load_params(path, "demo")
+
+
+def in_demo(text):
+    return f"profiles: {{demo: {{{text}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("los: {rho: 1}", "los: unknown key"),
+        ("loss: {rh: 1}", "loss.rh: unknown key"),
+        ("loss: {rho: -1}", "loss.rho: Input should be greater than or equal to 0, not -1"),
+        ("loss: {rho: .nan}", "loss.rho: Input should be a finite number"),
+        ("loss: {beta: 7}", "loss.beta: Input should be less than 1"),
+        ("loss: {method: ldam_rag}", "Did you mean 'ldam_reg'"),
+        ("preset: nope", "preset: 'nope' is not one of"),
+        ("datasets: [tweets, tweets]", "datasets: an entry is repeated"),
+        ("finetuned: [tweets]", "finetuned: 'tweets' is not one of tweets_text"),
+        ("compute: {device: gpu}", "compute.device"),
+        ("report: {compare: [auto, autto]}", "report.compare: 'autto'"),
+        (in_demo("training: {epochs: 0}"), "profiles.demo.training.epochs"),
+        (in_demo("seeds: []"), "profiles.demo.seeds"),
+        (in_demo("grids: {ldam: {rho: [1]}}"), "grids.ldam.rho: unknown key"),
+        (in_demo("grids: {ldam: {scale: [1, 0]}}"), "grids.ldam.scale: Input should be greater"),
+        (in_demo("grids: {ldam: {scale: []}}"), "grids.ldam: a list of values is empty"),
+        (
+            in_demo("datasets: {tweets: {settings: {stereo_80: {stereotyping: 1.2}}}}"),
+            "settings.stereo_80.stereotyping",
+        ),
+        (
+            in_demo("datasets: {tweets: {settings: {stereo_80: {stereotyping: 0.7}}}}"),
+            "two settings are both stereo-0.7",
+        ),
+        ("loss: {rho: 1}\nloss: {rho: 2}", "line 2 repeats the key loss"),
+        ("loss: {rho: 1", "not valid YAML"),
+        ("", "must hold keys and values"),
+    ],
+)
+def test_a_bad_param_is_refused_by_name_before_any_work(tmp_path, text, message):
+    with pytest.raises(FairpipeError) as refusal:
+        validate(Study(loaded(tmp_path, text), tmp_path))
+    assert message in str(refusal.value)
+    assert not (tmp_path / "data").exists()
+
+
+def test_an_exponent_without_a_dot_is_a_number(tmp_path):
+    params = loaded(tmp_path, "loss: {rho: 1e-3}\n" + in_demo("training: {learning_rate: 1e-3}"))
+    assert configured_model(params.loss).rho == params.active.training.learning_rate == 0.001
+
+
+def test_a_setting_is_named_after_its_ratios_and_not_its_key(tmp_path):
+    settings = "stereo_80: {stereotyping: 0.75}, skew_90: {positive: 0.85}"
+    params = loaded(tmp_path, in_demo(f"datasets: {{tweets: {{settings: {{{settings}}}}}}}"))
+    names = params.setting_names("tweets")
+    assert names["stereo_80"] == "stereo-0.75"
+    assert names["skew_90"] == "imbalance-0.85-stereo-0.9"
+    assert (names["imbalance_70"], names["skew_95"]) == ("imbalance-0.7", "skew-95")
+
+
+def test_the_paper_profile_has_the_papers_grids():
+    params = load_params(ROOT / "params.yaml", "paper")
+    table1, table2 = (searched_configs(params, "tweets", key) for key in ("stereo_80", "skew_90"))
+    assert [len(table1[name]) for name in ("ldam", "ldam_reg", "ldam_adv")] == [9, 171, 171]
+    assert [len(table2[name]) for name in ("ldam", "ldam_reg", "ldam_adv")] == [22, 726, 726]
+    assert "adv" in table1
+    assert "adv" not in table2
+    assert len(table2["auto"]) <= 726 / 20
+
+
+def test_the_as_published_preset_undoes_the_corrections(tmp_path):
+    params = loaded(tmp_path, "preset: as_published")
+    configs = searched_configs(params, "tweets", "stereo_70")
+    assert not params.training_of("tweets").restore_best
+    assert {config.absent_cell for config in configs["ldam_reg"]} == {"zero"}
+    assert [(config.directions, config.learn_on) for config in configs["inlp"]] == [(115, "pool")]
+    assert params.all_datasets["tweets_text"].finetune.checkpoint.rule == "lowest_gap"
