@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fairpipe import __version__
 from fairpipe.auditing.report import cell_table, floor_sentence, interval_cell, with_notes
 from fairpipe.auditing.scores import json_interval, json_number
 from fairpipe.corpora.corpus import SPLITS
@@ -27,6 +26,7 @@ from fairpipe.reporting.document import (
     Table,
 )
 from fairpipe.tables.headers import file_name, listed
+from fairpipe.version import __version__
 
 RULE = [
     "Every choice was made before test was scored, and test was scored once.",
@@ -148,7 +148,7 @@ class Card:
             [
                 audit.classes[label],
                 audit.groups[group],
-                before[label, group],
+                float(before[label, group]),
                 recall,
                 Cell(recall - before[label, group], signed=True),
             ]

@@ -41,10 +41,10 @@ def expected_counts(
     labels: np.ndarray, shares: np.ndarray, predictions: np.ndarray, classes: int
 ) -> np.ndarray:
     """[class, group, predicted class] from rows that are shared out between groups."""
-    expected = np.zeros((classes, shares.shape[1], classes))
-    np.add.at(expected, (labels, slice(None), predictions), shares)
+    expected = np.zeros((classes, classes, shares.shape[1]))
+    np.add.at(expected, (labels, predictions), shares)
     # Rounding the running sum over groups loses no row.
-    return np.diff(np.rint(expected.cumsum(axis=1)), axis=1, prepend=0).astype(np.int64)
+    return np.diff(np.rint(expected.cumsum(axis=2)), prepend=0).astype(np.int64).swapaxes(1, 2)
 
 
 def _hidden_chunks(rows: Rows) -> list[np.ndarray]:

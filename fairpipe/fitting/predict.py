@@ -38,7 +38,7 @@ def predict_file(folder: Path, path: Path, out: Path, prefix: str = "") -> int:
 
     def batches() -> Iterator[Sequence[Column]]:
         nonlocal rows
-        with progress_bar("Predicting", None, "row") as bar:
+        with progress_bar("Predicting", None, " rows") as bar:
             for batch in file.batches(range(len(file.header.names))):
                 features, present = reader.features(batch)
                 yield [*batch.columns.values(), *_results(model, labels, features, present)]

@@ -64,7 +64,7 @@ class DelimitedSource(Source):
                 numbers = np.arange(next_row, next_row + len(rows))
                 next_row += len(rows)
                 if not self._all_regular(rows):
-                    kept = [self._is_data(*pair) for pair in zip(rows, numbers, strict=True)]
+                    kept = list(map(self._is_data, rows, numbers.tolist()))
                     rows = [row for row, keep in zip(rows, kept, strict=True) if keep]
                     numbers = numbers[kept]
                 if rows:

@@ -16,7 +16,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
 
 def tidied(name: str) -> str:
     """Without the differences that nobody can see: spacing and the Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
+    whole = name.encode(errors="replace").decode()  # JSON can hold half a character
+    return " ".join(unicodedata.normalize("NFC", whole).translate(_INVISIBLE).split())
 
 
 def folded(name: str) -> str:

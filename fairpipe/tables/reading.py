@@ -1,5 +1,6 @@
 """Opening a table of any format, to stream it or to read some columns whole."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,11 @@ class TableFile:
         found: list[int] = []
         for name in names:
             found += ("*" in name and self.header.matches(name)) or [self.position(name)]
-        return {position: tidied(self.header.names[position]) for position in found}
+        columns = {position: tidied(self.header.names[position]) for position in found}
+        for name, count in Counter(columns.values()).items():
+            if count > 1:
+                raise FairpipeError(f"{self.path} has {count} columns named {name!r}. Rename them.")
+        return columns
 
     def number_reader(self, names: Sequence[str]) -> NumberReader:
         return NumberReader(str(self.path), self.positions(names), self.delimiter)

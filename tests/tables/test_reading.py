@@ -150,6 +150,7 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "label,x\n", "no rows"),
         ("a.csv", "lable,x\na,1\n", "no column 'label'. Did you mean 'lable'"),
         ("a.csv", "label,label,x\na,b,1\n", "more than one column"),
+        ("a.csv", "label,x,x\na,1,1\n", "more than one column"),
         ("a.csv", "Label,LABEL,x\na,b,1\n", "more than one column"),
         ("a.csv", 'x,label\n1,a\n2,"b\n3,c\n', "row 3: a quoted field is never closed"),
         ("a.csv", "label,x\na,1\nb,c,2\n", "row 3: 3 field"),

@@ -1,0 +1,89 @@
+"""`fairpipe audit` on generated predictions: start-up, 10 million rows, and against Fairlearn.
+
+python -m benchmarks.audit [--rows N] [--compared-rows N]
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.command import measured
+from fairpipe import audit
+from fairpipe.evaluation.noise import draw_count
+
+_CHUNK_ROWS = 100_000
+_FAIRLEARN_RESAMPLES = 10
+
+
+def generated(rows: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    labels, groups = rng.integers(2, size=(2, rows))
+    return labels, np.where(rng.random(rows) < 0.9 - 0.1 * groups, labels, 1 - labels), groups
+
+
+def time_command(rows: int, target: str) -> None:
+    classes, group_names = ["nurse", "surgeon"], ["female", "male"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "predictions.csv")
+        with path.open("w") as file:
+            file.write("id,label,prediction,group\n")
+            for start in range(0, rows, _CHUNK_ROWS):
+                chunk = np.stack(generated(min(_CHUNK_ROWS, rows - start), start), axis=1)
+                file.writelines(
+                    f"{row},{classes[label]},{classes[prediction]},{group_names[group]}\n"
+                    for row, (label, prediction, group) in enumerate(chunk.tolist(), start)
+                )
+        run = measured("audit", path, "--label=label", "--prediction=prediction", "--group=group")
+    print(f"{run.result['rows']:,} rows of CSV: {run} (target: {target})")
+
+
+def compare_with_fairlearn(rows: int) -> None:
+    from fairlearn.metrics import MetricFrame, false_positive_rate
+    from sklearn.metrics import accuracy_score, precision_score, recall_score
+
+    labels, predictions, groups = generated(rows, 0)
+    start = time.perf_counter()
+    ours = audit(labels, predictions, sensitive_features=groups)
+    our_seconds, our_draws = time.perf_counter() - start, draw_count(ours.sizes.size)
+
+    start = time.perf_counter()
+    theirs = MetricFrame(
+        metrics={
+            "accuracy": accuracy_score,
+            "recall": recall_score,
+            "precision": precision_score,
+            "false_positive_rate": false_positive_rate,
+        },
+        y_true=labels,
+        y_pred=predictions,
+        sensitive_features=groups,
+        n_boot=_FAIRLEARN_RESAMPLES,
+        ci_quantiles=[0.025, 0.975],
+        random_state=0,
+    )
+    # Its point estimate costs as much as a resample.
+    their_resample = (time.perf_counter() - start) / (_FAIRLEARN_RESAMPLES + 1)
+    for name, rates in ours.rates.items():
+        np.testing.assert_allclose(rates.value[1], theirs.by_group[name])
+    print(
+        f"{rows:,} rows, equal point values. Fairlearn: {their_resample:.2f} s a resample. "
+        f"fairpipe: {our_seconds:.3f} s in all, with {our_draws:,} draws: "
+        f"1/{their_resample * our_draws / our_seconds:,.0f} of the time a resample (target: 1/100)"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--compared-rows", type=int, default=100_000)
+    options = parser.parse_args()
+    time_command(1000, "about 1 s")
+    time_command(options.rows, "10 million in 60 s and 2 GB")
+    compare_with_fairlearn(options.compared_rows)
+
+
+if __name__ == "__main__":
+    main()
