@@ -76,7 +76,7 @@ profiles:
       leace: {}
       logit_adjust: {tau: [0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.5, 1, 1.5, 2]}
-      auto: {}
+      auto: {tau: [1, 1.25, 1.5], class_balance: 0.6, dropout: [0, 0.3]}
     datasets:
       tweets:
         corpus: {kind: generated_tweets, class_strength: 0.43, group_strength: 0.8}
@@ -201,7 +201,7 @@ profiles:
       leace: {}
       logit_adjust: {tau: [0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.5, 1, 1.5, 2]}
-      auto: {}
+      auto: {tau: [1, 1.25, 1.5], class_balance: 0.6, dropout: [0, 0.3]}
     datasets:
       tweets:
         corpus: {kind: sentiment140}
@@ -305,7 +305,7 @@ profiles:
           revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
           pooling: mean
         settings: {professions: {}}
-        training: {hidden: 0, learning_rate: 0.01, epochs: 20}
+        training: {hidden: 0, learning_rate: 0.003, epochs: 20}
         sweep:
           only: [vanilla, inlp, balanced, group_dro, dfr, leace, logit_adjust, postprocess, auto]
           grids:
@@ -363,7 +363,7 @@ profiles:
       leace: {}
       logit_adjust: {tau: [0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.5, 1, 1.5, 2]}
-      auto: {}
+      auto: {tau: [1, 1.25, 1.5], class_balance: 0.6, dropout: [0, 0.3]}
     datasets:
       tweets:
         corpus: {kind: moji_features}

@@ -57,6 +57,7 @@ class StackedMethod(Method):
     """
 
     depth: ClassVar[int] = 1  # tanh layers, unless training.hidden is 0
+    averaged_epochs: ClassVar[int] = 0  # see `Objective`
 
     @classmethod
     def train(

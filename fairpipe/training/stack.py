@@ -1,9 +1,10 @@
 """Many heads side by side: their tensors, their optimiser state, and one step for all of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import torch
 from torch import Tensor
@@ -46,6 +47,9 @@ class Batch:
 class Objective(Protocol):
     """All that the trainer knows of a method."""
 
+    # If not 0, dev scores a running average of the weights over about so many epochs.
+    averaged_epochs: ClassVar[int]
+
     def weights(
         self, problem: Problem, training: TrainingParams, generator: torch.Generator
     ) -> Heads:
@@ -86,6 +90,14 @@ class Stack:
         self.means = [torch.zeros_like(self.heads[name]) for name in self.trainable]
         self.squares = [torch.zeros_like(mean) for mean in self.means]
         self.steps = [torch.zeros((), device=device) for _ in self.trainable]
+        steps_an_epoch = math.ceil(len(problem.train) / training.batch_size)
+        self.averaged_steps = self.objective.averaged_epochs * steps_an_epoch
+        averaged = self.trainable if self.averaged_steps else []
+        self.averages = {name: self.heads[name].clone() for name in averaged}
+
+    @property
+    def predicting(self) -> Heads:
+        return self.heads | self.averages
 
     def gradients(self, batch: Batch) -> list[Tensor]:
         weights = [self.heads[name].requires_grad_() for name in self.trainable]
@@ -114,12 +126,15 @@ class Stack:
             eps=1e-8,
             maximize=False,
         )
+        for name, average in self.averages.items():
+            average.lerp_(self.heads[name], 1 / self.steps[0].clamp_max(self.averaged_steps))
 
     @torch.no_grad()
     def keep(self, positions: list[int]) -> None:
         self.heads = {name: tensor[positions] for name, tensor in self.heads.items()}
+        self.averages = {name: tensor[positions] for name, tensor in self.averages.items()}
         self.means = [mean[positions] for mean in self.means]
         self.squares = [square[positions] for square in self.squares]
 
     def copy_of(self, position: int) -> Heads:
-        return {name: tensor[position].detach().clone() for name, tensor in self.heads.items()}
+        return {name: tensor[position].detach().clone() for name, tensor in self.predicting.items()}

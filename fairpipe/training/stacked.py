@@ -85,7 +85,8 @@ def train_stack(
 def _dev_scores(stack: Stack, features: Tensor, problem: Problem) -> list[float]:
     """Each head's macro-F1, or NaN if it has diverged. Only here does the host wait for a GPU."""
     chunks = features.split(_DEV_CHUNK_ROWS)
-    logits = torch.cat([stack.objective.logits(stack.heads, chunk.T) for chunk in chunks], dim=2)
+    heads = stack.predicting
+    logits = torch.cat([stack.objective.logits(heads, chunk.T) for chunk in chunks], dim=2)
     finite = logits.isfinite().flatten(1).all(dim=1).tolist()
     labels, one_group = problem.dev.labels, np.zeros_like(problem.dev.labels)
     tables = [

@@ -3,6 +3,8 @@
 It shares only the initial weights and the batch order with the product.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch.nn import functional as F
@@ -48,6 +50,8 @@ class PlainModel:
         c, counts, sizes = self.config, self.counts, self.counts.sum(dim=1)
         if c.name == "perturb_sentence":
             return self.perturbed_loss(x, y, g)
+        if c.name == "auto" and c.dropout:
+            x = x * (torch.rand(x.shape, generator=self.noise) >= c.dropout) / (1 - c.dropout)
         h = self.hidden(x)
         z = shifted = self.output(h)
         if c.name.startswith("ldam"):
@@ -69,6 +73,9 @@ class PlainModel:
                 return (sizes[y] / counts.shape[1] / counts[y, g] * losses).mean()
             case "logit_adjust":
                 return F.cross_entropy(z + c.tau * self.tie(0.5).T[g], y)
+            case "auto":
+                prior = c.class_balance * torch.log(sizes / sizes.sum())
+                return F.cross_entropy(z + c.tau * self.tie(0.5).T[g] + prior, y)
             case "group_dro":
                 return self.robust_loss(losses, y, g)
             case "ldam_reg":
@@ -144,11 +151,17 @@ def dev_logits_by_epoch(config, problem, training, seed):
     train = problem.train
     x, y, g = map(torch.tensor, (train.features, train.labels, train.groups))
     shuffler = np.random.default_rng(seed)
-    history = []
+    history, averaged, steps = [], PlainModel(config, problem, training, seed), 0
+    horizon = 2 * math.ceil(len(y) / training.batch_size) if config.name == "auto" else 1
     for _ in range(training.epochs):
         for rows in torch.tensor(shuffler.permutation(len(y))).split(training.batch_size):
             optimiser.zero_grad()
             model.loss(x[rows], y[rows], g[rows]).backward()
             optimiser.step()
-        history.append(model.logits(torch.tensor(problem.dev.features)).detach())
+            steps += 1
+            rate = 1 / min(steps, horizon)
+            averaged.w = {
+                k: (1 - rate) * averaged.w[k] + rate * v.detach() for k, v in model.w.items()
+            }
+        history.append(averaged.logits(torch.tensor(problem.dev.features)).detach())
     return history
