@@ -10,7 +10,7 @@ from fairpipe.evaluation.comparisons import Scored, levels_down
 from fairpipe.evaluation.estimates import Interval
 from fairpipe.evaluation.frontier import frontier_runs
 from fairpipe.evaluation.metrics import Scores, cell_counts
-from fairpipe.evaluation.records import Choice, Run, SettingRuns, Source
+from fairpipe.evaluation.records import Choice, Config, Run, SettingRuns, Source
 from fairpipe.reporting.labels import INFER_THE_GROUP, ordered_methods, setting_order
 
 # These serve the second paper's tables and figures; they are not methods to choose between.
@@ -30,6 +30,10 @@ class Result:
     @property
     def searched(self) -> int:
         return len(self.board.runs.searched(self.method))
+
+    @property
+    def tuned(self) -> Config:
+        return self.board.tuned(self.method, self.choice.config)
 
     @property
     def failures(self) -> list[str]:
@@ -119,6 +123,15 @@ class Board:
             method: Result(self, method, choices[method], runs)
             for method in methods
             if method in choices and (runs := self.runs.chosen(method, rule))
+        }
+
+    def tuned(self, method: str, config: Config) -> Config:
+        """The part of a configuration that the search varied."""
+        searched = self.runs.searched(method)
+        return {
+            key: value
+            for key, value in config.items()
+            if method == "configured" or any(run.config.get(key) != value for run in searched)
         }
 
     def frontier(self, method: str) -> list[Run]:

@@ -122,20 +122,25 @@ class Caption:
     def text(self) -> Text:
         encoders: dict[str, dict[str, None]] = {}
         for source in self.sources:
-            data = f"{origin_label(source)}: {source.data.rstrip('.')}."
-            encoders.setdefault(data, {})[source.encoder] = None
+            encoders.setdefault(data_label(source), {})[source.encoder] = None
         made = (f"{data} Encoder: {'; '.join(names)}." for data, names in encoders.items())
         return [Strong(f"{self.title}."), " ".join(["", self.explanation, *made])]
 
     @property
     def credit(self) -> str:
         """Short enough to print inside a figure, which may travel without its caption."""
-        origins = dict.fromkeys(map(origin_label, self.sources))
+        origins = dict.fromkeys(map(_origin, self.sources))
         encoders = dict.fromkeys(source.encoder for source in self.sources)
         return f"{'; '.join(origins)}. Encoder: {'; '.join(encoders)}."
 
 
-def origin_label(source: Source) -> str:
+def data_label(source: Source) -> str:
+    sentence = f"{source.data.rstrip('.')}."
+    says_so = sentence.lower().startswith(f"{source.origin} ")
+    return sentence if says_so else f"{_origin(source)}: {sentence}"
+
+
+def _origin(source: Source) -> str:
     return _ORIGINS.get(source.origin, source.origin)
 
 

@@ -71,7 +71,8 @@ def _cell(cell: Cell) -> str:
         text += f"<sup>{_escaped(cell.marks)}</sup>"
     if cell.spread_text:
         text += f" {cell.spread_text}".replace(" ", "\N{NO-BREAK SPACE}")
-    return text + "".join(f"<br><sub>{_escaped(line)}</sub>" for line in cell.small_print)
+    lines = [text, *(f"<sub>{_escaped(line)}</sub>" for line in cell.small_print)]
+    return "<br>".join(line for line in lines if line)
 
 
 def _line(text: Text) -> str:

@@ -11,8 +11,8 @@ from fairpipe.reporting.labels import INFER_THE_GROUP, METRICS, Caption, config_
 from fairpipe.reporting.published import PublishedTable
 
 _MISSED, _FAILED, _LEVELS_DOWN, _INFERS_GROUP = "†", "‡", "¶", "§"
-_FAILURE_NOTE = "A seed predicted a single class or diverged; it still counts in the mean."
 _MARK_NOTES = {
+    _FAILED: "A seed predicted a single class or diverged; it still counts in the mean.",
     _LEVELS_DOWN: "Levels down: the gap closed only because the better-served group lost recall.",
     _INFERS_GROUP: "Infers each row's group from its features in order to predict.",
 }
@@ -27,8 +27,9 @@ def interval_cell(interval: Interval, *, signed: bool = False) -> Cell:
     return Cell(interval.value, (interval.low, interval.high), signed=signed)
 
 
-def method_cell(method: str) -> Cell:
-    return Cell(method_label(method), marks=_INFERS_GROUP * (method in INFER_THE_GROUP))
+def method_cell(method: str, *, failed: bool = False, levels_down: bool = False) -> Cell:
+    marks = _INFERS_GROUP * (method in INFER_THE_GROUP) + _FAILED * failed
+    return Cell(method_label(method), marks=marks + _LEVELS_DOWN * levels_down)
 
 
 def mark_notes(rows: Sequence[Row | Band]) -> list[str]:
@@ -41,10 +42,10 @@ def result_marks(result: Result) -> str:
     return _MISSED * bool(result.choice.flag) + _FAILED * bool(result.failures)
 
 
-def result_notes(results: Sequence[Result]) -> list[str]:
+def result_notes(results: Sequence[Result], rows: Sequence[Row | Band]) -> list[str]:
     flags = dict.fromkeys(result.choice.flag.rstrip(".") for result in results)
     notes = [f"{_MISSED} The selection rule was not met: {flag}." for flag in flags if flag]
-    return notes + [f"{_FAILED} {_FAILURE_NOTE}"] * any(result.failures for result in results)
+    return notes + mark_notes(rows)
 
 
 def published_cell(value: float | None, decimals: int) -> Cell:
@@ -80,7 +81,7 @@ def beside_published(
                 row += [ours, published_cell(printed, published.decimals)]
             rows.append(row)
     everything = [result for results in columns.values() for result in results.values()]
-    notes = [READING, *result_notes(everything), *notes]
+    notes = [READING, *result_notes(everything, rows), *notes]
     return Table(paired_header(list(columns)), rows, caption.text, notes, name)
 
 
@@ -97,15 +98,11 @@ def methods_table(name: str, caption: Caption, bands: Mapping[str, Sequence[Resu
     for heading, band in bands.items():
         rows += [Band(heading)] * (len(bands) > 1)
         for result in band:
-            label = method_cell(result.method)
-            label = replace(
-                label,
-                marks=label.marks + _LEVELS_DOWN * result.levels_down,
-                note=config_text(result.choice.config),
-            )
+            label = method_cell(result.method, levels_down=result.levels_down)
+            label = replace(label, note=config_text(result.tuned))
             rows.append([label, *(column[result] for column in cells), result.searched])
     header = [(over[split], METRICS[metric]) for split, metric in columns]
-    notes = [READING, *result_notes(results), *mark_notes(rows)]
+    notes = [READING, *result_notes(results, rows)]
     return Table(["Method", *header, "Runs"], rows, caption.text, notes, name)
 
 

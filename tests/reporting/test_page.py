@@ -62,7 +62,7 @@ def test_hovering_over_a_point_shows_its_configuration(visit):
     playwright.expect(tip).to_be_hidden()
     page.locator(f"#subramanian-et-al-2021 {POINT}").last.hover()
     playwright.expect(tip).to_be_visible()
-    playwright.expect(tip).to_contain_text("scale=1, rho=0.3")
+    playwright.expect(tip).to_contain_text("rho=0.3")
     page.locator("h1").hover()
     playwright.expect(tip).to_be_hidden()
 

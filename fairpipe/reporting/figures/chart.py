@@ -74,7 +74,7 @@ class Chart:
             footer += _add_legend(figure, width, above=footer)
             figure.set_size_inches(width, height + footer)
             share = footer / (height + footer)
-            TightLayoutEngine(pad=_PAD, w_pad=1.5, rect=(0, share, 1, 1)).execute(figure)
+            TightLayoutEngine(pad=_PAD, w_pad=1.5, h_pad=1.5, rect=(0, share, 1, 1)).execute(figure)
             for suffix in formats:
                 undated = {"CreationDate": None} if suffix == "pdf" else {}
                 with atomic_file(folder / f"{self.name}.{suffix}") as scratch:

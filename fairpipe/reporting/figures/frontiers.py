@@ -17,10 +17,11 @@ from fairpipe.reporting.labels import config_text, counted, method_label, ordere
 
 READING = (
     "Up and to the right is better. Lines join the configurations that no other beat on dev, "
-    "drawn at their test scores with the first seed, so a line can zigzag. Large markers are "
-    "chosen configurations, as means over seeds."
+    "drawn at their test scores with the first seed; they can zigzag or run off the left edge. "
+    "Large markers are chosen configurations, as means over seeds, and pale if a seed collapsed."
 )
 BARS = " Faint bars are their 95% intervals."
+_ROOM_ON_THE_LEFT = 0.05
 _ON_TOP = {"vanilla", "finetuned", "auto", "configured"}
 # Their grids tune accuracy, and do not trade it for fairness.
 _WITHOUT_A_DIAL = {
@@ -67,14 +68,21 @@ def _draw(
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.margins(0.07)
-    return line_tips + point_tips
+    # A frontier's tail can reach chance level, and would squeeze all else against the right edge.
+    anchors = [*points.values(), *board.under("main", lines).values()]
+    left = min((result.mean("macro_f1") for result in anchors), default=0) - _ROOM_ON_THE_LEFT
+    if any(tip.x < left for tip in line_tips):
+        right = axes.dataLim.x1
+        axes.set_xlim(left, right + 0.07 * (right - left))
+    return [tip for tip in line_tips if tip.x >= left] + point_tips
 
 
 def _line(axes: Axes, board: Board, method: str) -> list[Tip]:
     tips = []
     for run in board.frontier(method):
         scores = board.test_scores(run)
-        tips += _tip(method, run.config, scores.macro_f1, scores.gap_rms, f"seed {run.seed}")
+        tuned = board.tuned(method, run.config) or run.config
+        tips += _tip(method, tuned, scores.macro_f1, scores.gap_rms, f"seed {run.seed}")
     axes.plot([tip.x for tip in tips], [tip.y for tip in tips], **marker_style(method, size=4))
     return tips
 
@@ -88,8 +96,9 @@ def _point(axes: Axes, result: Result, bars: bool) -> list[Tip]:
         faint = {"color": style["color"], "alpha": 0.3, "linewidth": 0.7, "zorder": 1.5}
         axes.plot([across.low, across.high], [up.value] * 2, **faint)
         axes.plot([across.value] * 2, [up.low, up.high], **faint)
-    axes.plot(f1, 1 - gap, zorder=4 if result.method in _ON_TOP else 3, **style)
-    return _tip(result.method, result.choice.config, f1, gap, remark)
+    layer = 4 if result.method in _ON_TOP else 3
+    axes.plot(f1, 1 - gap, zorder=layer, alpha=0.35 if result.failures else 1, **style)
+    return _tip(result.method, result.tuned or result.choice.config, f1, gap, remark)
 
 
 def _tip(method: str, config: Config, f1: float, gap: float, remark: str) -> list[Tip]:

@@ -79,13 +79,13 @@ def _key(line: Line2D) -> str:
 
 
 def _compacted(parent: Element, classes: dict[str, str]) -> Iterator[Element]:
-    """Half the size: no bare groups, clipping, metadata or idle digits, and each style once."""
+    """Much smaller: no bare groups, metadata or idle digits, and each style once."""
     for child in parent:
         tag = _local(child.tag)
-        if tag in ("metadata", "style", "clipPath"):
+        if tag in ("metadata", "style"):
             continue
-        attributes = {_local(key): value for key, value in child.items() if key != "clip-path"}
-        if tag != "path":  # only markers are referred to; other ids would repeat on the page
+        attributes = {_local(key): value for key, value in child.items()}
+        if tag not in ("path", "clipPath"):  # nothing refers to other ids, and they would repeat
             attributes.pop("id", None)
         if attributes.get("transform", "").startswith("rotate(-0 "):
             del attributes["transform"]

@@ -55,7 +55,7 @@ def _table(number: int, text: str, boards: Sequence[Board], notes: list[str]) ->
 
     # results.csv follows another rule, so these choices are recorded nowhere else.
     configs = [
-        {method: config_text(result.choice.config) for method, result in results.items()}
+        {method: config_text(result.tuned) for method, result in results.items()}
         for results in columns.values()
     ]
     rows = [

@@ -105,7 +105,7 @@ def _rim_table(boards: Sequence[Board]) -> Iterator[Table]:
     notes = [
         "With 95% intervals, except where the fine-tuned model's gap may be zero: a ratio to it "
         "is then unbounded. In parentheses: what follows from the paper's own Table 1.",
-        *result_notes(results),
+        *result_notes(results, rows),
     ]
     title = Caption(published.title, text, [board.source for board in boards])
     yield Table(paired_header(boards), rows, title.text, notes, "table5")
@@ -187,6 +187,9 @@ def _meeting(frozen: Sequence[Board], trained: Board) -> Iterator[Table]:
         "Encoder frozen": list(frozen[0].results.values()),
         "Encoder trained": list(trained.under("main", methods).values()),
     }
-    text = f"Both papers' methods at {trained.setting}, on the same encoder and rows."
+    alike = frozen[0].source.encoder == trained.source.encoder
+    text = f"Both papers' methods at {trained.setting}, on the same rows" + (
+        " and encoder." if alike else ". The frozen and the trained encoder differ."
+    )
     title = Caption("Where the two papers meet", text, [frozen[0].source, trained.source])
     yield methods_table("meeting", title, {name: band for name, band in bands.items() if band})

@@ -21,9 +21,8 @@ def ledger_table(entries: Sequence[Entry], sources: Sequence[Source]) -> Table:
         rows += [
             [
                 Cell(entry.id, marks=_CONTRADICTED * entry.contradicted_by_paper),
-                entry.claim,
                 Cell(entry.verdict, bold=entry.verdict not in _OPEN),
-                Cell("", note=entry.evidence),
+                Cell(entry.claim, note=entry.evidence),
             ]
             for entry in claims
         ]
@@ -33,7 +32,7 @@ def ledger_table(entries: Sequence[Entry], sources: Sequence[Source]) -> Table:
     )
     notes = [f"{_CONTRADICTED} The paper's own table contradicts this claim."]
     caption = Caption("The ledger", text, sources)
-    return Table(["Id", "Claim", "Verdict", "Evidence"], rows, caption.text, notes, "ledger")
+    return Table(["Id", "Verdict", "Claim and evidence"], rows, caption.text, notes, "ledger")
 
 
 def ledger_finding(entries: Sequence[Entry]) -> Iterator[Text]:

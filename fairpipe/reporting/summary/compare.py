@@ -32,7 +32,8 @@ def comparison(boards: Sequence[Board], names: Sequence[str]) -> tuple[Table, Ch
             cells = score_cells(list(results.values()), metric)
             row += [cells[results[name]] if name in results else Cell(None) for name in methods]
         rows.append(row)
-    notes = [READING, *result_notes([each for row in found.values() for each in row.values()])]
+    everything = [result for results in found.values() for result in results.values()]
+    notes = [READING, *result_notes(everything, rows)]
     notes += [f"{name} is left out: it was not trained." for name in present if not present[name]]
     header = [(METRICS[metric], method_label(name)) for metric in _METRICS for name in methods]
     caption = Caption(title, "Each method's configuration was chosen on dev.", sources)

@@ -34,8 +34,9 @@ def bias_and_cure(board: Board) -> Iterator[Text]:
     tied = not_worse_than_best(rivals, "dto")
     best = min((board.results[name] for name in sorted(tied)), key=lambda each: each.mean("dto"))
     if best is not baseline:
+        name = method_label(best.method) + ", which infers the group" * best.infers_group
         text += (
-            f" The best trade-off is that of {method_label(best.method)}: a gap of "
+            f" The best trade-off is that of {name}: a gap of "
             f"{_moved(baseline, best, 'macro_f1')}. Not significantly worse: "
             f"{len(tied) - 1} of {counted(len(rivals) - 1, 'other method')}."
         )
@@ -53,6 +54,10 @@ def best_overall(ranking: Ranking) -> Iterator[Text]:
     )
     followers = others[:2] + [each for each in others[2:] if each.method == CHALLENGER]
     text = f" {_stated(first.dto)}, against {listed(map(_with_dto, followers))}."
+    beaten = [each for each in ranking.standings if each.duel and each.duel.verdict == "worse"]
+    if beaten:
+        names = listed(method_label(each.method) for each in beaten)
+        text += f" {CHALLENGER} is significantly worse than {names}."
     yield [Strong(lead), text]
 
 

@@ -17,7 +17,7 @@ from fairpipe.reporting.document import (
     Text,
 )
 from fairpipe.reporting.exhibits import Exhibit, as_part
-from fairpipe.reporting.labels import HEADLINE_SETTING, origin_label
+from fairpipe.reporting.labels import HEADLINE_SETTING, data_label
 from fairpipe.reporting.papers.sections import SECTIONS
 from fairpipe.reporting.params import ReportParams
 from fairpipe.reporting.summary import claims, findings, settings
@@ -135,12 +135,14 @@ class Overview:
         notes: dict[str, list[str]] = {}
         for board in self.all_boards:
             source = board.source
-            key = f"{origin_label(source)}: {source.data}", source.encoder
+            key = data_label(source), source.encoder
             datasets.setdefault(key, []).append(board.setting)
             for note in source.notes:
                 notes.setdefault(note, []).append(board.title)
-        rows = [[*key, ", ".join(names)] for key, names in datasets.items()]
+        rows = [[*key, ", ".join(dict.fromkeys(names))] for key, names in datasets.items()]
         parts: list[Part] = [Table(["Data", "Encoder", "Settings"], rows)] if rows else []
-        remarks: list[Text] = [f"{', '.join(titles)}: {note}" for note, titles in notes.items()]
+        remarks: list[Text] = [
+            f"{', '.join(dict.fromkeys(titles))}: {note}" for note, titles in notes.items()
+        ]
         made: list[Text] = [[f"{name}: ", Code(value)] for name, value in self.environment.items()]
         return parts + [Bullets(items) for items in (remarks, made) if items]

@@ -123,7 +123,7 @@ def _duel(rivals: Sequence[Result], split: str) -> Duel | None:
 def _row(standing: Standing, duels: bool) -> Row:
     fewest, *_, most = sorted([result.searched for result in standing.results] * 2)
     row = [
-        method_cell(standing.method),
+        method_cell(standing.method, failed=any(each.failures for each in standing.results)),
         Cell(method_family(standing.method).kind),
         Cell(most, note="" if fewest == most else f"at least {fewest}"),
         interval_cell(standing.dto),

@@ -12,6 +12,7 @@ from fairpipe.reporting.figures.chart import Chart
 from fairpipe.reporting.figures.frontiers import READING, frontier_panel, with_a_dial
 from fairpipe.reporting.figures.winners import winners_panel
 from fairpipe.reporting.labels import (
+    INFER_THE_GROUP,
     SETTINGS,
     Caption,
     method_family,
@@ -54,12 +55,14 @@ def frontier_charts(boards: Sequence[Board]) -> Iterator[Chart]:
         title = "Trained encoder" if board.source.finetuned else next(titles, "Other settings")
         families.setdefault(title, []).append(board)
     for title, family in families.items():
+        square = len(family) == 4
         yield Chart(
             f"frontiers_{_slug(title)}",
             Caption(title, READING, [board.source for board in family]),
             f"Macro-F1 against fairness in {', '.join(board.title for board in family)}",
             [frontier_panel(board, with_a_dial(board), board.results) for board in family],
-            columns=2 if len(family) == 4 else 3,
+            columns=2 if square else 3,
+            panel_inches=(3.9, 2.9) if square else (3.1, 2.7),
         )
 
 
@@ -108,6 +111,8 @@ def winners_chart(boards: Sequence[Board]) -> Chart | None:
         "DTO. “Tied” counts the methods that are not significantly worse, allowing for the number "
         "of comparisons: where there are many, the winner is largely luck."
     )
+    for method in sorted(INFER_THE_GROUP & {name for board in mapped for name in board.results}):
+        text += f" {method_label(method)} infers each row's group in order to predict."
     return Chart(
         "winners",
         Caption("Which method wins where", text, [board.source for board in mapped]),
