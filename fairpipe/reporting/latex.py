@@ -1,9 +1,11 @@
 """Tables as LaTeX. They need the booktabs and graphicx packages."""
 
+import textwrap
 from itertools import groupby
 
 from fairpipe.reporting.document import Band, Cell, Code, Link, Strong, Table, Text, inlines
 
+_NOTE_WIDTH = 32  # characters
 _COMMANDS = {
     "ε": "varepsilon",
     "ρ": "rho",
@@ -41,7 +43,7 @@ def to_latex(table: Table) -> str:
     """A float that shrinks to the line's width if it is wider."""
     lines = [r"% \usepackage{booktabs,graphicx}", r"\begin{table*}", r"\centering\small"]
     if table.caption:
-        lines.append(rf"\caption{{{_text(table.caption)}}}")
+        lines += [r"\setlength{\belowcaptionskip}{4pt}", rf"\caption{{{_text(table.caption)}}}"]
     if table.name:
         lines.append(rf"\label{{tab:{table.name}}}")
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
@@ -88,7 +90,8 @@ def _cell(cell: Cell, right: bool) -> str:
         text += rf" {{\scriptsize {_text(cell.spread_text)}}}"
     if not cell.small_print:
         return text
-    under = "".join(rf"\\[-2pt]{{\scriptsize {_text(line)}}}" for line in cell.small_print)
+    lines = [part for line in cell.small_print for part in textwrap.wrap(line, _NOTE_WIDTH)]
+    under = "".join(rf"\\[-2pt]{{\scriptsize {_text(line)}}}" for line in lines)
     column = "@{}r@{}" if right else "@{}l@{}"
     return rf"\begin{{tabular}}[t]{{{column}}}{text}{under}\end{{tabular}}"
 

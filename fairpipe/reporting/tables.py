@@ -12,7 +12,7 @@ from fairpipe.reporting.published import PublishedTable
 
 _MISSED, _FAILED, _LEVELS_DOWN, _INFERS_GROUP = "†", "‡", "¶", "§"
 _MARK_NOTES = {
-    _FAILED: "A seed predicted a single class or diverged; it still counts in the mean.",
+    _FAILED: "A seed predicted a single class or diverged; it counts in the mean, which is never bold.",
     _LEVELS_DOWN: "Levels down: the gap closed only because the better-served group lost recall.",
     _INFERS_GROUP: "Infers each row's group from its features in order to predict.",
 }
@@ -107,8 +107,12 @@ def methods_table(name: str, caption: Caption, bands: Mapping[str, Sequence[Resu
 
 
 def score_cells(results: Sequence[Result], metric: str, split: str = "test") -> dict[Result, Cell]:
-    """One column. Nothing is bold unless there are rivals on the same rows."""
-    rivals = {str(index): result.scored(split) for index, result in enumerate(results)}
+    """One column. Nothing is bold unless there are rivals on the same rows.
+
+    Failed results are no rivals: predicting one class closes any gap.
+    """
+    keyed = {str(index): result for index, result in enumerate(results)}
+    rivals = {key: result.scored(split) for key, result in keyed.items() if not result.failures}
     comparable = len(rivals) > 1 and len({each.truth.fingerprint for each in rivals.values()}) == 1
     compared = "gap_rms" if metric == "fairness" else metric
     best = not_worse_than_best(rivals, compared) if comparable else set()
@@ -119,5 +123,5 @@ def score_cells(results: Sequence[Result], metric: str, split: str = "test") -> 
             bold=key in best,
             marks=result_marks(result),
         )
-        for key, result in zip(rivals, results, strict=True)
+        for key, result in keyed.items()
     }

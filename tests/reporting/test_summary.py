@@ -21,6 +21,7 @@ from fairpipe.reporting.params import ReportParams
 from fairpipe.reporting.summary import findings
 from fairpipe.reporting.summary.ranking import rank, ranking_table
 from fairpipe.reporting.summary.scores import results_csv
+from fairpipe.reporting.tables import score_cells
 from tests.reporting.synthetic import GRIDS, grids, setting_runs, whole_profile
 
 GRID = grids("vanilla", "ldam_reg", "postprocess", "configured", "auto") | {
@@ -157,6 +158,18 @@ def test_levelling_down_is_flagged():
     rows = read_rows(results_csv(boards_of([with_method(runs, "spoiler", predictions)])))
     flags = {method: row["flags"] for (_, method), row in rows.items()}
     assert flags == {"vanilla": "", "balanced": "", "spoiler": "levels_down"}
+
+
+def test_a_collapsed_model_is_not_bold_for_having_no_gap():
+    runs = setting_runs(grid=grids("vanilla", "iw"))
+    constant = {"test": np.zeros_like(runs.truth["test"].labels)}
+    [board] = boards_of([with_method(runs, "auto", constant, "collapsed")])
+    gaps = score_cells(list(board.results.values()), "gap_rms")
+    assert {result.method: (cell.bold, cell.marks) for result, cell in gaps.items()} == {
+        "vanilla": (False, ""),
+        "iw": (True, ""),
+        "auto": (False, "‡"),
+    }
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
