@@ -12,7 +12,7 @@ from fairpipe.reporting.published import PublishedTable
 
 _MISSED, _FAILED, _LEVELS_DOWN, _INFERS_GROUP = "†", "‡", "¶", "§"
 _MARK_NOTES = {
-    _FAILED: "A seed predicted a single class or diverged; it counts in the mean, which is never bold.",
+    _FAILED: "A seed predicted a single class or diverged; it still counts in the mean.",
     _LEVELS_DOWN: "Levels down: the gap closed only because the better-served group lost recall.",
     _INFERS_GROUP: "Infers each row's group from its features in order to predict.",
 }
