@@ -14,10 +14,14 @@ ROWS_SEARCHED = 50
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
 
 
+def encodable(text: str) -> str:
+    """JSON can hold half of a character, as in a tweet that was cut short. Tokenisers cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def tidied(name: str) -> str:
     """Without the differences that nobody can see: spacing and the Unicode form."""
-    whole = name.encode(errors="replace").decode()  # JSON can hold half a character
-    return " ".join(unicodedata.normalize("NFC", whole).translate(_INVISIBLE).split())
+    return " ".join(unicodedata.normalize("NFC", encodable(name)).translate(_INVISIBLE).split())
 
 
 def folded(name: str) -> str:

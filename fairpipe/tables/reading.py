@@ -11,7 +11,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.tables.categories import Categories, CategoryReader
 from fairpipe.tables.columns import Batch
 from fairpipe.tables.delimited import DelimitedSource
-from fairpipe.tables.headers import tidied
+from fairpipe.tables.headers import encodable, tidied
 from fairpipe.tables.json_lines import JsonLinesSource
 from fairpipe.tables.limits import MAX_FIELD_CHARACTERS
 from fairpipe.tables.numbers import NumberReader
@@ -67,7 +67,7 @@ class TableFile:
                 f"{self.path}, row {batch.row_numbers[texts.index(longest)]:,}: a field has over "
                 f"{MAX_FIELD_CHARACTERS:,} characters. Shorten it."
             )
-        return texts
+        return list(map(encodable, texts))
 
     def notes(self) -> list[str]:
         """What was assumed or skipped so far."""

@@ -112,6 +112,11 @@ def test_a_json_key_may_first_appear_late(saved):
     assert names_in(columns["group"]) == [None] * 3000 + ["a"]
 
 
+def test_half_a_character_in_json_does_not_reach_a_tokeniser(saved):
+    path = saved('{"text": "cut \\ud83d"}', "a.jsonl")
+    assert read_table(path, texts=["text"]).texts["text"] == ["cut ?"]
+
+
 def test_only_an_empty_cell_is_missing_and_codes_stay_apart(saved):
     cells = ["NA", "None", " ", "007", "7", "1.1", "1.10", "10", "7.0", "a", "a."]
     table = read_table(saved("g,n\n" + "".join(f"{c},0\n" for c in cells)), categories=["g"])
