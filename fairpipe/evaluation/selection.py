@@ -37,7 +37,8 @@ def choose_all(searched: Mapping[str, Sequence[Candidate]]) -> dict[str, dict[st
         floor = next(c.dev.macro_f1 for c in searched["inlp"] if c.config == table["inlp"].config)
     for method in TABLE_METHODS:
         if method in searched:
-            table[method] = fairest_above(searched[method], floor)
+            has_dial = len(searched[method]) > 1  # the floor guides a choice; vanilla has none
+            table[method] = fairest_above(searched[method], floor if has_dial else 0)
     return {"main": main, "table": table, "figure": figure}
 
 
