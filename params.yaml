@@ -58,7 +58,7 @@ profiles:
   # Generated text with a planted bias. No network.
   demo:
     seeds: [0, 1, 2]
-    training: {hidden: 32, learning_rate: 0.01, batch_size: 128, epochs: 8, patience: 11}
+    training: {hidden: 32, learning_rate: 0.05, batch_size: 128, epochs: 8, patience: 11}
     grids:
       vanilla: {}
       cw: {beta: 0.99}
