@@ -60,9 +60,13 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         for file in scratch.rglob("*"):
             if file.is_file():
                 _flush(file)
-        if path.exists():
-            path.rename(replaced)
-        scratch.rename(path)
+        try:
+            if path.exists():
+                path.rename(replaced)
+            scratch.rename(path)
+        finally:
+            if replaced.exists() and not path.exists():  # stopped between the two renames
+                replaced.rename(path)
 
 
 def is_disk_full(error: OSError) -> bool:
