@@ -159,7 +159,7 @@ profiles:
         sweep: {}
       professions:
         corpus: {kind: generated_biographies, professions: 28}
-        encoder: {kind: hashing, width: 256, ngrams: 2}
+        encoder: {kind: hashing, width: 256}
         settings: {professions: {}}
         training: {hidden: 0, learning_rate: 0.1}
         sweep:
