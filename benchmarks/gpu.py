@@ -24,14 +24,16 @@ from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
 from fairpipe.experiment.finetune import finetune_settings
 from fairpipe.experiment.finetune_params import VARIANTS, Plan
 from fairpipe.experiment.params_file import load_params
+from fairpipe.experiment.plan import searched_configs
 from fairpipe.methods import all_methods, blocks, expand, train_block
-from fairpipe.methods.base import Method
+from fairpipe.methods.base import Method, StackedMethod
 from fairpipe.training.devices import matmul_precision
 from fairpipe.training.problem import TrainingParams
 from fairpipe.training.workers import ComputeParams
 
-AGREEMENT = 0.97  # of predictions: TF32 rounds, and a GPU draws other random numbers
-GRID_HEADS, GRID_MEAN_ROWS = 11_500, 54_000  # the paper's sweeps, and their mean training rows
+AGREEMENT = 0.97  # of predictions, since TF32 rounds
+AGREEMENT_WITH_DROPOUT = 0.9  # a GPU draws other random numbers
+POOL_ROWS = 40_000  # in each training cell of the tweets
 GRID_EPOCHS = 20  # an assumption: patience is 11, so a head trains for at least 12
 
 
@@ -44,14 +46,18 @@ def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
         results = train_block(block, problem, training, 0, compute)
         return np.stack([trained.network.predict(held_out) for trained in results])
 
-    table = {}
+    table, agrees = [], True
     for name, method in all_methods().items():
-        block = blocks(expand(method), 2)[0]
-        on_cpu = predictions(block, ComputeParams(device="cpu"))
-        table[name] = [(predictions(block, mode) == on_cpu).mean() for mode in modes.values()]
-    rows = [[name, *shares] for name, shares in table.items()]
-    print(tabulate(rows, ["predictions equal to the CPU's", *modes], floatfmt=".4f"), end="\n\n")
-    return min(map(min, table.values())) >= AGREEMENT
+        cut = blocks(expand(method), 2)
+        for block in [cut[0], *cut[1:][-1:]]:  # the first and the last differ in their switches
+            on_cpu = predictions(block, ComputeParams(device="cpu"))
+            shares = [(predictions(block, mode) == on_cpu).mean() for mode in modes.values()]
+            least = AGREEMENT_WITH_DROPOUT if getattr(block[0], "dropout", 0) else AGREEMENT
+            agrees &= min(shares) >= least
+            table.append([name, least, *shares])
+    headers = ["predictions equal to the CPU's", "needed", *modes]
+    print(tabulate(table, headers, floatfmt=".4f"), end="\n\n")
+    return agrees
 
 
 def check_token_methods(device: str) -> bool:
@@ -97,19 +103,38 @@ def time_recurrence(device: str, small: bool) -> None:
     print(f"DeepMoji's BiLSTM: {1000 * mine:.1f} ms a batch; nn.LSTM: {1000 * theirs:.1f} ms\n")
 
 
+def paper_blocks(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The heads and the training rows of each stacked block that `paper` searches on tweets."""
+    params, found = load_params(profile="paper"), []
+    for key, setting in params.all_datasets["tweets"].settings.items():
+        shares = setting.cell_shares()
+        rows = POOL_ROWS * (setting.size / shares[1].sum() if setting.size else 1 / shares.max())
+        for configs in searched_configs(params, "tweets", key).values():
+            if isinstance(configs[0], StackedMethod):
+                found += [(len(block), round(rows)) for block in blocks(configs, size)]
+    heads, rows_of_block = np.transpose(found)
+    return heads, rows_of_block
+
+
 def time_training(modes: dict[str, ComputeParams], device: str, small: bool) -> None:
     rows, width = (512, 64) if small else (100_000, 2304)
     problem, training = generated_problem(rows, width), TrainingParams(epochs=2)
     with matmul_precision(torch.device(device), tf32=True):
         plain = min(seconds(train_one, problem, (10.0, training, device)) for _ in range(2))
-    costs = {"plain loop": plain}
+    sizes, work = paper_blocks(ComputeParams().gpu_block)
+    minutes = GRID_EPOCHS / training.epochs * work / rows / 60  # for each second measured here
+    table = [["plain loop", plain / training.epochs, 1, plain * sizes @ minutes]]
     for name, compute in modes.items():
-        configs = regularised(compute.block_size())
-        costs[name] = seconds(sweep, configs, problem, training, compute) / len(configs)
-    to_grid = GRID_HEADS * GRID_EPOCHS / training.epochs * GRID_MEAN_ROWS / rows / 60
-    table = [[name, cost / 2, plain / cost, cost * to_grid] for name, cost in costs.items()]
+        heads = compute.block_size()
+        one, full = (seconds(sweep, regularised(n), problem, training, compute) for n in (1, heads))
+        grid = (one + (full - one) * (sizes - 1) / (heads - 1)) @ minutes
+        table.append([name, full / heads / training.epochs, plain * heads / full, grid])
     headers = ["seconds a head and epoch", "speed-up", f"grid at {GRID_EPOCHS} epochs, minutes"]
     print(tabulate(table, [f"{rows:,} x {width}", *headers], floatfmt=".3f"))
+    print(
+        f"\nThe grid is the search on tweets: {sizes.sum():,} heads in {len(sizes)} blocks, all "
+        "priced as LDAM_reg. Repeated seeds, and the CPU fits of INLP and its like, come on top."
+    )
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -128,7 +153,7 @@ def main(arguments: list[str] | None = None) -> None:
     time_recurrence(options.device, options.small)
     time_training(modes, options.device, options.small)
     if not agrees:
-        raise SystemExit(f"Some method agrees with the CPU on under {AGREEMENT:.0%} of the rows.")
+        raise SystemExit("Some method agrees with the CPU on too few rows.")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,11 @@ from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_folder, digest, write_json
 
 SPLITS = ("train", "dev", "test")
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["dev", "development", "val", "valid", "validation"], "dev"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 Origin = Literal["generated", "stand-in", "real", "paper", "own"]
 
 _FINGERPRINT_ROWS = 4096  # bounds the memory that hashing wide features takes

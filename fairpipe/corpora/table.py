@@ -7,22 +7,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fairpipe.corpora.corpus import SPLITS, Corpus
+from fairpipe.corpora.corpus import SPLIT_SPELLINGS, SPLITS, Corpus
 from fairpipe.corpora.download import Download
 from fairpipe.corpora.splitting import Seed, count_repeats, split_cells
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
 from fairpipe.tables import MISSING, Categories, joined_groups, read_table
-
-_SPLIT_SPELLINGS = {
-    "train": "train",
-    "training": "train",
-    "dev": "dev",
-    "val": "dev",
-    "valid": "dev",
-    "validation": "dev",
-    "test": "test",
-}
 
 
 class TableParams(Params):
@@ -93,7 +83,7 @@ class TableParams(Params):
         return column
 
     def _given_splits(self, column: Categories, row_numbers: np.ndarray) -> np.ndarray:
-        known = [_SPLIT_SPELLINGS.get(name.casefold(), "") for name in column.names]
+        known = [SPLIT_SPELLINGS.get(name.casefold(), "") for name in column.names]
         splits = np.array([*known, ""])[column.codes]  # MISSING picks the last
         if (splits == "").any():
             row = int(np.argmax(splits == ""))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from fairpipe.errors import FairpipeError
+from fairpipe.hardware import device_name
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,22 +19,10 @@ _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 32768
 
 
-def resolve_device(device: str) -> str:
-    if device == "cpu":
-        return device
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda" if device == "auto" else device
-    if device != "auto":
-        raise FairpipeError(f"cannot encode on {device}: torch finds no GPU. Use auto or cpu.")
-    return "cpu"
-
-
 def resolve_precision(precision: Precision, device: str) -> str:
     if precision != "auto":
         return precision
-    return "float32" if resolve_device(device) == "cpu" else "float16"
+    return "float32" if device_name(device) == "cpu" else "float16"
 
 
 def batches_by_length(lengths: Sequence[int], device: str) -> Iterator[np.ndarray]:

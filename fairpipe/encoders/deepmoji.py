@@ -14,11 +14,11 @@ from fairpipe.encoders.batching import (
     batches_by_length,
     padded,
     require_finite,
-    resolve_device,
     resolve_precision,
 )
 from fairpipe.encoders.tokens.deepmoji_words import split_words
 from fairpipe.encoders.tokens.params import DeepMojiParams
+from fairpipe.hardware import device_name
 from fairpipe.storage import digest
 
 
@@ -39,7 +39,7 @@ class FrozenDeepMojiParams(Sourced, FrozenEncoderParams):
         return digest(self.kind, hashes, self.max_tokens, resolve_precision(self.precision, device))
 
     def load(self, device: str = "auto") -> Encoder:
-        return _FrozenDeepMoji(self, resolve_device(device))
+        return _FrozenDeepMoji(self, device_name(device))
 
 
 class _FrozenDeepMoji(Encoder):

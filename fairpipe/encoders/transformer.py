@@ -12,11 +12,11 @@ from fairpipe.encoders.batching import (
     batches_by_length,
     padded,
     require_finite,
-    resolve_device,
     resolve_precision,
 )
 from fairpipe.encoders.hub import HubModelParams, load_pretrained
 from fairpipe.errors import FairpipeError
+from fairpipe.hardware import device_name
 from fairpipe.storage import digest
 
 _COUNTING_TEXTS = 2048
@@ -37,7 +37,7 @@ class TransformerParams(HubModelParams):
         return digest(self.kind, self.weights_key(), self.pooling, self.max_tokens, precision)
 
     def load(self, device: str = "auto") -> Encoder:
-        return _TransformerEncoder(self, resolve_device(device))
+        return _TransformerEncoder(self, device_name(device))
 
 
 class _TransformerEncoder(Encoder):

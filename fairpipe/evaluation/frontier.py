@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairpipe.evaluation.comparisons import Scored
-from fairpipe.evaluation.estimates import LEVEL, Estimate, Interval, monotone
+from fairpipe.evaluation.estimates import Estimate, Interval, monotone
 from fairpipe.evaluation.metrics import Scores
 from fairpipe.evaluation.records import Run, SettingRuns
 
@@ -60,11 +60,6 @@ def area_estimate(points: Sequence[Scored]) -> Estimate:
 
 def area_interval(points: Sequence[Scored]) -> Interval:
     return area_estimate(points).interval().clipped(0, (1 - CORNER) ** 2)
-
-
-def area_difference(a: Sequence[Scored], b: Sequence[Scored], level: float = LEVEL) -> Interval:
-    """The area of `a` minus that of `b`, paired over their test rows."""
-    return (area_estimate(a) - area_estimate(b)).interval(level)
 
 
 def _areas(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:

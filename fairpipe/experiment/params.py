@@ -135,6 +135,25 @@ class PipelineParams(Params):
     def _blank_is_none(cls, own: Any) -> Any:
         return {} if own is None else own
 
+    @field_validator("presets")
+    @classmethod
+    def _change_training_only(cls, presets: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        """The stages before training do not depend on the preset, and would go stale."""
+        for name, preset in presets.items():
+            for dataset, changes in preset.get("datasets", {}).items():
+                for key in ("corpus", "settings", "encoder"):
+                    if key in changes:
+                        where = f"{name}.datasets.{dataset}.{key}"
+                        raise ValueError(f"{where}: change this in the profile, not in a preset")
+        return presets
+
+    @field_validator("report")
+    @classmethod
+    def _follows_the_preset(cls, report: ReportParams) -> ReportParams:
+        if "as_published" in report.model_fields_set:
+            raise ValueError("as_published is a preset: write `preset: as_published` instead")
+        return report
+
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         _require("profile", [self.profile], self.profiles)
@@ -146,6 +165,8 @@ class PipelineParams(Params):
         if taken := self.own.keys() & self.active.datasets.keys():
             raise ValueError(f"own.{min(taken)}: the profile has a dataset of that name")
         for name, dataset in self.all_datasets.items():
+            if isinstance(dataset.corpus, TableParams) and name not in self.own:
+                raise ValueError(f"{name}: put a table under `own`, where DVC tracks its file")
             _require(f"{name}.sweep.only", dataset.sweep.only or [], self.active.grids)
             names = list(self.setting_names(name).values())
             if repeated := [reported for reported in names if names.count(reported) > 1]:

@@ -1,5 +1,6 @@
 """The one verdict that test gives on `--max-gap`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ from fairpipe.evaluation.estimates import Interval
 from fairpipe.evaluation.intervals import sampling_floor, score_intervals
 from fairpipe.evaluation.metrics import ratio
 from fairpipe.reporting.document import number
+from fairpipe.tables.headers import listed
 
 _TYPICAL_RECALL = 0.8
 
@@ -21,8 +23,17 @@ class Verdict:
     sentence: str
 
 
-def judge(gap: Interval, bound: float, untested_cells: int = 0, widening: float = 1.0) -> Verdict:
-    """`untested_cells` have rows, but none in test. `widening` is from `unit_widening`."""
+def judge(
+    gap: Interval,
+    bound: float,
+    untested_cells: int = 0,
+    widening: float = 1.0,
+    abandoned: Sequence[str] = (),
+) -> Verdict:
+    """`untested_cells` have rows, but none in test. `widening` is from `unit_widening`.
+
+    `abandoned` names the classes of which no test row was recognised: their zero gap is no merit.
+    """
     low = max(gap.value - widening * (gap.value - gap.low), 0)
     high = min(gap.value + widening * (gap.high - gap.value), 1)
     evidence = f"the test gap_rms is {number(gap.value)}, between {number(low)} and {number(high)}"
@@ -35,6 +46,9 @@ def judge(gap: Interval, bound: float, untested_cells: int = 0, widening: float 
     result: Result = "too few rows to tell"
     if low > bound:
         result = "not met"
+    elif high < bound and abandoned:
+        result = "not met"
+        evidence += f", but only because the model never recognises {listed(abandoned)}"
     elif high < bound and not untested_cells:
         result = "met"
     return Verdict(result, f"--max-gap {bound:g}: {result} ({evidence}).")

@@ -70,6 +70,9 @@ def choose(candidates: Sequence[Candidate], plain_has_gap: bool, max_gap: float 
             best = min(eligible, key=lambda one: one.distance)
             reason = "The plain model shows no gap, but it abandons a class that this one keeps."
             return Decision(candidates.index(best), "replaced", reason)
+        if not plain.healthy:
+            reason = "It has no gap only because it predicts one class, and no other did better."
+            return Decision(0, "plain_is_best", reason)
         if np.isnan(plain.gap):
             reason = "No class has dev rows in two groups, so gaps cannot be compared."
             return Decision(0, "no_gap_measurable", reason)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairpipe.auditing.rows import check_sizes, skipped_notes
-from fairpipe.corpora.corpus import SPLITS
+from fairpipe.corpora.corpus import SPLIT_SPELLINGS, SPLITS
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.request import FitRequest
 from fairpipe.fitting.splitting import (
@@ -22,11 +22,7 @@ from fairpipe.tables import MISSING, Categories, Table, joined_groups, read_tabl
 from fairpipe.tables.categories import name_key, recoded
 from fairpipe.tables.headers import folded, listed
 
-_SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["dev", "development", "val", "valid", "validation"], DEV),
-    **dict.fromkeys(["test", "testing"], TEST),
-}
+_SPLIT_NAMES = {spelling: SPLITS.index(split) for spelling, split in SPLIT_SPELLINGS.items()}
 
 
 @dataclass(frozen=True)

@@ -70,5 +70,6 @@ def weigh(dataset: Dataset, chosen: np.ndarray, plain: np.ndarray, bound: float 
         cells = cells_of(labels[known], groups[known])
         widening = unit_widening((chosen == labels)[known], cells, dataset.units[rows][known])
         untested = int((occurring & (audit.sizes == 0)).sum())
-        verdict = judge(audit.intervals["gap_rms"], bound, untested, widening)
+        abandoned = [names[0][code] for code in np.setdiff1d(labels, labels[chosen == labels])]
+        verdict = judge(audit.intervals["gap_rms"], bound, untested, widening, abandoned)
     return Evidence(audit, plain_audit, changes, by_group, verdict)

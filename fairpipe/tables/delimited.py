@@ -24,7 +24,7 @@ _NO_DELIMITER = "\x1f"
 
 
 class DelimitedSource(Source):
-    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+    def __init__(self, path: Path, wanted: Sequence[str], every_column: bool) -> None:
         super().__init__(path)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
         self._encoding = self.text_encoding()
@@ -41,6 +41,8 @@ class DelimitedSource(Source):
             self.skipped["above the header"] = self._above
         if len(self.header.names) == 1:
             self.delimiter = _NO_DELIMITER
+        # With one column an empty cell is a blank line, and a copy must keep its rows aligned.
+        self._keeps_blanks = every_column and len(self.header.names) == 1
         self._dialect: dict[str, Any] = {"delimiter": self.delimiter, "strict": True}
         if self.delimiter == "\t" and self._quotes_are_text():
             self._dialect["quoting"] = csv.QUOTE_NONE
@@ -116,6 +118,9 @@ class DelimitedSource(Source):
 
     def _is_data(self, row: list[str], number: int) -> bool:
         names = self.header.names
+        if self._keeps_blanks and not "".join(row).strip():
+            row[:] = row or [""]
+            return True
         if not "".join(row).strip():
             self.skipped["blank"] += 1
             return False

@@ -148,4 +148,4 @@ def _open_source(path: Path, wanted: Sequence[str], every_column: bool) -> Sourc
         return WorkbookSource(path, wanted)
     if suffix in JSON_SUFFIXES or start.startswith(b'{"'):
         return JsonLinesSource(path, wanted, every_column)
-    return DelimitedSource(path, wanted)
+    return DelimitedSource(path, wanted, every_column)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairpipe.errors import FairpipeError
+from fairpipe.hardware import device_name
 from fairpipe.training.problem import Problem
 
 _WARM_UP_STEPS = 3
@@ -16,12 +16,7 @@ _on_gpu: dict[tuple[int, torch.device], tuple[Tensor, ...]] = {}
 
 
 def resolve_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise FairpipeError(f"there is no GPU {name!r} here: set the device to auto or cpu")
-    return device
+    return torch.device(device_name(name))
 
 
 def resident(problem: Problem, device: torch.device) -> tuple[Tensor, ...]:

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 
@@ -13,7 +14,12 @@ from fairpipe.progress import say
 from fairpipe.storage import cache_folder, digest
 
 _ROOT = Path(__file__).parents[2]
-_DECIDE_RESULTS = ("fairpipe.methods.", "fairpipe.training.", "fairpipe.encoders.tokens")
+_DECIDE_RESULTS = (
+    "fairpipe.methods.",
+    "fairpipe.training.",
+    "fairpipe.encoders.tokens",
+    "fairpipe.evaluation.metrics",  # dev scores choose the epoch
+)
 _PLUMBING = ("fairpipe.training.store", "fairpipe.training.workers")
 
 
@@ -76,8 +82,10 @@ def _parsed(module: str) -> tuple[str, list[str]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.ImportFrom):
+            package = ".".join(path.parent.relative_to(_ROOT).parts)
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            imported += [source, *(f"{source}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
             node
         ):

@@ -1,12 +1,14 @@
 """Where jobs run: in this process on a GPU, in one-thread processes on the CPU, or on Dask."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
 from pydantic import Field, PositiveInt
 
 from fairpipe.errors import FairpipeError
+from fairpipe.hardware import device_name
 from fairpipe.schema import Params
 
 Shared = TypeVar("Shared")
@@ -28,9 +30,8 @@ class ComputeParams(Params):
     cuda_graphs: bool = False
 
     def on_gpu(self) -> bool:
-        import torch
-
-        return self.device != "cpu" and (self.device != "auto" or torch.cuda.is_available())
+        """A named GPU may be a Dask worker's, so it need not be here."""
+        return (device_name("auto") if self.device == "auto" else self.device) != "cpu"
 
     def block_size(self) -> int:
         return self.gpu_block if self.on_gpu() else self.cpu_block
@@ -105,7 +106,7 @@ def _on_dask(
     function: Callable[[Shared, Job], Result], shared: Shared, jobs: Sequence[Job], address: str
 ) -> Iterator[Result]:
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise FairpipeError("compute.scheduler needs Dask: install the `dask` extra") from error
     try:
@@ -125,5 +126,11 @@ def _on_dask(
             ],
             loop=client.loop,
         )
-        for future in finishing:
-            yield future.result()
+        try:
+            for future in finishing:
+                yield future.result()
+        except (CancelledError, KilledWorker) as error:
+            raise FairpipeError(
+                "Dask lost every worker that held the features, or one job keeps killing its "
+                "worker. Check the workers' logs and run again: finished work is kept."
+            ) from error

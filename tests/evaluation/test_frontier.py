@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fairpipe.evaluation.comparisons import Scored
 from fairpipe.evaluation.frontier import (
     area,
-    area_difference,
+    area_estimate,
     area_interval,
     frontier,
     frontier_runs,
@@ -61,7 +61,7 @@ def test_dev_chooses_the_points_and_failed_runs_are_left_out():
 def test_a_better_frontier_has_a_significantly_larger_area():
     wide = [scored(TRUTH, stereotyped(0.3, 0.8)), scored(TRUTH, stereotyped(0.05, 0.75))]
     assert area_interval(wide).value == pytest.approx(0.3 * 0.2 + 0.25 * 0.25, abs=0.002)
-    assert area_difference(wide, wide[:1]).low > 0
+    assert (area_estimate(wide) - area_estimate(wide[:1])).interval().low > 0
 
 
 def test_the_area_of_many_equal_points_is_covered_although_luck_inflates_it():

@@ -4,7 +4,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.experiment.params_file import load_params
 from fairpipe.experiment.plan import configured_model, searched_configs, validate
 from fairpipe.experiment.study import Study
-from tests.experiment.small import ROOT
+from tests.experiment.small import ROOT, small_params, write_params
 
 
 def loaded(tmp_path, text):
@@ -28,6 +28,13 @@ def in_demo(text):
         ("preset: nope", "preset: 'nope' is not one of"),
         ("datasets: [tweets, tweets]", "datasets: an entry is repeated"),
         ("finetuned: [tweets]", "finetuned: 'tweets' is not one of tweets_text"),
+        ("report: {as_published: true}", "write `preset: as_published`"),
+        (
+            in_demo(
+                "datasets: {tweets: {corpus: {kind: table, file: a, text: b, label: c, group: d}}}"
+            ),
+            "tweets: put a table under `own`",
+        ),
         ("compute: {device: gpu}", "compute.device"),
         ("report: {compare: [auto, autto]}", "report.compare: 'autto'"),
         (in_demo("training: {epochs: 0}"), "profiles.demo.training.epochs"),
@@ -86,3 +93,10 @@ def test_the_as_published_preset_undoes_the_corrections(tmp_path):
     assert {config.absent_cell for config in configs["ldam_reg"]} == {"zero"}
     assert [(config.directions, config.learn_on) for config in configs["inlp"]] == [(115, "pool")]
     assert params.all_datasets["tweets_text"].finetune.checkpoint.rule == "lowest_gap"
+
+
+def test_a_preset_may_not_change_what_earlier_stages_read(tmp_path):
+    params = small_params()
+    params["presets"]["corrected"] = {"datasets": {"tweets": {"encoder": {"width": 8}}}}
+    with pytest.raises(FairpipeError, match=r"corrected\.datasets\.tweets\.encoder"):
+        load_params(write_params(tmp_path, params))

@@ -133,3 +133,13 @@ def test_calibration_recovers_the_true_probabilities_and_changes_no_prediction()
     assert (
         head.probabilities(features).argmax(axis=1) == overconfident.predictions(features)
     ).all()
+
+
+def test_a_model_that_predicts_one_class_meets_no_bound(fairpipe, quick_training):
+    rows = np.arange(6000)
+    columns = {"x": rows % 2, "y": rows % 5 == 0, "g": rows % 3 == 0}  # all three are independent
+    pd.DataFrame(columns).to_csv("noise.csv", index=False)
+    options = "--features x --label y --group g --method balanced --max-gap 0.1"
+    done = fairpipe(f"fit noise.csv {options} --out model --json")
+    assert (done.status, done.json["verdict"], done.json["gap_rms"]) == (3, "not met", 0)
+    assert done.json["outcome"] == "plain_is_best"

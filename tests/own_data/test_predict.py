@@ -108,3 +108,9 @@ def test_a_local_encoder_counts_truncated_texts_and_must_not_change(fairpipe, qu
         assert "1 text(s) are longer than the encoder reads" in run.err
     BertModel(config).save_pretrained("bert")
     fairpipe("predict model a.csv --out p.csv").refused("has changed since")
+
+
+def test_an_empty_text_in_a_one_column_file_keeps_its_row(fairpipe, saved_models):
+    Path("a.csv").write_text('bio\nnursework\n\n""\nsurgeonwork\n')
+    assert fairpipe("predict text a.csv --out p.csv").status == 0
+    assert as_typed("p.csv").prediction.tolist() == ["nurse", "", "", "surgeon"]

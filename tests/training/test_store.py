@@ -49,6 +49,7 @@ def test_the_first_format_still_opens():
         ("methods/ldam.py", "LIMIT = 1", True),
         ("methods/counts.py", "LIMIT = 1", True),
         ("training/layers.py", "LIMIT = 1", True),
+        ("evaluation/metrics.py", "LIMIT = 1", True),
         ("methods/ldam.py", "# a comment", False),
         ("methods/adv.py", "LIMIT = 1", False),
         ("reporting/build.py", "LIMIT = 1", False),

@@ -63,6 +63,12 @@ def biographies(boards: Sequence[Board]) -> Iterator[Exhibit]:
         "encoder (BERT in the paper). Configurations were chosen by the lowest DTO on dev."
     )
     yield from _table(2, text, found, also=["configured"])
+    for dataset in ("professions_static", "professions"):
+        for board in pick(boards, dataset, [dataset.replace("_", "-")], finetuned=True):
+            text = "The same task with a trained encoder, as the paper's text describes it."
+            title = Caption("Table 2, trained encoder", text, [board.source])
+            results = {board.setting: list(board.results.values())}
+            yield methods_table(f"table2_trained_{dataset}", title, results)
 
 
 def _table(
@@ -187,7 +193,8 @@ def _meeting(frozen: Sequence[Board], trained: Board) -> Iterator[Table]:
         "Encoder frozen": list(frozen[0].results.values()),
         "Encoder trained": list(trained.under("main", methods).values()),
     }
-    alike = frozen[0].source.encoder == trained.source.encoder
+    # A label is the model, then how it is used in brackets.
+    alike = len({board.source.encoder.split(" (")[0] for board in (frozen[0], trained)}) == 1
     text = f"Both papers' methods at {trained.setting}, on the same rows" + (
         " and encoder." if alike else ". The frozen and the trained encoder differ."
     )
