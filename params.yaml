@@ -193,7 +193,7 @@ profiles:
       ldam_cw: {scale: [1, 10], beta: 0.9992}
       ldam_iw: {scale: [1, 10], beta: 0.9992}
       ldam_reg: {scale: [1, 10], rho: [0.3, 1, 3, 10, 30, 100]}
-      ldam_adv: {scale: [1, 10], lam: [0.1, 0.3, 1, 3]}
+      ldam_adv: {scale: [1, 10], lam: [0.1, 0.3, 1, 3, 10]}
       inlp: {rounds: 100, directions: [1, 2, 3, 5, 8, 12, 16, 20, 30, 40]}
       balanced: {}
       group_dro: {step: [0.001, 0.01, 0.1]}
@@ -225,7 +225,7 @@ profiles:
         sweep:
           grids:
             stereo:
-              adv: {lam: [0.3, 1, 3]}
+              adv: {lam: [0.3, 1, 3, 10, 30]}
       tweets_text:
         corpus: {kind: sentiment140}
         encoder:
@@ -245,7 +245,7 @@ profiles:
             stereo_80:
               vanilla: {}
               ldam_reg: {}
-              adv: {lam: [0.3, 1, 3]}
+              adv: {lam: [0.3, 1, 3, 10, 30]}
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder:
@@ -392,7 +392,7 @@ profiles:
               ldam_adv:
                 scale: [0.5, 1, 3, 5, 10, 15, 20, 25, 30]
                 lam: [0.01, 0.1, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 30, 50, 70, 90, 100]
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10]}
+              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10, 30]}
       tweets_text:
         corpus: {kind: moji_text}
         encoder: {kind: deepmoji, precision: auto}
@@ -408,7 +408,7 @@ profiles:
             stereo_80:
               vanilla: {}
               ldam_reg: {}
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10]}
+              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10, 30]}
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder: {kind: deepmoji}
