@@ -283,7 +283,7 @@ profiles:
                 perturb_word: [0.03, 0.1, 0.3, 0.5]
                 perturb_sentence: [0.1, 0.3]
                 perturb_entropy: [0.1]
-                perturb_noise: [0.1]
+                perturb_noise: [0.1, 0.5]
                 perturb_word_static: [0.1, 0.3]
               repeated: [finetuned, inlp_finetuned, perturb_word, perturb_noise, perturb_control]
               probed_class: happy
