@@ -1,6 +1,7 @@
 """An LDAM_reg sweep on the CPU against a plain loop, and against its first-layer products alone."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 
@@ -34,7 +35,7 @@ def measure(width: int) -> list[list[object]]:
     problem, cores = generated_problem(ROWS[width], width), joblib.cpu_count()
     stacked = regularised(cores * COMPUTE.cpu_block)
     plain = [(10.0, TRAINING, "cpu")] * (cores * PLAIN_HEADS)
-    contenders = {
+    contenders: dict[str, tuple[int, Callable[[], object]]] = {
         "stacked trainer": (len(stacked), partial(sweep, stacked, problem, TRAINING, COMPUTE)),
         "plain loop": (len(plain), lambda: [train_one(problem, job) for job in plain]),
         "plain loop, one process a core": (

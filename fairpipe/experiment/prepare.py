@@ -18,13 +18,12 @@ RowIds = dict[str, np.ndarray]  # by split
 
 
 def all_downloads(params: PipelineParams) -> list[Download]:
-    return [
-        download
-        for dataset in params.all_datasets.values()
-        for part in (dataset.corpus, dataset.encoder, dataset.finetune and dataset.finetune.encoder)
-        if part is not None
-        for download in part.downloads()
-    ]
+    downloads = []
+    for dataset in params.all_datasets.values():
+        downloads += dataset.corpus.downloads() + dataset.encoder.downloads()
+        if dataset.finetune:
+            downloads += dataset.finetune.encoder.downloads()
+    return downloads
 
 
 def fetch_everything(study: Study) -> None:
@@ -58,7 +57,7 @@ def filter_corpus(study: Study, dataset: str) -> None:
 
 def split(study: Study, dataset: str) -> None:
     corpus = Corpus.load(study.corpus(dataset))
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for key, setting in study.params.all_datasets[dataset].settings.items():
         try:
             arrays |= {f"{key}/{name}": ids for name, ids in resample(corpus, setting).items()}

@@ -28,7 +28,7 @@ def resident(problem: Problem, device: torch.device) -> tuple[Tensor, ...]:
     arrays = (train.features, train.labels, train.groups, problem.dev.features)
     types = (np.float32, np.int64, np.int64, np.float32)
     tensors = tuple(
-        torch.from_numpy(np.require(array, dtype, "CW")).to(device)
+        torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
         for array, dtype in zip(arrays, types, strict=True)
     )
     if device.type == "cuda":

@@ -97,7 +97,7 @@ def status_of(dev_predictions: np.ndarray) -> Status:
 def _as_tensor(values: np.ndarray | Tensor) -> Tensor:
     if isinstance(values, Tensor):
         return values
-    return torch.from_numpy(np.require(values, requirements="CW"))  # copies read-only maps
+    return torch.from_numpy(np.require(values, requirements=["C", "W"]))  # copies read-only maps
 
 
 def _like(array: np.ndarray, other: Tensor) -> Tensor:
