@@ -96,7 +96,7 @@ profiles:
         sweep:
           grids:
             stereo:
-              adv: {lam: [0.3, 1, 3], adversary_width: 32}
+              adv: {lam: [0.3, 1, 3], diversity: 10, adversary_width: 32}
       tweets_text:
         corpus: {kind: generated_tweets, class_strength: 0.43, group_strength: 0.8}
         encoder: {kind: hashing, width: 64}
@@ -112,7 +112,7 @@ profiles:
             stereo_80:
               vanilla: {}
               ldam_reg: {}
-              adv: {lam: [0.3, 1, 3], adversary_width: 32}
+              adv: {lam: [0.3, 1, 3], diversity: 10, adversary_width: 32}
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder: {kind: deepmoji_scratch, word_width: 16, units: 8}
@@ -225,7 +225,7 @@ profiles:
         sweep:
           grids:
             stereo:
-              adv: {lam: [0.3, 1, 3, 10, 30]}
+              adv: {lam: [0.3, 1, 3], diversity: 10}
       tweets_text:
         corpus: {kind: sentiment140}
         encoder:
@@ -245,7 +245,7 @@ profiles:
             stereo_80:
               vanilla: {}
               ldam_reg: {}
-              adv: {lam: [0.3, 1, 3, 10, 30]}
+              adv: {lam: [0.3, 1, 3], diversity: 10}
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder:
@@ -392,7 +392,7 @@ profiles:
               ldam_adv:
                 scale: [0.5, 1, 3, 5, 10, 15, 20, 25, 30]
                 lam: [0.01, 0.1, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 30, 50, 70, 90, 100]
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10, 30]}
+              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10], diversity: [10, 5012]}
       tweets_text:
         corpus: {kind: moji_text}
         encoder: {kind: deepmoji, precision: auto}
@@ -408,7 +408,7 @@ profiles:
             stereo_80:
               vanilla: {}
               ldam_reg: {}
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10, 30]}
+              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10], diversity: [10, 5012]}
               perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
         finetune:
           encoder: {kind: deepmoji}

@@ -21,7 +21,7 @@ from fairpipe.training.stack import Batch
 class DiverseAdversaries(StackedMethod):
     name = "adv"
     depth = 2
-    default_grid: ClassVar[Grid] = {"lam": [0.3, 1, 3]}
+    default_grid: ClassVar[Grid] = {"lam": [0.3, 1, 3], "diversity": 10}
     lam: NonNegativeFloat = 1.0
     diversity: NonNegativeFloat = 10**3.7
     adversaries: PositiveInt = 3
