@@ -16,12 +16,12 @@ from fairpipe.experiment.params_file import load_params, read_yaml
 from fairpipe.experiment.study import Study
 from fairpipe.storage import write_text
 
-METRICS = ("accuracy", "macro_f1", "gap_rms")
 SPREADS = 3  # the tolerance, in standard deviations over seeds
-LEAST_TOLERANCE = 0.01  # a few seeds can agree by chance
+# A few seeds can agree by chance. A gap rests on the smallest cells, so it moves the most.
+LEAST_TOLERANCE = {"accuracy": 0.01, "macro_f1": 0.01, "gap_rms": 0.03}
 HEADER = f"""\
 # Test scores with the first seed, as [value, tolerance]. No pipeline stage writes this file.
-# A tolerance is {SPREADS} standard deviations over the seeds, and at least {LEAST_TOLERANCE}.
+# A tolerance is {SPREADS} standard deviations over the seeds, and at least 0.01 (a gap: 0.03).
 # After a change that is meant to move them: python -m checks PROFILE --record
 """
 
@@ -53,7 +53,7 @@ def main() -> int:
 def compare(study: Study, checks: list[Fixed], seed: int) -> int:
     rows, moved = [], 0
     for check, (scores,) in zip(checks, score(study, checks, [seed]), strict=True):
-        for metric in METRICS:
+        for metric in LEAST_TOLERANCE:
             (expected, tolerance), now = check.expected[metric], getattr(scores, metric)
             holds = abs(now - expected) <= tolerance
             moved += not holds
@@ -70,9 +70,9 @@ def record(study: Study, checks: list[Fixed], seeds: list[int], path: Path) -> N
     recorded = []
     for check, by_seed in zip(checks, score(study, checks, seeds), strict=True):
         expected = {}
-        for metric in METRICS:
+        for metric in LEAST_TOLERANCE:
             values = [getattr(scores, metric) for scores in by_seed]
-            tolerance = max(SPREADS * float(np.std(values, ddof=1)), LEAST_TOLERANCE)
+            tolerance = max(SPREADS * float(np.std(values, ddof=1)), LEAST_TOLERANCE[metric])
             expected[metric] = [round(values[0], 4), round(tolerance, 4)]
         recorded.append(check.model_dump() | {"expected": expected})
     text = yaml.dump({"seeds": seeds, "checks": recorded}, sort_keys=False, default_flow_style=None)

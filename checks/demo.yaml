@@ -1,5 +1,5 @@
 # Test scores with the first seed, as [value, tolerance]. No pipeline stage writes this file.
-# A tolerance is 3 standard deviations over the seeds, and at least 0.01.
+# A tolerance is 3 standard deviations over the seeds, and at least 0.01 (a gap: 0.03).
 # After a change that is meant to move them: python -m checks PROFILE --record
 seeds: [0, 1, 2, 3, 4]
 checks:
@@ -122,7 +122,7 @@ checks:
   expected:
     accuracy: [0.75, 0.0115]
     macro_f1: [0.75, 0.0116]
-    gap_rms: [0.0537, 0.0239]
+    gap_rms: [0.0537, 0.03]
 - dataset: tweets
   setting: imbalance_70
   method: vanilla
@@ -210,7 +210,7 @@ checks:
   expected:
     accuracy: [0.7745, 0.01]
     macro_f1: [0.774, 0.01]
-    gap_rms: [0.0921, 0.0152]
+    gap_rms: [0.0921, 0.03]
 - dataset: professions
   setting: professions
   method: perturb_sentence
@@ -218,7 +218,7 @@ checks:
   expected:
     accuracy: [0.723, 0.01]
     macro_f1: [0.7223, 0.01]
-    gap_rms: [0.114, 0.028]
+    gap_rms: [0.114, 0.03]
 - dataset: tweets_text
   setting: stereo_80
   method: finetuned

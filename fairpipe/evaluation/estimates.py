@@ -12,10 +12,6 @@ LEVEL = 0.95
 _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
 
 
-class DifferentRows(ValueError):
-    """A paired comparison was asked of results with different fingerprints."""
-
-
 @dataclass(frozen=True)
 class Interval:
     """A value and its confidence interval; all NaN when the value is undefined."""
@@ -106,7 +102,7 @@ def monotone(function: Callable[..., np.ndarray], *arguments: tuple[Estimate, in
     """A function of estimates, each given with 1 if the function rises with it, -1 if it falls."""
     estimates = [estimate for estimate, _ in arguments]
     if len({estimate.rows for estimate in estimates}) > 1:
-        raise DifferentRows("these results were scored on different rows and cannot be compared")
+        raise ValueError("these results were scored on different rows and cannot be compared")
     seeds = max(len(estimate.shifts) for estimate in estimates)
     values = np.array([[estimate.value] for estimate in estimates])  # [arguments, 1]
     shifts = np.zeros((len(estimates), seeds))

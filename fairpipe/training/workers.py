@@ -1,5 +1,6 @@
 """Where jobs run: in this process on a GPU, in one-thread processes on the CPU, or on Dask."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -89,6 +90,8 @@ def _on_processes(
     from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+    # loky takes a worker that has loaded torch for a leak, replaces it between jobs, and says so.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(
             workers or -1, return_as="generator_unordered", batch_size=1, mmap_mode="c"

@@ -210,14 +210,11 @@ def test_published_cells_allow_for_the_noise_of_both_runs():
     assert fairness(0.43, last=0.39, as_published=True).agrees
 
 
-def test_a_claim_across_settings_with_different_test_rows_is_undecided():
+def test_a_claim_across_settings_with_different_test_rows_is_still_weighed():
     methods = ("vanilla", "ldam_iw", "ldam_reg", "ldam_adv")
     sets = [
         setting(name, [run(method, 0.1, truth=truth) for method in methods], truth=truth)
         for name, truth in (("stereo-0.5", TRUTH), ("stereo-0.8", LARGE))
     ]
     found = entry("S02", sets)
-    assert (found.verdict, found.evidence) == (
-        "undecided",
-        "Its settings have different test rows.",
-    )
+    assert (found.verdict, len(found.checks)) == ("undecided", 3)

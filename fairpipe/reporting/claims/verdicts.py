@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fairpipe.evaluation.estimates import LEVEL, DifferentRows, Interval
+from fairpipe.evaluation.estimates import LEVEL, Interval
 from fairpipe.evaluation.records import SettingRuns
 from fairpipe.reporting.boards import Board, boards_of
 from fairpipe.reporting.claims import subramanian, wang
@@ -65,8 +65,6 @@ def _entry(claim: Claim, profile: str, boards: Sequence[Board]) -> Entry:
         return entry("not run", str(missing))
     except Untestable as reason:
         return entry(_verdict(None, profile, ours), str(reason))
-    except DifferentRows:
-        return entry(_verdict(None, profile, ours), "Its settings have different test rows.")
 
     margins = [_margin(check, len(checks)) for check in checks]
     lines = [_line(*pair) for pair in zip(checks, margins, strict=True)]
