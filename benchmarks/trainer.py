@@ -14,7 +14,7 @@ from benchmarks.workload import generated_problem, regularised, seconds, sweep
 from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.workers import ComputeParams, run_jobs
 
-ROWS = {384: 12_500, 2304: 6_400}  # by width
+ROWS = {384: 12_500, 2304: 3_200}  # by width
 ROUNDS = 3
 PLAIN_HEADS = 4  # a core; they take the same time each, so more would add nothing
 TRAINING, COMPUTE = TrainingParams(epochs=1), ComputeParams(device="cpu")

@@ -7,7 +7,8 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-MIRROR = os.environ.pop("FAIRPIPE_MIRROR", None)
+# Only `real_mirror` shows the mirror to a test. The other name carries it to xdist's workers.
+MIRROR = os.environ.setdefault("FAIRPIPE_TESTS_MIRROR", os.environ.pop("FAIRPIPE_MIRROR", ""))
 
 
 @pytest.fixture(autouse=True)
