@@ -14,7 +14,6 @@ import numpy as np
 import torch
 
 from fairpipe.corpora.bios_samples import FindSurgeonNurseParams
-from fairpipe.encoders.hub import model_folder
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import one_message
 
@@ -31,8 +30,8 @@ Encode = Callable[[list[str]], np.ndarray]
 def sentence_transformers_encode() -> Encode:
     from sentence_transformers import SentenceTransformer
 
-    # From this folder it builds the network with mean pooling and no normalisation, as ours is.
-    model = SentenceTransformer(str(model_folder(MINILM.model, MINILM.revision)), device="cpu")
+    model = SentenceTransformer(MINILM.model, revision=MINILM.revision, device="cpu")
+    del model[2]  # its normalisation: our vectors keep their length
     model.max_seq_length = MINILM.max_tokens
     return model.encode
 
