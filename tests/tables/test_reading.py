@@ -168,7 +168,7 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "label;x\na;1.234\nb;2,5\n", "Use one decimal mark"),
         ("a.csv", 'label,x\na,"[1, 2]"\nb,[3]\n', "row 3, column 'x'.*holds 1 number"),
         ("a.csv", "label,x\néé,1\n".encode() + b"\xc3,2\n", "damaged"),
-        ("a.csv", gzip.compress(b"label,x\n"), "compressed"),
+        ("a.csv", gzip.compress(b"label,x\n", mtime=0), "compressed"),
         ("a.csv", bytes(range(256)), "not text"),
         ("a.jsonl", '{"label": 1, "x": 1}\n{"label"\n', "line 2: not valid JSON"),
         ("a.jsonl", '[{"label": 1, "x": 1}]\n', "line 1: not a JSON object"),
