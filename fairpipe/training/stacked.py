@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fairpipe.evaluation.metrics import count_table, macro_f1
+from fairpipe.evaluation.records import Status
 from fairpipe.training.devices import graphed, matmul_precision, resident, resolve_device
 from fairpipe.training.layers import Heads
 from fairpipe.training.network import Trained, status_of
@@ -24,6 +25,7 @@ class _Progress:
 
     best: Heads
     best_epoch: int = 0
+    best_status: Status = "diverged"
     history: list[float] = field(default_factory=list)  # dev macro-F1
     result: Trained | None = None
 
@@ -59,17 +61,18 @@ def train_stack(
             for rows in order.split(training.batch_size):
                 step(rows)
 
-            scores = _dev_scores(stack, dev_features, problem)
+            scores, predictions = _score_dev(stack, dev_features, problem)
             for position, (head, score) in enumerate(zip(running, scores, strict=True)):
                 diverged = np.isnan(score)
                 if not diverged:
                     if not training.restore_best or score > max(head.history, default=-1):
                         head.best, head.best_epoch = stack.copy_of(position), epoch
+                        head.best_status = status_of(predictions[position])
                     head.history.append(score)
                 waited = epoch - 1 - int(np.argmax(head.history or [0]))
                 if diverged or waited >= training.patience or epoch == training.epochs:
                     last = None if diverged else stack.copy_of(position)
-                    head.result = _result(objectives[0], head, last, dev_features)
+                    head.result = _result(objectives[0], head, last)
 
             staying = [position for position, head in enumerate(running) if head.result is None]
             if not staying:
@@ -82,25 +85,25 @@ def train_stack(
 
 
 @torch.no_grad()
-def _dev_scores(stack: Stack, features: Tensor, problem: Problem) -> list[float]:
-    """Each head's macro-F1, or NaN if it has diverged. Only here does the host wait for a GPU."""
+def _score_dev(stack: Stack, features: Tensor, problem: Problem) -> tuple[list[float], np.ndarray]:
+    """Each head's macro-F1, or NaN if it has diverged, and its predictions [heads, rows].
+
+    Only here does the host wait for a GPU.
+    """
     chunks = features.split(_DEV_CHUNK_ROWS)
     heads = stack.predicting
     logits = torch.cat([stack.objective.logits(heads, chunk.T) for chunk in chunks], dim=2)
     finite = logits.isfinite().flatten(1).all(dim=1).tolist()
     labels, one_group = problem.dev.labels, np.zeros_like(problem.dev.labels)
-    tables = [
-        count_table(labels, one_group, predictions, (problem.shape[0], 1))
-        for predictions in logits.max(dim=1).indices.cpu().numpy()
-    ]
-    return np.where(finite, macro_f1(np.stack(tables)), np.nan).tolist()
+    predictions = logits.max(dim=1).indices.cpu().numpy()
+    tables = [count_table(labels, one_group, own, (problem.shape[0], 1)) for own in predictions]
+    return np.where(finite, macro_f1(np.stack(tables)), np.nan).tolist(), predictions
 
 
-def _result(objective: Objective, head: _Progress, last: Heads | None, dev: Tensor) -> Trained:
-    network = objective.network(head.best)
+def _result(objective: Objective, head: _Progress, last: Heads | None) -> Trained:
     return Trained(
-        network=network,
-        status="diverged" if last is None else status_of(network.predict(dev)),
+        network=objective.network(head.best),
+        status="diverged" if last is None else head.best_status,
         epoch=head.best_epoch,
         last=None if last is None else objective.network(last),
         details={"history": head.history},

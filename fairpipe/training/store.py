@@ -20,7 +20,7 @@ _DECIDE_RESULTS = (
     "fairpipe.encoders.tokens",
     "fairpipe.evaluation.metrics",  # dev scores choose the epoch
 )
-_PLUMBING = ("fairpipe.training.store", "fairpipe.training.workers")
+_PLUMBING = ("fairpipe.training.memory", "fairpipe.training.store", "fairpipe.training.workers")
 
 
 class RunStore:

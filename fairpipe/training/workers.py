@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from multiprocessing import parent_process
 from typing import Annotated, TypeVar
 
 from pydantic import Field, PositiveInt
@@ -11,6 +12,7 @@ from pydantic import Field, PositiveInt
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import device_name
 from fairpipe.schema import Params
+from fairpipe.training.memory import keep_freed_memory
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
@@ -25,7 +27,7 @@ class ComputeParams(Params):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     workers: PositiveInt | None = None  # processes on the CPU; one a core by default
     scheduler: str | None = None  # a Dask scheduler's address
-    cpu_block: PositiveInt = 8  # heads trained as one
+    cpu_block: PositiveInt = 32  # heads trained as one
     gpu_block: PositiveInt = 128
     tf32: bool = True
     cuda_graphs: bool = False
@@ -81,6 +83,12 @@ def _with_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, 
         return function(shared, job)
 
 
+def _in_own_process(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
+    if parent_process():  # with one core, joblib starts none
+        keep_freed_memory()
+    return _with_one_thread(function, shared, job)
+
+
 def _on_processes(
     function: Callable[[Shared, Job], Result],
     shared: Shared,
@@ -97,7 +105,7 @@ def _on_processes(
             workers or -1, return_as="generator_unordered", batch_size=1, mmap_mode="c"
         )
     try:
-        yield from parallel(delayed(_with_one_thread)(function, shared, job) for job in jobs)
+        yield from parallel(delayed(_in_own_process)(function, shared, job) for job in jobs)
     except TerminatedWorkerError as error:
         raise FairpipeError(
             "a worker process was killed, most likely for memory. Lower compute.workers and run "
