@@ -6,9 +6,7 @@ stages:
   validate:
     matrix: {profile: ["${profile}"]}
     cmd: python -m stages.validate
-    deps: [fairpipe/experiment/plan.py, fairpipe/experiment/params.py]
-    params: [preset, presets, loss, report, compute, own, datasets, configured, finetuned,
-             "profiles.${profile}"]
+    deps: [params.yaml, fairpipe/experiment/plan.py, fairpipe/experiment/params.py]
     outs: ["data/${profile}/validated.txt"]
 
   download:

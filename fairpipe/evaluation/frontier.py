@@ -34,17 +34,11 @@ def frontier_runs(runs: SettingRuns, method: str) -> list[Run]:
     return [sound[index] for index in frontier(dev_scores)]
 
 
-def area(points: Sequence[tuple[float, float]] | np.ndarray) -> float:
-    """The area that (macro-F1, fairness) points dominate above the corner: at most 0.25."""
-    f1, fairness = np.reshape(points, (-1, 2)).T
-    return float(_areas(f1, fairness))
-
-
 def area_estimate(points: Sequence[Scored]) -> Estimate:
     """The test area of one or more points that dev chose; `.interval()` gives its interval."""
 
     def dominated(*scores: np.ndarray) -> np.ndarray:
-        return _areas(np.array(scores[::2]), 1 - np.array(scores[1::2]))
+        return dominated_area(np.array(scores[::2]), 1 - np.array(scores[1::2]))
 
     arguments = [
         (point.estimates[metric], sign)
@@ -62,8 +56,8 @@ def area_interval(points: Sequence[Scored]) -> Interval:
     return area_estimate(points).interval().clipped(0, (1 - CORNER) ** 2)
 
 
-def _areas(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
-    """Over axis 0, which holds the points."""
+def dominated_area(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
+    """The area that points dominate above the corner: at most 0.25. Axis 0 holds the points."""
     order = np.argsort(-f1, axis=0)
     widths = np.take_along_axis(np.clip(f1, CORNER, 1), order, axis=0) - CORNER
     heights = np.take_along_axis(np.clip(fairness, CORNER, 1), order, axis=0) - CORNER

@@ -254,8 +254,6 @@ def _check(corpus: Corpus, splits: Splits, params: FinetuneParams) -> None:
     if corpus.texts is None:
         raise FairpipeError("fine-tuning needs texts, but the corpus has features. Choose another.")
     for setting in splits:
-        if setting not in params.plans:
-            raise FairpipeError(f"{setting} has no fine-tuning plan. Add one under `plans`.")
         if (name := params.plans[setting].probed_class) not in (None, *corpus.class_names):
             raise FairpipeError(
                 f"plans.{setting}.probed_class is {name!r}. "

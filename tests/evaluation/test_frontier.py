@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from fairpipe.evaluation.comparisons import Scored
 from fairpipe.evaluation.frontier import (
-    area,
     area_estimate,
     area_interval,
+    dominated_area,
     frontier,
     frontier_runs,
 )
@@ -18,6 +18,10 @@ from tests.evaluation.builders import scored, seeded, stereotyped, truth_of
 twentieths = st.integers(6, 20).map(lambda steps: steps / 20)
 point_lists = st.lists(st.tuples(twentieths, twentieths), max_size=10)
 TRUTH = truth_of(np.full((2, 2), 300))
+
+
+def area(points):
+    return dominated_area(*np.reshape(points, (-1, 2)).T)
 
 
 def kept(points):

@@ -215,8 +215,6 @@ def test_bad_params_are_refused(plan, changes, message):
 def test_a_plan_must_fit_the_corpus():
     with pytest.raises(FairpipeError, match="one of sad, happy"):
         finetune(params({"probed_class": "glad"}))
-    with pytest.raises(FairpipeError, match="skewed has no fine-tuning plan"):
-        finetune(params({}, plans={}))
     with pytest.raises(FairpipeError, match="needs texts"):
         finetune(params({}), replace(CORPUS, texts=None))
 
