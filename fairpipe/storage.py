@@ -4,16 +4,20 @@ import errno
 import hashlib
 import json
 import os
+import platform
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
 from fairpipe.errors import FairpipeError
+
+# A process number means something only on its own host, and a cluster's hosts share a cache.
+_SCRATCH = f".partial-{hashlib.sha256(platform.node().encode()).hexdigest()[:6]}-"
 
 
 def folder_from_environment(variable: str) -> Path | None:
@@ -85,10 +89,11 @@ def write_json(path: Path, value: object) -> None:
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
     # The name keeps the suffix, from which numpy and matplotlib take the format.
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:12]}-{path.name}")
+    scratch = path.with_name(f"{_SCRATCH}{os.getpid()}-{uuid.uuid4().hex[:6]}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
+        _remove_leftovers(path)
     except OSError as error:
         if not is_disk_full(error):
             raise
@@ -97,10 +102,33 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
             "FAIRPIPE_CACHE moves the cache to another disk."
         ) from error
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch, ignore_errors=True)
-        elif scratch.exists():
-            scratch.unlink()
+        _remove(scratch)
+
+
+def _remove_leftovers(path: Path) -> None:
+    """Those of killed writers of `path`. Only now: one may hold the last copy of an old folder."""
+    for leftover in path.parent.glob(f"{_SCRATCH}*"):
+        writer, _, name = leftover.name.removeprefix(_SCRATCH).split("-", 2)
+        if name == path.name and _has_ended(int(writer)):
+            _remove(leftover)
+
+
+def _has_ended(process: int) -> bool:
+    if os.name != "posix":  # Windows has no harmless signal
+        return False
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
 
 
 def _flush(file: Path) -> None:

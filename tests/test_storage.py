@@ -1,8 +1,10 @@
+import multiprocessing
+import os
 from pathlib import Path
 
 import pytest
 
-from fairpipe.storage import atomic_folder, cache_folder
+from fairpipe.storage import atomic_file, atomic_folder, cache_folder, write_text
 
 
 @pytest.fixture
@@ -34,6 +36,36 @@ def test_an_interrupt_between_the_renames_keeps_the_old_folder(folder, monkeypat
     with pytest.raises(KeyboardInterrupt), atomic_folder(folder) as scratch:
         (scratch / "new").touch()
     assert everything_beside(folder) == ["model", "old"]
+
+
+def die_while_writing(path):
+    def doomed():
+        with atomic_file(path) as scratch:
+            scratch.write_text("half")
+            os._exit(1)
+
+    child = multiprocessing.get_context("fork").Process(target=doomed)
+    child.start()
+    child.join()
+
+
+def test_a_finished_write_removes_what_a_killed_one_left(tmp_path):
+    die_while_writing(tmp_path / "a-1.txt")
+    write_text(tmp_path / "b.txt", "other")
+    assert len(list(tmp_path.glob(".partial-*"))) == 1
+    write_text(tmp_path / "a-1.txt", "whole")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-1.txt", "b.txt"]
+
+
+def test_the_work_of_a_live_writer_or_of_another_host_is_left_alone(tmp_path, monkeypatch):
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr("fairpipe.storage._SCRATCH", ".partial-remote-")
+        die_while_writing(tmp_path / "a.txt")
+    with atomic_file(tmp_path / "a.txt") as scratch:
+        scratch.write_text("slow")
+        write_text(tmp_path / "a.txt", "quick")
+    assert (tmp_path / "a.txt").read_text() == "slow"
+    assert len(list(tmp_path.glob(".partial-remote-*"))) == 1
 
 
 def test_a_relative_cache_starts_from_the_real_checkout_in_a_queued_experiment(
