@@ -20,6 +20,7 @@ from fairpipe.fitting.model import (
     check_replaceable,
 )
 from fairpipe.fitting.request import FitRequest
+from fairpipe.fitting.resuming import Checkpoints
 from fairpipe.fitting.search import configs_for, search
 from fairpipe.fitting.splitting import DEV, TEST, TRAIN
 from fairpipe.progress import say
@@ -59,7 +60,10 @@ def fit_file(request: FitRequest) -> Card:
     )
 
     say(f"Training {candidates} model(s) on {len(train):,} rows; choosing on {len(dev):,}")
-    found = search(train, dev, dataset.shape, request.method, request.max_gap, request.seed)
+    checkpoints = Checkpoints()
+    found = search(
+        train, dev, dataset.shape, request.method, request.max_gap, request.seed, checkpoints
+    )
     predictions = found.head.predictions(test.features), found.plain.predictions(test.features)
     evidence = weigh(dataset, *predictions, request.max_gap)
     later_notes += [f"on test, {note}" for note in evidence.chosen.notes + _test_notes(evidence)]
@@ -68,6 +72,7 @@ def fit_file(request: FitRequest) -> Card:
     model = Model(source, dataset.labels.names, dataset.labels.is_text, scaling, found.head)
     card = Card(request, data_sha256, source, dataset, found, evidence, notes + later_notes)
     _save(model, card)
+    checkpoints.discard()
     return card
 
 

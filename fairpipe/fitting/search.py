@@ -12,9 +12,10 @@ from fairpipe.fitting.choice import Candidate, Decision, choose, shows_gap
 from fairpipe.fitting.head import Head
 from fairpipe.fitting.imputation import expected_counts, impute
 from fairpipe.fitting.request import DEFAULT_METHOD, EVERY_METHOD
+from fairpipe.fitting.resuming import Checkpoints
 from fairpipe.methods import all_methods, blocks, expand, method_named, train_block
 from fairpipe.methods.base import Method
-from fairpipe.progress import progress_bar
+from fairpipe.progress import progress_bar, say
 from fairpipe.tables import MISSING
 from fairpipe.training.network import Trained
 from fairpipe.training.problem import Problem, Rows, TrainingParams
@@ -45,7 +46,13 @@ def configs_for(method: str) -> list[Method]:
 
 
 def search(
-    train: Rows, dev: Rows, shape: tuple[int, int], method: str, max_gap: float | None, seed: int
+    train: Rows,
+    dev: Rows,
+    shape: tuple[int, int],
+    method: str,
+    max_gap: float | None,
+    seed: int,
+    checkpoints: Checkpoints | None = None,
 ) -> Search:
     """Rows may have MISSING groups, though not all of train."""
     configs: list[Method] = []
@@ -53,7 +60,7 @@ def search(
     candidates: list[Candidate] = []
 
     def add(more: list[Method]) -> None:
-        for config, trained in zip(more, _trained(more, problem, seed), strict=True):
+        for config, trained in zip(more, _trained(more, problem, seed, checkpoints), strict=True):
             if config.name == PLAIN and trained.status == "diverged":
                 raise FairpipeError("training diverged. Check the features for extreme values.")
             head = Head(trained.network)
@@ -65,6 +72,8 @@ def search(
     with one_thread():  # so that the result does not depend on the number of cores
         completed, shares = impute(train, dev, shape, seed)
         problem = Problem(completed, dev, shape)
+        if checkpoints:
+            checkpoints.start(problem, training_for(len(train)), seed)
         add(configs_for(method))
         has_gap = shows_gap(_counts(heads[0], train, shape), _counts(heads[0], dev, shape), max_gap)
         decision = choose(candidates, has_gap, max_gap)
@@ -89,25 +98,36 @@ def _grids(methods: Sequence[str]) -> list[Method]:
     return list(dict.fromkeys(config for config in configs if not config.needs_pool))
 
 
-def _trained(configs: list[Method], problem: Problem, seed: int) -> list[Trained]:
+def _trained(
+    configs: list[Method], problem: Problem, seed: int, checkpoints: Checkpoints | None
+) -> list[Trained]:
     compute = ComputeParams()
-    jobs = blocks(configs, compute.block_size())
+    results: dict[Method, Trained] = {}
+    jobs = []
+    for block in blocks(configs, compute.block_size()):
+        if kept := checkpoints and checkpoints.load(block):
+            results.update(zip(block, kept, strict=True))
+        else:
+            jobs.append(block)
+    if results:
+        say(f"An interrupted fit has trained {len(results)} of these models already")
     if len(jobs) < _BLOCKS_FOR_WORKERS or problem.train.features.nbytes > _MOST_BYTES_FOR_WORKERS:
         compute = ComputeParams(workers=1)
-    results: dict[Method, Trained] = {}
-    with progress_bar("Training", len(configs), "model") as bar:
-        for finished in run_jobs(_train_job, (problem, seed, compute), jobs, compute):
-            results.update(finished)
-            bar.update(len(finished))
+    with progress_bar("Training", len(configs) - len(results), "model") as bar:
+        for block, trained in run_jobs(_train_job, (problem, seed, compute), jobs, compute):
+            if checkpoints:
+                checkpoints.save(block, trained)
+            results.update(zip(block, trained, strict=True))
+            bar.update(len(block))
     return [results[config] for config in configs]
 
 
 def _train_job(
     shared: tuple[Problem, int, ComputeParams], block: list[Method]
-) -> list[tuple[Method, Trained]]:
+) -> tuple[list[Method], list[Trained]]:
     problem, seed, compute = shared
     trained = train_block(block, problem, training_for(len(problem.train)), seed, compute)
-    return [(config, replace(one, last=None)) for config, one in zip(block, trained, strict=True)]
+    return block, [replace(one, last=None) for one in trained]
 
 
 def _name(config: Method) -> str:

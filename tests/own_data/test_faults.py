@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from fairpipe.fitting import search
+from fairpipe.storage import cache_folder
 from tests.own_data.generated import biased_rows, frame_of
 
 FIT = "fit a.csv --label label --group group --features x* --out model"
@@ -27,6 +29,25 @@ def model(fairpipe, quick_training):
     return contents("model")
 
 
+def kill_fit(fairpipe, monkeypatch, command, target, calls):
+    def doomed_fit():
+        original, counted = pkgutil.resolve_name(target), []
+
+        def killing(*arguments):
+            counted.append(arguments)
+            if len(counted) == calls:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return original(*arguments)
+
+        monkeypatch.setattr(target, killing)
+        fairpipe(command)
+
+    child = multiprocessing.get_context("fork").Process(target=doomed_fit)
+    child.start()
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+
+
 @pytest.mark.parametrize(
     ("target", "calls", "survives"),
     [
@@ -39,26 +60,43 @@ def model(fairpipe, quick_training):
 def test_a_killed_fit_leaves_a_whole_model_or_none_and_a_rerun_gives_the_same(
     fairpipe, model, monkeypatch, target, calls, survives
 ):
-    def doomed_fit():
-        original, counted = pkgutil.resolve_name(target), []
-
-        def killing(*arguments):
-            counted.append(arguments)
-            if len(counted) == calls:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return original(*arguments)
-
-        monkeypatch.setattr(target, killing)
-        fairpipe(f"{FIT} --seed 1")
-
-    child = multiprocessing.get_context("fork").Process(target=doomed_fit)
-    child.start()
-    child.join()
-    assert child.exitcode == -signal.SIGKILL
+    kill_fit(fairpipe, monkeypatch, f"{FIT} --seed 1", target, calls)
     if survives:
         assert contents("model") == model
     else:
         fairpipe(PREDICT).refused("not a saved model")
+    assert fairpipe(FIT).status == 0
+    assert contents("model") == model
+    assert {path.name for path in Path().iterdir()} == {"a.csv", "model"}
+
+
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_killed_fit_resumes_and_then_leaves_no_weights_in_the_cache(
+    fairpipe, model, monkeypatch, damaged
+):
+    train_block, trained = search.train_block, []
+    kill_fit(fairpipe, monkeypatch, FIT, "fairpipe.fitting.search.train_block", 3)
+    kept = list(cache_folder("runs").glob("*/*.npz"))
+    assert len(kept) == 2
+    for file in kept[:damaged]:
+        file.write_bytes(file.read_bytes()[:100])
+    monkeypatch.setattr(
+        search, "train_block", lambda *job: trained.append(job) or train_block(*job)
+    )
+    assert fairpipe(FIT).status == 0
+    assert len(trained) == 1 + damaged
+    assert contents("model") == model
+    assert not list(cache_folder("runs").iterdir())
+
+
+def test_a_fit_on_other_rows_takes_nothing_from_a_killed_one(fairpipe, model, monkeypatch):
+    kill_fit(fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.fit._save", 1)
+    assert "interrupted" not in fairpipe(FIT).err
+    assert contents("model") == model
+
+
+def test_fitting_features_needs_no_cache(fairpipe, model, monkeypatch):
+    monkeypatch.setenv("FAIRPIPE_CACHE", "a.csv/cache")
     assert fairpipe(FIT).status == 0
     assert contents("model") == model
 
