@@ -14,15 +14,21 @@ from fairpipe.tables.limits import MAX_SPELLINGS
 
 MISSING = -1
 # 1.0 is 1. But 1.000 may be a thousand, and 1.10 and 007 may be codes, so those stay as typed.
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](?!000$)0+")
+_WHOLE_NUMBER = re.compile(r"([-+]?\d+)([.,](?!000$)0+)?")
+_SCIENTIFIC = re.compile(r"[-+]?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
+_TRUTH_AS_DIGIT = {"true": "1", "false": "0"}
 _OFTEN_MEANS_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
+_OFTEN_MEANS_MISSING |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  # Excel's
 
 
 def name_key(name: str) -> str:
     """Equal for spellings of one name."""
     key = folded(name)
-    whole = _WHOLE_NUMBER.fullmatch(key)
-    return whole[1] if whole else key
+    if _SCIENTIFIC.fullmatch(key):
+        key = str(float(key))
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return "0" if whole[1] == "-0" else whole[1].removeprefix("+")
+    return key
 
 
 @dataclass(frozen=True)
@@ -72,12 +78,18 @@ class CategoryReader:
         codes = np.concatenate(self._codes)
         rows = np.bincount(codes, minlength=len(self._spellings))
         keys = [name_key(spelling) for spelling in self._spellings]
+        used = set(keys) - {""}
+        mixed_truths = len(used) > 2 and used <= {"0", "1", *_TRUTH_AS_DIGIT}
+        if mixed_truths:
+            keys = [_TRUTH_AS_DIGIT.get(key, key) for key in keys]
         spellings: dict[str, Counter[str]] = {}
         for key, spelling, count in zip(keys, self._spellings, rows, strict=True):
             if key:
                 spellings.setdefault(key, Counter())[spelling] += count
         order = {key: code for code, key in enumerate(sorted(spellings, key=_natural_order))}
         names = [tidied(spellings[key].most_common(1)[0][0]) for key in order]
+        if mixed_truths:
+            names = list(order)
         notes = [
             f"column {self._column!r}: merged {listed(list(spellings[key]))} into {name!r}"
             for key, name in zip(order, names, strict=True)

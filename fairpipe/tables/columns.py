@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fairpipe.errors import FairpipeError
+
 
 def text_of(value: object) -> str:
     """A cell as a CSV file would hold it. Null and NaN are empty; the text "NaN" is not."""
@@ -87,13 +89,24 @@ class ArrowColumn(Column):
     """An Arrow array, which is turned into Python values only where that cannot be avoided."""
 
     def values(self) -> Sequence[Any]:
-        return self.cells.to_pylist()
+        import pyarrow as pa
+
+        cells = self.cells
+        if pa.types.is_float32(cells.type):  # or its 0.1 would become 0.10000000149011612
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        try:
+            return cells.to_pylist()
+        except (OverflowError, ValueError) as error:
+            raise FairpipeError(
+                f"a Parquet column of type {cells.type} holds a value that cannot be read "
+                f"({error}). Mend it, or export that column as text."
+            ) from None
 
     def to_arrow(self) -> Any:
         return self.cells
 
     def has_text(self) -> bool:
-        return Column(self.cells.drop_null()[:1].to_pylist()).has_text()
+        return Column(ArrowColumn(self.cells.drop_null()[:1]).values()).has_text()
 
     def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
         import pyarrow as pa

@@ -47,8 +47,9 @@ class DelimitedSource(Source):
         if self.delimiter == "\t" and self._quotes_are_text():
             self._dialect["quoting"] = csv.QUOTE_NONE
             self.notes.append("does not quote its fields, so quotation marks were read as text")
-        elif self.delimiter != "\t" and all(name[:1] == " " for name in self.header.names[1:]):
-            self._dialect["skipinitialspace"] = len(self.header.names) > 1
+        elif self.delimiter != "\t" and {name[:1] for name in self.header.names[1:]} == {" "}:
+            self._dialect["skipinitialspace"] = True
+            self.notes.append("has spaces after its delimiters, which were dropped")
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         width = len(self.header.names)
@@ -110,10 +111,15 @@ class DelimitedSource(Source):
 
     def _all_regular(self, rows: list[list[str]]) -> bool:
         """The quick check that spares most batches a look at each row."""
+        lines = list(map("".join, rows))
+        text, header = (
+            "".join(cells).replace(" ", "").lower() for cells in (lines, self.header.names)
+        )
         return (
             set(map(len, rows)) == {len(self.header.names)}
-            and all(map(str.strip, map("".join, rows)))
-            and self.header.names not in rows
+            and all(map(str.strip, lines))
+            and header not in text
+            and "\N{BYTE ORDER MARK}" not in text
         )
 
     def _is_data(self, row: list[str], number: int) -> bool:
@@ -124,7 +130,7 @@ class DelimitedSource(Source):
         if not "".join(row).strip():
             self.skipped["blank"] += 1
             return False
-        if row == names and len(names) > 1:
+        if self.header.is_repeated_by(row):
             self.skipped["repeating the header"] += 1
             return False
         if len(row) < len(names) and not "".join(names[len(row) :]).strip():

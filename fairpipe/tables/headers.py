@@ -62,6 +62,17 @@ class Header:
     def count_found(self, wanted: Sequence[str]) -> int:
         return sum(bool(self.matches(name)) for name in wanted)
 
+    def is_repeated_by(self, row: Sequence[str]) -> bool:
+        """As in files that were joined end to end, where a byte-order mark hides a first quote."""
+        if not len(row) == len(self.names) > 1:
+            return False
+        if row[-1].strip().lower() != self.names[-1].strip().lower():  # quick, for most rows
+            return False
+        return all(
+            folded(cell).strip('"') == folded(name).strip('"')
+            for cell, name in zip(row, self.names, strict=True)
+        )
+
     def position(self, wanted: str, file: str) -> int:
         found = self.matches(wanted)
         if len(found) == 1:
@@ -89,11 +100,12 @@ class FoundHeader:
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> FoundHeader | None:
     """The first row with the most wanted names; the fullest, if none has any. None if all blank."""
-    found = []
+    found: list[FoundHeader] = []
     for index, row in enumerate(rows):
         if filled := sum(bool(cell.strip()) for cell in row):
             header = Header(row)
             found.append(FoundHeader(header, index, (header.count_found(wanted), filled)))
-            if found[-1].merit[0] == len(wanted):
-                return found[-1]
+            if len(found) > 1 and (above := found[-2]).merit[0] == len(wanted):
+                # A lone name over a wider row that has it too is a title: "Reviews", "id,reviews".
+                return found[-1] if above.merit[1] == 1 and found[-1].merit > above.merit else above
     return max(found, key=lambda one: (one.merit[0], one.merit[0] or one.merit[1]), default=None)

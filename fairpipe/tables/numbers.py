@@ -10,7 +10,7 @@ from fairpipe.tables.columns import Batch, Column
 from fairpipe.tables.headers import listed
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _LARGEST = 1e30  # leaves float32 room to add and subtract
 
@@ -21,6 +21,7 @@ class NumberReader:
     def __init__(self, file: str, columns: dict[int, str], delimiter: str) -> None:
         self._file, self.columns = file, columns
         self._commas_are_decimal = delimiter == ";"
+        self._points_are_decimal = delimiter != ";"  # with semicolons, 1.234 is often a thousand
         self._first: dict[str, str] = {}  # where each decimal mark was first seen
         self._widths: dict[int, int] = {}
 
@@ -36,6 +37,11 @@ class NumberReader:
     def finish(self) -> list[str]:
         """Refuse what only the whole file shows to be ambiguous; return notes."""
         if "," not in self._first:
+            if "." in self._first and not self._points_are_decimal:
+                raise FairpipeError(
+                    f"{self._first['.']} may have a decimal point or a thousands separator. Save "
+                    "the numbers with no separators, or with commas between the columns."
+                )
             return []
         if "." in self._first:
             raise FairpipeError(
@@ -70,7 +76,7 @@ class NumberReader:
             numbers = np.array(texts, dtype=np.float64)
         except ValueError:
             return self._parsed_one_by_one(texts, batch, position)
-        if "." not in self._first and column.has_text():
+        if not (self._points_are_decimal and "." in self._first) and column.has_text():
             for row, text in enumerate(texts):
                 self._note_point(text, batch, row, position)
         return numbers
@@ -100,8 +106,10 @@ class NumberReader:
         return np.array(rows)
 
     def _note_point(self, text: str, batch: Batch, row: int, position: int) -> None:
-        if "." in text and "." not in self._first:
-            self._first["."] = self._place(batch, row, position)
+        if "." in text:
+            self._points_are_decimal |= not _MAYBE_THOUSANDS.fullmatch(text.strip())
+            if "." not in self._first:
+                self._first["."] = self._place(batch, row, position)
 
     def _check_width(self, width: int, batch: Batch, row: int, position: int) -> None:
         expected = self._widths.setdefault(position, width)

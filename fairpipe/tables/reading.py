@@ -87,6 +87,7 @@ class Table:
     categories: dict[str, Categories]
     features: np.ndarray  # [rows, features] in float32; no columns unless asked for
     feature_widths: dict[str, int]  # how many features each column gave
+    positions: dict[str, int]  # of the texts and categories: two names may mean one column
     notes: list[str]  # what was assumed, merged or skipped: tell the user
 
     def __len__(self) -> int:
@@ -124,7 +125,8 @@ def read_table(
     notes = file.notes() + numbers.finish()
     notes += [note for column in named.values() for note in column.notes]
     matrix = np.concatenate(blocks)
-    return Table(np.concatenate(row_numbers), text_cells, named, matrix, numbers.widths(), notes)
+    rows = np.concatenate(row_numbers)
+    return Table(rows, text_cells, named, matrix, numbers.widths(), positions, notes)
 
 
 def _open_source(path: Path, wanted: Sequence[str], every_column: bool) -> Source:

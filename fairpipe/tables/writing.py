@@ -4,6 +4,8 @@ import csv
 import datetime
 import json
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -20,6 +22,7 @@ Batches = Iterable[Sequence[Column]]
 _DELIMITERS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_IN_EXCEL = 10**15
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_table(path: Path, names: Sequence[str], batches: Batches) -> None:
@@ -31,7 +34,10 @@ def write_table(path: Path, names: Sequence[str], batches: Batches) -> None:
             ".jsonl or .xlsx."
         )
     if suffix in (*JSON_SUFFIXES, ".parquet") and len(set(names)) < len(names):
-        raise FairpipeError(f"{path} cannot hold two columns of one name. Write a CSV file.")
+        [(name, count)] = Counter(names).most_common(1)
+        raise FairpipeError(
+            f"{path} cannot hold {count} columns named {name!r}. Rename them, or write a CSV file."
+        )
     with atomic_file(path) as scratch:
         try:
             if suffix in _DELIMITERS:
@@ -84,7 +90,7 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
 
 def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
     import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -92,10 +98,8 @@ def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
     def cell(value: Any, number: int) -> Any:
         if value is None or _excel_holds(value):
             return value
-        text = text_of(value)
-        if len(text.encode("utf-16-le")) > 2 * _CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(
-            text
-        ):
+        text = text_of(value).replace("\r", "_x000D_")  # Excel's escape: XML would drop a CR
+        if len(text.encode("utf-16-le")) > 2 * _CELL_CHARACTERS or _NOT_XML.search(text):
             raise FairpipeError(
                 f"row {number:,} has a text that no workbook can hold: over {_CELL_CHARACTERS:,} "
                 "characters, or a control character. Write CSV or Parquet."
@@ -114,7 +118,7 @@ def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
 
 
 def _excel_holds(value: Any) -> bool:
-    if isinstance(value, datetime.date | datetime.time):
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return getattr(value, "tzinfo", None) is None
     if isinstance(value, float):
         return math.isfinite(value)

@@ -1,9 +1,12 @@
+import datetime
 import gzip
 import json
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from fairpipe.errors import FairpipeError
@@ -62,6 +65,10 @@ def assert_reads_as_clean(path):
         ('"Survey" of May, 2024\n\n' + CLEAN, "2 above the header"),
         (CLEAN.replace("007", "\n, ,\n007") + "\n", "3 blank"),
         (CLEAN.replace("007", "text,label,x\n007"), "1 repeating the header"),
+        (CLEAN.replace("007", '\ufeff"text",label,x\n007'), "1 repeating the header"),
+        (CLEAN.replace("007", "Text, Label,X\n007"), "1 repeating the header"),
+        (CLEAN.replace(",label,x", ", label, x"), "spaces after its delimiters"),
+        (FRAME.to_csv(sep=";"), ""),
         (CLEAN.replace("label", " LABEL "), "' LABEL ' was used"),
         (CLEAN.replace("007,yes", "007, Yes"), "merged 'yes', ' Yes' into 'yes'"),
     ],
@@ -110,6 +117,60 @@ def test_a_json_key_may_first_appear_late(saved):
     columns = read_table(path, categories=["label", "group"]).categories
     assert columns["label"].names == ["1"]
     assert names_in(columns["group"]) == [None] * 3000 + ["a"]
+
+
+@pytest.mark.parametrize("before", [1, 3000])
+def test_json_keys_that_differ_in_case_are_one_column(saved, before):
+    path = saved('{"g": "a"}\n' * before + '{"G ": "b"}\n', "a.jsonl")
+    table = read_table(path, categories=["g"])
+    assert names_in(table.categories["g"]) == ["a"] * before + ["b"]
+    assert "'G ' too, which was read as 'g'" in table.notes[0]
+
+
+def test_json_keys_that_share_a_line_stay_apart(saved):
+    path = saved('{"g": "a", "G": "b"}\n{"G": "c"}\n', "a.jsonl")
+    assert read_table(path, texts=["g", "G"]).texts == {"g": ["a", ""], "G": ["b", "c"]}
+
+
+@pytest.mark.parametrize("title", ["Reviews", "Reviews,\n"])
+def test_a_title_may_be_the_name_of_the_only_wanted_column(saved, title):
+    path = saved(f"{title}\nid,reviews\n1,good\n")
+    assert read_table(path, texts=["reviews"]).texts["reviews"] == ["good"]
+
+
+@pytest.mark.parametrize("cells", ["+1 -0.0", "1.000000000000000000e+00 0.0e+00", "True FALSE"])
+def test_spellings_of_one_number_are_one_name(saved, cells):
+    path = saved("\n".join(["y", "1", "0", *cells.split()]))
+    assert names_in(read_table(path, categories=["y"]).categories["y"]) == ["1", "0", "1", "0"]
+
+
+def test_a_workbook_is_read_with_its_merged_cells_days_and_returns(tmp_path):
+    book = openpyxl.Workbook()
+    day = datetime.date(2024, 3, 1)
+    for row in (["g", "t"], ["f", day], [None, "a_x000D_\nb"], [None, "c"], ["m", "=1+1"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx", texts=["g", "t"])
+    assert table.texts == {"g": ["f", "f", "", "m"], "t": ["2024-03-01", "a\r\nb", "c", ""]}
+    assert "merged cells" in table.notes[0]
+    assert "1 formula(s) with no saved value" in table.notes[1]
+
+
+def test_a_workbook_that_openpyxl_trips_over_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.create_chartsheet()
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(FairpipeError):
+        read_table(tmp_path / "a.xlsx", texts=["t"])
+
+
+def test_parquet_values_gain_no_digits_and_impossible_dates_are_refused(tmp_path):
+    columns = {"f": pa.array([0.1, None], "float32"), "t": pa.array([0, 2**62], "timestamp[us]")}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    assert read_table(tmp_path / "a.parquet", texts=["f"]).texts["f"] == ["0.1", ""]
+    with pytest.raises(FairpipeError, match=r"timestamp.*cannot be read"):
+        read_table(tmp_path / "a.parquet", texts=["t"])
 
 
 def test_half_a_character_in_json_does_not_reach_a_tokeniser(saved):
@@ -165,6 +226,8 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "label,x\na,\n", "row 2, column 'x'"),
         ("a.csv", "label,x\na,5 kg\n", "'5 kg' is not a number"),
         ("a.csv", 'label,x\na,"1,234"\nb,17\n', "decimal comma or a thousands separator"),
+        ("a.csv", "label;x\na;1.234\nb;999\n", "decimal point or a thousands separator"),
+        ("a.jsonl", '{"label":1,"x":1}\n{"X":1}\n{"x":1,"X":2}', "line 3 has both 'x' and 'X'"),
         ("a.csv", "label;x\na;1.234\nb;2,5\n", "Use one decimal mark"),
         ("a.csv", 'label,x\na,"[1, 2]"\nb,[3]\n', "row 3, column 'x'.*holds 1 number"),
         ("a.csv", "label,x\néé,1\n".encode() + b"\xc3,2\n", "damaged"),

@@ -1,7 +1,10 @@
+import datetime
+
 import openpyxl
 import pytest
 
 from fairpipe.errors import FairpipeError
+from fairpipe.tables import read_table
 from fairpipe.tables.columns import Column
 from fairpipe.tables.writing import write_table
 
@@ -19,15 +22,23 @@ def test_text_in_a_workbook_is_never_a_formula_or_an_error(tmp_path):
     ]
 
 
+def test_a_workbook_keeps_returns_and_durations(tmp_path):
+    path, duration = tmp_path / "a.xlsx", datetime.timedelta(hours=30)
+    write_table(path, ["t"], [[Column(["a\r\nb", duration])]])
+    assert read_table(path, texts=["t"]).texts["t"][0] == "a\r\nb"
+    assert openpyxl.load_workbook(path).active["A3"].value == duration
+
+
 @pytest.mark.parametrize(
     ("name", "cell", "message"),
     [
         ("a.xlsx", "x" * 40_000, "no workbook can hold"),
         ("a.xlsx", "\x1b", "no workbook can hold"),
+        ("a.xlsx", "\uffff", "no workbook can hold"),
         ("a.csv", "\ud83d", "half of a Unicode character"),
         ("a.pdf", "fine", "ends in .csv"),
     ],
-    ids=["long", "control", "surrogate", "format"],
+    ids=["long", "control", "not-xml", "surrogate", "format"],
 )
 def test_what_a_format_cannot_hold_is_refused_and_leaves_no_file(tmp_path, name, cell, message):
     with pytest.raises(FairpipeError, match=message):
