@@ -30,6 +30,8 @@ def audit(y_true: Any, y_pred: Any, *, sensitive_features: Any) -> Audit:
 def audit_file(path: Path, label: str, prediction: str, groups: Sequence[str]) -> Audit:
     table = read_table(path, categories=[label, prediction, *groups])
     columns = table.categories
+    if table.positions[label] == table.positions[prediction]:
+        table.notes.append(f"column {label!r} is both label and prediction, so every row is right")
     try:
         joined = joined_groups([columns[name] for name in groups])
         return scored_rows(columns[label], columns[prediction], joined, table.notes)

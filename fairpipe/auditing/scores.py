@@ -62,7 +62,7 @@ class Audit:
         self.intervals |= {name: by_group[name] for name in BY_GROUP}
         for name, interval in self.intervals.items():
             setattr(self, name, interval.value)
-        self.notes = [*notes, *self._caveats()]
+        self.notes = [*notes, *self._caveats(ungrouped.sum(axis=1) > 0)]
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON values: what `fairpipe audit --json` prints."""
@@ -93,17 +93,20 @@ class Audit:
         scores = ", ".join(f"{name}={one.value:.3f}" for name, one in self.intervals.items())
         return f"Audit(rows={self.rows}, {scores})"
 
-    def _caveats(self) -> list[str]:
+    def _caveats(self, has_ungrouped: np.ndarray) -> list[str]:
         caveats = []
         if self.rows_without_group:
             caveats.append(
                 f"{self.rows_without_group:,} of the {self.rows:,} scored rows have no group: they "
                 "count in accuracy and macro-F1, and are left out of gaps"
             )
-        labelled = self.sizes.sum(axis=1) > 0
+        grouped = self.sizes.sum(axis=1) > 0
+        labelled = grouped | has_ungrouped
+        if groupless := [self.classes[label] for label in np.flatnonzero(labelled & ~grouped)]:
+            caveats.append(f"classes in which no row has a group have no gap: {listed(groupless)}")
         if len(self.groups) == 1:
             caveats.append(f"there is only one group, {listed(self.groups)}, and so no gap")
-        elif (gapless := np.flatnonzero(labelled & np.isnan(self.class_gaps))).size:
+        elif (gapless := np.flatnonzero(grouped & np.isnan(self.class_gaps))).size:
             names = listed([self.classes[label] for label in gapless])
             caveats.append(f"classes with rows in only one group have no gap: {names}")
         if labelled.sum() == 1:
@@ -114,7 +117,7 @@ class Audit:
             & (self.sizes < SMALL_CELL_ROWS),
         }
         for kind, cells in kinds.items():
-            found = np.argwhere(cells & labelled[:, None])
+            found = np.argwhere(cells & grouped[:, None])
             if names_of_cells := [f"{self.classes[c]} × {self.groups[g]}" for c, g in found]:
                 caveats.append(f"{kind}: {listed(names_of_cells)}")
         return caveats

@@ -179,3 +179,27 @@ def test_an_audit_imports_no_heavy_library(tmp_path):
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"torch", "sklearn", "pandas", "scipy", "pyarrow", "matplotlib"}
+
+
+def test_a_class_whose_rows_have_no_group_is_named():
+    notes = " ".join(audit([0, 0, 1], [0, 0, 1], sensitive_features=["a", "b", None]).notes)
+    assert "no row has a group have no gap: '1'" in notes
+    assert "every label" not in notes
+
+
+def test_arrays_of_other_kinds_are_read_as_they_are_meant():
+    import pyarrow as pa
+
+    stars = np.array([0.1, 1.1])
+    result = audit(stars, stars.astype(np.float32), sensitive_features=pa.table({"g": ["a", "b"]}))
+    assert (result.accuracy, result.groups) == (1, ["a", "b"])
+    masked = np.ma.array([1, 2], mask=[False, True])
+    assert audit([0, 1], [0, 1], sensitive_features=masked).rows_without_group == 1
+    with pytest.raises(FairpipeError, match="not NoneType"):
+        audit(Y, P, sensitive_features=None)
+
+
+def test_a_column_scored_against_itself_is_pointed_out(fairpipe):
+    pd.DataFrame({"y": Y, "g": G}).to_csv("a.csv")
+    done = fairpipe("audit a.csv --label y --prediction Y --group g")
+    assert "both label and prediction" in done.err
