@@ -56,7 +56,6 @@ class Dataset:
 
 
 def read_dataset(request: FitRequest) -> Dataset:
-    _check_roles(request)
     table = read_table(
         request.file,
         texts=[name for name in (request.text, request.unit) if name is not None],
@@ -69,13 +68,14 @@ def read_dataset(request: FitRequest) -> Dataset:
         raise FairpipeError(f"{request.file}: {error}") from None
 
 
-def _check_roles(request: FitRequest) -> None:
+def _check_roles(table: Table, request: FitRequest) -> None:
     others = [*request.groups, request.text, request.split, request.unit]
-    if request.label in others:
+    if table.positions[request.label] in [table.positions[name] for name in others if name]:
         raise FairpipeError(f"column {request.label!r} is the label, so it can have no other role.")
 
 
 def _dataset(table: Table, request: FitRequest) -> Dataset:
+    _check_roles(table, request)
     labels = table.categories[request.label]
     groups = joined_groups([table.categories[name] for name in request.groups])
     texts = [] if request.text is None else table.texts[request.text]

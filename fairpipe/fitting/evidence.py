@@ -7,7 +7,7 @@ import numpy as np
 from fairpipe.auditing.rows import audit_codes
 from fairpipe.auditing.scores import Audit
 from fairpipe.evaluation.comparisons import Scored, paired_difference
-from fairpipe.evaluation.estimates import Interval
+from fairpipe.evaluation.estimates import LEVEL, Interval
 from fairpipe.evaluation.records import Truth
 from fairpipe.fitting.bound import Verdict, judge, unit_widening
 from fairpipe.fitting.dataset import Dataset
@@ -47,7 +47,10 @@ def weigh(dataset: Dataset, chosen: np.ndarray, plain: np.ndarray, bound: float 
         shape = dataset.shape if by_group else (dataset.shape[0], 1)
         truth = Truth(labels[some], groups[some] * by_group, shape, "test")
         pair = [Scored(truth, one[None, some]) for one in (chosen, plain)]
-        return {metric: paired_difference(pair[0], pair[1], metric) for metric in metrics}
+        return {
+            metric: _credible(paired_difference(pair[0], pair[1], metric), int(some.sum()))
+            for metric in metrics
+        }
 
     changes = change(["accuracy", "macro_f1"], np.ones_like(known), by_group=False)
     if not np.isnan(audit.gap_rms):
@@ -73,3 +76,10 @@ def weigh(dataset: Dataset, chosen: np.ndarray, plain: np.ndarray, bound: float 
         abandoned = [names[0][code] for code in np.setdiff1d(labels, labels[chosen == labels])]
         verdict = judge(audit.intervals["gap_rms"], bound, untested, widening, abandoned)
     return Evidence(audit, plain_audit, changes, by_group, verdict)
+
+
+def _credible(change: Interval, rows: int) -> Interval:
+    """Within ±1, and never certain: models that agree on a few rows may differ on others."""
+    unseen = 1 - ((1 - LEVEL) / 2) ** (1 / rows)  # the largest share that no row need show
+    low, high = min(change.low, change.value - unseen), max(change.high, change.value + unseen)
+    return Interval(change.value, max(low, -1.0), min(high, 1.0))

@@ -6,6 +6,7 @@ import pytest
 
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.dataset import read_dataset
+from fairpipe.fitting.evidence import weigh
 from fairpipe.fitting.request import FitRequest
 from fairpipe.fitting.splitting import DEV, SHARES, TEST, TRAIN, deal
 
@@ -87,3 +88,17 @@ def test_rows_without_a_label_or_text_are_skipped_and_those_without_a_group_are_
 def test_what_cannot_be_fitted_is_refused(read, columns, options, message):
     with pytest.raises(FairpipeError, match=message):
         read(FRAME.assign(**columns), **options)
+
+
+def test_the_label_has_no_other_role_however_it_is_spelt(read):
+    with pytest.raises(FairpipeError, match="no other role"):
+        read(FRAME, groups=("g", "Y"))
+
+
+def test_a_change_is_never_certain_or_beyond_what_is_possible(read):
+    dataset = read(FRAME)
+    labels, groups = (one.codes[dataset.rows_of(TEST)] for one in (dataset.labels, dataset.groups))
+    evidence = weigh(dataset, labels, np.where(groups == 0, labels, 1 - labels), None)
+    agreed = evidence.groups[0].change
+    assert agreed.low < -0.1 < agreed.value == 0 < 0.1 < agreed.high
+    assert all(-1 <= one.low <= one.high <= 1 for one in evidence.changes.values())
