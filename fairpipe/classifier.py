@@ -1,6 +1,7 @@
 """`fairpipe fit`'s search as a scikit-learn estimator."""
 
 import warnings
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairpipe.auditing.rows import check_sizes
@@ -63,9 +65,10 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
         """`sensitive_features` has a group for each row, or several columns; NaN is unknown."""
-        configs_for(self.method)  # a mistyped name is an error even when it goes unused
-        if self.max_gap is not None and not 0 < self.max_gap <= 1:
-            raise FairpipeError(f"max_gap must be above 0 and at most 1, not {self.max_gap}.")
+        configs_for(str(self.method))  # a mistyped name is an error even when it goes unused
+        bound: Any = self.max_gap
+        if bound is not None and not (isinstance(bound, Real) and 0 < float(bound) <= 1):
+            raise FairpipeError(f"max_gap must be above 0 and at most 1, not {bound!r}.")
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -76,10 +79,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         splits = deal(cells_of(labels, groups), np.arange(len(labels)), _SHARES, seed)
-        # Standardising would blow up a sparse matrix's rare columns, such as rare words.
-        self._scaling = (
-            Scaling.identity(X.shape[1]) if sparse.issparse(X) else Scaling.standardising(X)
-        )
+        self._scaling = _shrinking(X) if sparse.issparse(X) else Scaling.standardising(X)
         # With only a row or two in each cell there is nothing to hold out.
         held_out = splits == DEV if DEV in splits else splits == TRAIN
         train, dev = (
@@ -134,3 +134,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return groups.codes.astype(np.int64)
+
+
+def _shrinking(X: Any) -> Scaling:
+    """Standardises only large columns, such as an income: it would blow up a rare word's."""
+    centre, variance = mean_variance_axis(X.astype(np.float64), axis=0)
+    large = centre**2 + variance > 1
+    spread = np.sqrt(variance).clip(min=1)
+    return Scaling((centre * large).astype(np.float32), spread.astype(np.float32))

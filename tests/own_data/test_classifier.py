@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import cross_validate
@@ -75,3 +76,15 @@ def test_the_callers_features_are_left_alone(quick_training):
     before = X.copy()
     FairClassifier().fit(X, y, sensitive_features=groups).predict(X)
     np.testing.assert_array_equal(X, before)
+
+
+def test_large_numbers_in_a_sparse_matrix_are_learnt_from(quick_training):
+    X, y, g = biased_rows(400, width=2)
+    incomes = sparse.csr_array(X * 1e4 + 5e4)
+    assert FairClassifier().fit(incomes, y, sensitive_features=g).score(incomes, y) > 0.7
+
+
+@pytest.mark.parametrize("params", [{"max_gap": "0.1"}, {"method": None}], ids=["gap", "method"])
+def test_a_parameter_of_the_wrong_type_is_named(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        FairClassifier(**params).fit([[0], [1]], [0, 1])
