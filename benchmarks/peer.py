@@ -67,7 +67,7 @@ def main() -> None:
     if not python:
         print("Skipped: FAIRLIB_PYTHON is not set.")
         return
-    problem, compute = generated_problem(6_400, 384), ComputeParams(device="cpu", cpu_block=16)
+    problem, compute = generated_problem(6_400, 384), ComputeParams(device="cpu")
     dial_values = np.linspace(0.1, 3, joblib.cpu_count() * compute.cpu_block).tolist()
     table = []
     for name, (method, dial, options) in CONTESTS.items():

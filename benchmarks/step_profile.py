@@ -9,7 +9,7 @@ from torch.profiler import profile
 from benchmarks.trainer import COMPUTE, ROWS, TRAINING
 from benchmarks.workload import generated_problem, regularised
 from fairpipe.methods import train_block
-from fairpipe.training.memory import keep_freed_memory
+from fairpipe.training.memory import keeping_freed_memory
 from fairpipe.training.workers import one_thread
 
 KINDS = {
@@ -45,8 +45,7 @@ def microseconds(width: int) -> Counter[str]:
 
 
 def main() -> None:
-    keep_freed_memory()
-    with one_thread():
+    with keeping_freed_memory(), one_thread():
         columns = [microseconds(width) for width in ROWS]
     rows = [[kind, *(each[kind] / each.total() for each in columns)] for kind in (*KINDS, REST)]
     print(tabulate(rows, ["share of the time", *(f"{width}-d" for width in ROWS)], floatfmt=".0%"))

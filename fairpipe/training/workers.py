@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from multiprocessing import parent_process
 from typing import Annotated, TypeVar
 
@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import device_name
 from fairpipe.schema import Params
-from fairpipe.training.memory import keep_freed_memory
+from fairpipe.training.memory import keeping_freed_memory
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
@@ -84,9 +84,9 @@ def _with_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, 
 
 
 def _in_own_process(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
-    if parent_process():  # with one core, joblib starts none
-        keep_freed_memory()
-    return _with_one_thread(function, shared, job)
+    is_worker = parent_process() is not None  # with one core, joblib starts none
+    with keeping_freed_memory() if is_worker else nullcontext():
+        return _with_one_thread(function, shared, job)
 
 
 def _on_processes(
