@@ -82,4 +82,4 @@ def _credible(change: Interval, rows: int) -> Interval:
     """Within ±1, and never certain: models that agree on a few rows may differ on others."""
     unseen = 1 - ((1 - LEVEL) / 2) ** (1 / rows)  # the largest share that no row need show
     low, high = min(change.low, change.value - unseen), max(change.high, change.value + unseen)
-    return Interval(change.value, max(low, -1.0), min(high, 1.0))
+    return Interval(change.value, low, high).clipped(-1, 1)

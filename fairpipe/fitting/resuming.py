@@ -18,7 +18,7 @@ class Checkpoints:
 
     def __init__(self) -> None:
         self._key = ""
-        self._stores: list[RunStore] = []
+        self._stores: dict[tuple[Method, ...], RunStore] = {}
 
     def start(self, problem: Problem, training: TrainingParams, seed: int) -> None:
         arrays = [*vars(problem.train).values(), *vars(problem.dev).values()]
@@ -40,11 +40,13 @@ class Checkpoints:
 
     def discard(self) -> None:
         """The weights come from the user's data, so none outstay the fit."""
-        for store in self._stores:
+        for store in self._stores.values():
             shutil.rmtree(store.folder, ignore_errors=True)
 
     def _store(self, block: Sequence[Method]) -> RunStore:
-        configs = [(config.name, config.model_dump()) for config in block]
-        code = source_digest(type(block[0]).__module__)
-        self._stores.append(RunStore(digest(self._key, configs, code)))
-        return self._stores[-1]
+        members = tuple(block)
+        if members not in self._stores:
+            configs = [(config.name, config.model_dump()) for config in block]
+            code = source_digest(type(block[0]).__module__)
+            self._stores[members] = RunStore(digest(self._key, configs, code))
+        return self._stores[members]
