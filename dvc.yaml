@@ -49,7 +49,6 @@ stages:
       - data/${profile}/splits/${item.dataset}.npz
       - data/${profile}/features/${item.dataset}
       - fairpipe/methods
-      - fairpipe/crossfit
       - fairpipe/training
       - fairpipe/search
       - fairpipe/evaluation
@@ -66,7 +65,6 @@ stages:
       - data/${profile}/splits/${item.dataset}.npz
       - fairpipe/encoders
       - fairpipe/methods
-      - fairpipe/crossfit
       - fairpipe/training
       - fairpipe/search
       - fairpipe/evaluation

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from fairpipe.auditing.question import AuditOptions, Question
 from fairpipe.auditing.report import write_report
-from fairpipe.crossfit.inputs import Inputs
 from fairpipe.data.copies import copied_inputs, related_notes, row_keys
 from fairpipe.data.dataset import DEV, TRAIN
+from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, split_rows
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL

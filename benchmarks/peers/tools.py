@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers.tasks import Split
-from fairpipe.crossfit.model import CrossFitted
 from fairpipe.evaluation.criteria import RECALL, Criterion
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.fitting.fit import fit_file
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.predict import predict_file
 from fairpipe.fitting.request import FitRequest
+from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.search.selection import choose_point
 
 FAIRLEARN_BOUNDS = 0.01, 0.03  # on a group's distance from the mean. Each is a whole training.

@@ -72,6 +72,14 @@ class Criterion:
     def gap(self, counts: np.ndarray) -> np.ndarray:
         return self.compare(metrics.ratio(*self.fractions(counts)))
 
+    def worst_rate(self, counts: np.ndarray) -> np.ndarray:
+        """The rate of the worst-served cell, signed so that higher is better."""
+        terms = self.terms(counts.shape[-1])
+        signs = np.array([-1 if rate == "false_positive_rate" else 1 for rate, _ in terms])
+        rates = metrics.ratio(*self.fractions(counts))  # [..., term, group]
+        served = np.where(signs[:, None] > 0, rates, 1 - rates)
+        return np.fmin.reduce(served, axis=(-2, -1))
+
 
 RECALL = Criterion("recall", "recall gap", "gap_rms", ("recall",), rms=True)
 DEMOGRAPHIC_PARITY = Criterion(

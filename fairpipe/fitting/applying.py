@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Inputs
+from fairpipe.data.inputs import Inputs
 from fairpipe.fitting.head import Head, joined_texts
 from fairpipe.fitting.inputs import load_saved_encoder, with_vectors
 from fairpipe.fitting.model import Model

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairpipe.auditing.report import write_report
-from fairpipe.crossfit.model import CrossFitted
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.found import PLAIN
 from fairpipe.fitting.model import CARD, SPLITS_FILE, Model, check_replaceable, refuse_inside
 from fairpipe.fitting.request import DEFAULT_METHOD
 from fairpipe.fitting.short_card import ShortCard
+from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.search.selection import choose_point
 from fairpipe.storage import atomic_folder
 

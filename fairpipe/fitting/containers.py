@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fairpipe.crossfit.inputs import Inputs
+from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.reading import InputReader
 from fairpipe.fitting.source import Source, kept_categories

@@ -9,8 +9,8 @@ from fairpipe.auditing.question import Question
 from fairpipe.auditing.report import interval_cell
 from fairpipe.auditing.scores import Audit
 from fairpipe.auditing.values import json_interval
-from fairpipe.crossfit.inputs import Inputs
 from fairpipe.data.dataset import DEV, TEST, Dataset
+from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.found import Decider, Found
 from fairpipe.fitting.head import Head, joined_texts

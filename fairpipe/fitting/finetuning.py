@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from joblib import cpu_count
 
-from fairpipe.crossfit.inputs import Inputs
 from fairpipe.data.dataset import DEV, TRAIN, TRAIN_POOL, RowIds
+from fairpipe.data.inputs import Inputs
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.hub import load_pretrained
 from fairpipe.encoders.tokens.params import TrainableTransformerParams

@@ -6,8 +6,8 @@ import numpy as np
 
 from fairpipe.auditing.question import AuditOptions, Question, positive_code
 from fairpipe.auditing.report import write_report
-from fairpipe.crossfit.inputs import Inputs
 from fairpipe.data.dataset import DEV, TEST, Dataset
+from fairpipe.data.inputs import Inputs
 from fairpipe.data.table import TableLayout, read_dataset
 from fairpipe.fitting.card import Card
 from fairpipe.fitting.continuous import check_probe_rows, score_continuous

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairpipe.crossfit.model import CrossFitted
 from fairpipe.fitting.head import Head
+from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.search.selection import Candidate, Decision, Point
 
 PLAIN = "vanilla"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fairpipe.auditing.question import Question
-from fairpipe.crossfit.inputs import Inputs
-from fairpipe.crossfit.training import cross_fit
+from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.gaps import judged_gap
 from fairpipe.evaluation.metrics import count_table
 from fairpipe.evaluation.sample import Sample
 from fairpipe.fitting.found import PLAIN, Found
 from fairpipe.fitting.request import DEFAULT_METHOD
+from fairpipe.methods.auto.training import cross_fit
 from fairpipe.progress import progress_bar
 from fairpipe.search import selection
 from fairpipe.search.selection import Candidate, Decision

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from fairpipe.crossfit.inputs import Inputs
-from fairpipe.crossfit.scaling import Scaling
+from fairpipe.data.inputs import Inputs
+from fairpipe.data.scaling import Scaling
 from fairpipe.errors import FairpipeError
 from fairpipe.training.predictor import Arrays, Predictor
 from fairpipe.training.token_standalone import StandaloneTransformer

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Inputs
+from fairpipe.data.inputs import Inputs
 from fairpipe.encoders import Encoder, encode
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.transformer import TransformerParams

@@ -13,12 +13,12 @@ from pydantic import PositiveFloat, ValidationError
 from safetensors import SafetensorError
 
 from fairpipe.auditing.question import Question
-from fairpipe.crossfit.model import CrossFitted
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.found import Decider, Found
 from fairpipe.fitting.head import Head
 from fairpipe.fitting.source import Source
 from fairpipe.methods import all_methods
+from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.schema import Params
 from fairpipe.search.selection import Point
 from fairpipe.storage import write_json

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Inputs
+from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.applying import Applied
 from fairpipe.fitting.device import announced_device, runs_transformer

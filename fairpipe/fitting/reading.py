@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Inputs
+from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.source import Groups, Source, recode
 from fairpipe.tables import Categories, TableFile, joined_groups

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from fairpipe.auditing.question import Question
-from fairpipe.crossfit.inputs import Inputs
-from fairpipe.crossfit.scaling import Scaling
-from fairpipe.crossfit.training import cross_fit
 from fairpipe.data.dataset import DEV, TRAIN, RowIds
+from fairpipe.data.inputs import Inputs
+from fairpipe.data.scaling import Scaling
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.gaps import Gap, judged_gap
 from fairpipe.evaluation.records import Run
@@ -22,6 +21,7 @@ from fairpipe.fitting.head import Head, dense_features, dense_table, fit_calibra
 from fairpipe.fitting.plan import Plan, drawn_by_weight
 from fairpipe.fitting.request import DEFAULT_METHOD, EVERY_METHOD
 from fairpipe.methods import all_methods, blocks, expand, method_named
+from fairpipe.methods.auto.training import cross_fit
 from fairpipe.methods.base import Method
 from fairpipe.search.imputation import expected_counts, group_chances
 from fairpipe.search.runner import Request, Runner, predictor_of

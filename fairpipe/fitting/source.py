@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from fairpipe.crossfit.scaling import MOST_LEVELS, Scaling
+from fairpipe.data.scaling import MOST_LEVELS, Scaling
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import FairpipeError

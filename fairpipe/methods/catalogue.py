@@ -27,8 +27,8 @@ ENTRY_POINTS = "fairpipe.methods"
 @cache
 def all_methods() -> dict[str, type[Method]]:
     """Every class that gives itself a `name`: in this folder, or under another package's entry."""
-    files = pkgutil.iter_modules([str(Path(__file__).parent)])
-    sources = [importlib.import_module(f"fairpipe.methods.{file.name}") for file in files]
+    files = pkgutil.walk_packages([str(Path(__file__).parent)], "fairpipe.methods.")
+    sources = [importlib.import_module(file.name) for file in files]
     found: dict[str, type[Method]] = {}
     for method in [one for source in sources for one in _methods_in(source)] + _outside_methods():
         if (other := found.setdefault(method.name, method)) is not method:

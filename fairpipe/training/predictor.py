@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -39,6 +39,13 @@ class Predictor(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self: ...
 
+    @classmethod
+    def block_logits(
+        cls, predictors: Sequence[Self], inputs: Any, device: str = "cpu"
+    ) -> list[np.ndarray]:
+        """The logits of a block's predictors. Override it where they can share work."""
+        return [predictor.logits(inputs, device) for predictor in predictors]
+
     def predict(self, inputs: Any) -> np.ndarray:
         return self.logits(inputs).argmax(axis=1)
 
@@ -70,6 +77,8 @@ class Trained:
     epoch: float = 0  # the checkpoint's
     last: Predictor | None = None  # the last epoch's
     details: dict[str, Any] = field(default_factory=dict)
+    # If the method cross-validates: out-of-fold predictions for the train rows, then the dev rows.
+    held_out: np.ndarray | None = None
 
     @property
     def network(self) -> Any:

@@ -1,11 +1,13 @@
 """What a method is handed to learn from. Test rows are not part of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from fairpipe.data.inputs import Inputs
+from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.schema import Params
 
@@ -32,6 +34,7 @@ class Rows:
     units: np.ndarray | None = None  # equal for rows that are not independent
     weights: np.ndarray | None = None
     attribute: np.ndarray | None = None  # the number that `groups` are bins of; NaN where unknown
+    inputs: Inputs | None = None  # for methods that make their own features
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -57,6 +60,7 @@ class Problem:
     pool: Rows | None = None  # the training pool before resampling, for methods that ask for it
     encoder: "TokenEncoderParams | None" = None  # for methods that train one
     baseline: "Trained | None" = None  # for methods that name one
+    goal: Goal = field(default_factory=Goal)
 
     @property
     def width(self) -> int:

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from fairpipe.crossfit.blend import Blend
-from fairpipe.crossfit.inputs import Design, Inputs, Views
-from fairpipe.crossfit.member import Member, Terms
-from fairpipe.crossfit.model import MEMBERS, CrossFitted, allowed_groups, blended, gains
-from fairpipe.crossfit.rule import Evidence, fair_rules, plain_rule
-from fairpipe.crossfit.targets import Targets
-from fairpipe.crossfit.trees import Trees
+from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, fold_rows
 from fairpipe.evaluation.criteria import RECALL, Criterion
 from fairpipe.evaluation.metrics import count_table, ratio
+from fairpipe.methods.auto.blend import Blend
+from fairpipe.methods.auto.design import Design, Views
+from fairpipe.methods.auto.member import Member, Terms
+from fairpipe.methods.auto.model import MEMBERS, CrossFitted, allowed_groups, blended, gains
+from fairpipe.methods.auto.rule import Evidence, fair_rules, plain_rule
+from fairpipe.methods.auto.targets import Targets
+from fairpipe.methods.auto.trees import Trees
 from fairpipe.training.problem import Rows
 
 FOLDS = 5

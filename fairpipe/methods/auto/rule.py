@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairpipe.crossfit.optimisers import Adam
-from fairpipe.crossfit.targets import Targets
 from fairpipe.evaluation.criteria import RATES, Criterion
+from fairpipe.methods.auto.optimisers import Adam
+from fairpipe.methods.auto.targets import Targets
 
 _PRIOR_ROWS = 100  # a cell with this many rows trusts its measured and its implied rates equally
 _LEAST_ROWS = 10  # a rate of fewer rows is not equalised,

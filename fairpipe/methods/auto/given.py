@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Views
-from fairpipe.crossfit.member import Learner, Member, Terms
-from fairpipe.crossfit.targets import Targets
 from fairpipe.errors import FairpipeError
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.member import Learner, Member, Terms
+from fairpipe.methods.auto.targets import Targets
 
 _LEAST_CHANCE = 1e-3
 

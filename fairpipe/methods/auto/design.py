@@ -1,44 +1,19 @@
-"""What the default method can read, and the matrices that its models make of it."""
+"""The matrices that the base models make of their inputs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from fairpipe.crossfit.ngrams import Counted, Ngrams
-from fairpipe.crossfit.scaling import Scaling
+from fairpipe.data.inputs import Inputs
+from fairpipe.data.scaling import Scaling
+from fairpipe.methods.auto.ngrams import Counted, Ngrams
 
 _VECTORS_COUNT_AS = 32  # columns of a table, in total variance
 _NARROW = 256  # columns: a sparse matrix this narrow is a table
 _FULL = 0.25  # of its values are not zero: such a sparse column is a table's column too
 _MOST_WEIGHTS = 2**22  # in a block of n-grams, over all classes and groups
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Any of the parts may be absent."""
-
-    table: np.ndarray | None = None  # [rows, columns]; NaN is missing, and a category is its code
-    levels: tuple[int, ...] = ()  # each column's number of categories, if any has some
-    vectors: np.ndarray | None = None  # an encoder's
-    sparse: Any = None
-    texts: np.ndarray | None = None  # [rows, columns], for n-grams
-    scores: np.ndarray | None = None  # an existing model's logits: [rows, classes]
-    groups: np.ndarray | None = None  # only for a repair that is given them; -1 is unknown
-    raw: Any = field(default=None, repr=False)  # for a wrapped estimator
-
-    @property
-    def parts(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if v is not None and k != "levels"}
-
-    def __len__(self) -> int:
-        part = next(iter(self.parts.values()))
-        return int(part.shape[0])
-
-    def __getitem__(self, rows: Any) -> Self:
-        taken = {name: getattr(part, "iloc", part)[rows] for name, part in self.parts.items()}
-        return replace(self, **taken)
 
 
 @dataclass(frozen=True)

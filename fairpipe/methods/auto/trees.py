@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax
 
-from fairpipe.crossfit.inputs import Views
-from fairpipe.crossfit.member import Learner, Member, Terms
-from fairpipe.crossfit.scaling import MOST_LEVELS
-from fairpipe.crossfit.targets import Targets
+from fairpipe.data.scaling import MOST_LEVELS
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.member import Learner, Member, Terms
+from fairpipe.methods.auto.targets import Targets
 
 _LEAVES = 16
 _MISSING = 255  # the byte of a missing value

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Views
-from fairpipe.crossfit.member import Learner, Terms
-from fairpipe.crossfit.optimisers import Adam
-from fairpipe.crossfit.targets import Targets, additive_loss
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.member import Learner, Terms
+from fairpipe.methods.auto.optimisers import Adam
+from fairpipe.methods.auto.targets import Targets, additive_loss
 
 _WIDTH = 96
 _LENGTH = 6.0  # of a typical row of inputs

@@ -6,13 +6,14 @@ from typing import Any, Self, get_type_hints
 
 import numpy as np
 
-from fairpipe.crossfit.blend import Blend
-from fairpipe.crossfit.given import GivenScores, Wrapped
-from fairpipe.crossfit.inputs import Design, Inputs
-from fairpipe.crossfit.linear import Linear, SparseLinear
-from fairpipe.crossfit.member import Member, Terms
-from fairpipe.crossfit.perceptron import Perceptron
-from fairpipe.crossfit.trees import Trees
+from fairpipe.data.inputs import Inputs
+from fairpipe.methods.auto.blend import Blend
+from fairpipe.methods.auto.design import Design
+from fairpipe.methods.auto.given import GivenScores, Wrapped
+from fairpipe.methods.auto.linear import Linear, SparseLinear
+from fairpipe.methods.auto.member import Member, Terms
+from fairpipe.methods.auto.perceptron import Perceptron
+from fairpipe.methods.auto.trees import Trees
 from fairpipe.training.predictor import Arrays, Predictor
 
 # In the order in which they are blended. Saved models hold these names.

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Views
-from fairpipe.crossfit.member import Learner, Member, Terms
-from fairpipe.crossfit.optimisers import minimise
-from fairpipe.crossfit.targets import Targets, additive_loss
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.member import Learner, Member, Terms
+from fairpipe.methods.auto.optimisers import minimise
+from fairpipe.methods.auto.targets import Targets, additive_loss
 
 # For rows of length 1. No search is needed: the blend corrects the scores' size afterwards.
 _DENSE_PENALTY, _SPARSE_PENALTY = 1.0, 2.0

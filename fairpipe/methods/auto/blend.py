@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from fairpipe.crossfit.member import Terms
-from fairpipe.crossfit.optimisers import minimise
-from fairpipe.crossfit.targets import Targets
+from fairpipe.methods.auto.member import Terms
+from fairpipe.methods.auto.optimisers import minimise
+from fairpipe.methods.auto.targets import Targets
 
 _SLOPE_PENALTY = 2.0
 _MIXING_PENALTY = 2.0  # for each score that is mixed

@@ -8,15 +8,15 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from fairpipe.crossfit.inputs import Inputs
-from fairpipe.crossfit.model import gains
-from fairpipe.crossfit.training import cross_fit
+from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
 from fairpipe.evaluation.metrics import count_table, macro_f1
 from fairpipe.experiment.params import LossParams
 from fairpipe.experiment.params_file import load_params
 from fairpipe.experiment.plan import configured_model, searched_configs
 from fairpipe.methods import method_named, train_block
+from fairpipe.methods.auto.model import gains
+from fairpipe.methods.auto.training import cross_fit
 from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams

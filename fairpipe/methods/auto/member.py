@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Views
-from fairpipe.crossfit.targets import Targets
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.targets import Targets
 
 
 class Terms(NamedTuple):

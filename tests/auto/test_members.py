@@ -7,10 +7,10 @@ import pytest
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from fairpipe.crossfit.ngrams import Counted, Ngrams
-from fairpipe.crossfit.scaling import Scaling
-from fairpipe.crossfit.targets import Targets, additive_loss
-from fairpipe.crossfit.trees import Forest
+from fairpipe.data.scaling import Scaling
+from fairpipe.methods.auto.ngrams import Counted, Ngrams
+from fairpipe.methods.auto.targets import Targets, additive_loss
+from fairpipe.methods.auto.trees import Forest
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -1,12 +1,12 @@
-"""`auto`: fairpipe's own method, and the default of `fairpipe fit`. See `fairpipe.crossfit`."""
+"""`auto`: fairpipe's own method, and the default of `fairpipe fit`."""
 
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from fairpipe.crossfit.inputs import Inputs
-from fairpipe.crossfit.training import cross_fit
+from fairpipe.data.inputs import Inputs
+from fairpipe.methods.auto.training import cross_fit
 from fairpipe.methods.base import Method
 from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, Rows, TrainingParams
