@@ -61,6 +61,8 @@ class Problem:
     encoder: "TokenEncoderParams | None" = None  # for methods that train one
     baseline: "Trained | None" = None  # for methods that name one
     goal: Goal = field(default_factory=Goal)
+    estimator: Any = None  # the user's, in the place of `auto`'s own base models
+    classes: np.ndarray | None = None  # the labels that it is given, by class code
 
     @property
     def width(self) -> int:

@@ -1,52 +1,96 @@
 """`auto`: fairpipe's own method, and the default of `fairpipe fit`."""
 
 from collections.abc import Sequence
-from typing import Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import Field
+from scipy import sparse
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.methods.auto.training import cross_fit
-from fairpipe.methods.base import Method
+from fairpipe.methods.base import Grid, Method
 from fairpipe.training.predictor import Trained, status_of
-from fairpipe.training.problem import Problem, Rows, TrainingParams
+from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams
+
+POINTS = 49
 
 
 class Auto(Method):
-    """On the same frozen features as its rivals. Texts only tell it that these are an encoder's."""
+    """One training gives a frontier of decision rules. A configuration is one point of it."""
 
     name = "auto"
+    default_grid: ClassVar[Grid] = {"point": list(range(POINTS))}
+    dials = ("point",)
     infers_group = reads_texts = True
     needs_every_group = False
 
+    point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the given one
+    train_on_dev: bool = True  # if not, it aims at the shares that the cells have in dev
+    ngrams: bool = True  # beside an encoder's vectors
+
     def inputs(self, rows: Rows) -> Inputs:
-        return Inputs(table=rows.features) if rows.texts is None else Inputs(vectors=rows.features)
+        inputs = rows.inputs
+        if inputs is None and rows.texts is None:
+            return Inputs(table=rows.features)
+        if inputs is None:
+            inputs = Inputs(vectors=rows.features, texts=np.asarray(rows.texts)[:, None])
+        return inputs if self.ngrams or inputs.vectors is None else replace(inputs, texts=None)
 
     @classmethod
     def train(
         cls,
         configs: Sequence[Self],
         problem: Problem,
-        training: TrainingParams,
+        training: Any,
         seed: int,
         compute: ComputeParams,
     ) -> list[Trained]:
-        pairs = zip(vars(problem.train).values(), vars(problem.dev).values(), strict=True)
-        rows = Rows(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))  # type: ignore[arg-type]
-        is_dev = np.arange(len(rows)) >= len(problem.train)
-        inputs = configs[0].inputs(rows)
-        fitted = cross_fit(inputs, rows, problem.shape, seed, is_dev=is_dev)
-        status = status_of(fitted.predictions(fitted.model.point)[is_dev])
-        return [Trained(fitted.model, status)] * len(configs)
+        from fairpipe.methods.auto.training import cross_fit
+
+        first, train, dev = configs[0], problem.train, problem.dev
+        inputs = first.inputs(train)
+        parts = first.inputs(dev).parts.items()
+        inputs = replace(inputs, **{k: _joined(inputs.parts[k], part) for k, part in parts})
+        names = "labels", "groups", "units", "weights"
+        columns = {name: _joined(getattr(train, name), getattr(dev, name)) for name in names}
+        rows = Rows(np.empty((len(inputs), 0), np.float32), **columns)
+        is_dev = None if first.train_on_dev else np.arange(len(rows)) >= len(train)
+        fitted = cross_fit(
+            inputs,
+            rows,
+            problem.shape,
+            seed,
+            is_dev=is_dev,
+            criterion=problem.goal.criterion,
+            emphases=(0.35, 0.6, 1.0, 1.5, 2.2, 3.5, 6.0, 10.0),
+            estimator=problem.estimator,
+        )
+        rules = np.resize(fitted.model.rules, (POINTS, *fitted.model.rules.shape[1:]))
+        fitted = replace(fitted, model=replace(fitted.model, rules=rules))
+        details, results = {"base_models": list(fitted.model.members)}, []
+        for config in configs:
+            model = replace(fitted.model, point=config.point)
+            held_out = fitted.predictions(config.point)
+            results.append(Trained(model, status_of(held_out), details=details, held_out=held_out))
+        return results
 
 
 class AutoNgrams(Auto):
-    """With the n-grams that `fairpipe fit` adds for text."""
+    """`auto` under a second name, for a comparison in which the first goes without n-grams."""
 
     name = "auto_ngrams"
 
-    def inputs(self, rows: Rows) -> Inputs:
-        if rows.texts is None:
-            return super().inputs(rows)
-        return Inputs(vectors=rows.features, texts=rows.texts[:, None])
+
+def _joined(first: Any, second: Any) -> Any:
+    """The rows of two arrays, sparse matrices or data frames."""
+    if first is None:
+        return None
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat([first, second])
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    return np.concatenate([first, second])

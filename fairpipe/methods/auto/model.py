@@ -59,6 +59,13 @@ class CrossFitted(Predictor):
     def logits(self, inputs: Inputs, device: str = "cpu") -> np.ndarray:
         return self.decide(inputs)[0]
 
+    @classmethod
+    def block_logits(
+        cls, predictors: Sequence[Self], inputs: Inputs, device: str = "cpu"
+    ) -> list[np.ndarray]:
+        joint = np.concatenate(list(predictors[0].joint(inputs)), axis=2)
+        return [gains(model.rules[model.point], joint).T for model in predictors]
+
     def to_arrays(self) -> Arrays:
         arrays = _flattened(self.design, "design") | _flattened(self.blend, "blend")
         for name, member in self.members.items():
@@ -66,7 +73,7 @@ class CrossFitted(Predictor):
         return arrays | {"rules": np.ascontiguousarray(self.rules), "point": np.array([self.point])}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str] = ()) -> Self:
         return cls(
             _rebuilt(Design, arrays, "design"),
             {
