@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from fairpipe.errors import FairpipeError
 
 # A process number means something only on its own host, and a cluster's hosts share a cache.
 _SCRATCH = f".partial-{hashlib.sha256(platform.node().encode()).hexdigest()[:6]}-"
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 def folder_from_environment(variable: str) -> Path | None:
@@ -33,7 +35,7 @@ def cache_folder(*parts: str) -> Path:
     return root.joinpath(*parts)
 
 
-def digest(*parts: object) -> str:
+def digest(*parts: object, length: int = 32) -> str:
     """A key for arrays and JSON values, by content."""
     summary = hashlib.sha256()
     for part in parts:
@@ -43,34 +45,42 @@ def digest(*parts: object) -> str:
         else:
             summary.update(json.dumps(part, sort_keys=True).encode())
         summary.update(b"\0")
-    return summary.hexdigest()[:32]
+    return summary.hexdigest()[:length]
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path; it becomes `path` only if the block finishes."""
-    with _scratch_beside(path) as scratch:
-        yield scratch
-        _flush(scratch)
-        scratch.replace(path)
+    """Yield a scratch path. It becomes `path` if the block finishes, with its permissions."""
+    with _private_folder_beside(path) as private:
+        # The name keeps the suffix, from which numpy and matplotlib take the format.
+        yield (new := private / path.name)
+        _flush(new)
+        _copy_permissions(path, new)
+        new.replace(path)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty scratch folder; it replaces `path` only if the block finishes."""
-    with _scratch_beside(path) as scratch, _scratch_beside(path) as replaced:
-        scratch.mkdir()
-        yield scratch
-        for file in scratch.rglob("*"):
-            if file.is_file():
-                _flush(file)
+    """Yield an empty folder. It replaces `path` if the block finishes.
+
+    The folder, and everything in it that replaces something, keeps the old permissions.
+    """
+    with _private_folder_beside(path) as private:
+        new, old = private / "new", private / "old"
+        new.mkdir()
+        yield new
+        for inner in new.rglob("*"):
+            if inner.is_file():
+                _flush(inner)
+            _copy_permissions(path / inner.relative_to(new), inner)
+        _copy_permissions(path, new)
         try:
             if path.exists():
-                path.rename(replaced)
-            scratch.rename(path)
+                path.rename(old)
+            new.rename(path)
         finally:
-            if replaced.exists() and not path.exists():  # stopped between the two renames
-                replaced.rename(path)
+            if old.exists() and not path.exists():  # stopped between the two renames
+                old.rename(path)
 
 
 def is_disk_full(error: OSError) -> bool:
@@ -87,11 +97,12 @@ def write_json(path: Path, value: object) -> None:
 
 
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
-    # The name keeps the suffix, from which numpy and matplotlib take the format.
+def _private_folder_beside(path: Path) -> Iterator[Path]:
+    """Only its owner can open it, so nobody else can read an output while it is being written."""
     scratch = path.with_name(f"{_SCRATCH}{os.getpid()}-{uuid.uuid4().hex[:6]}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.mkdir(0o700)
         yield scratch
         _remove_leftovers(path)
     except OSError as error:
@@ -105,8 +116,27 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def _copy_permissions(old: Path, new: Path) -> None:
+    """The mode, the owner, the group and any access control list."""
+    if not old.exists() or old.is_dir() != new.is_dir():
+        return
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if os.name == "posix":
+        with suppress(OSError):  # only root may give a file away
+            os.chown(new, status.st_uid, -1)
+        with suppress(OSError):
+            os.chown(new, -1, status.st_gid)
+        if new.stat().st_gid != status.st_gid:
+            mode &= ~stat.S_IRWXG  # another group must not gain the old group's rights
+    with suppress(OSError, AttributeError):  # most files, and most systems, have no such list
+        os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+    with suppress(OSError):  # some network and FAT file systems have no modes
+        new.chmod(mode)
+
+
 def _remove_leftovers(path: Path) -> None:
-    """Those of killed writers of `path`. Only now: one may hold the last copy of an old folder."""
+    """Remove what killed writers left, once `path` is whole: it may hold the only old copy."""
     for leftover in path.parent.glob(f"{_SCRATCH}*"):
         writer, _, name = leftover.name.removeprefix(_SCRATCH).split("-", 2)
         if name == path.name and _has_ended(int(writer)):

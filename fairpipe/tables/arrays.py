@@ -1,73 +1,104 @@
-"""Labels, groups and numbers that are handed over in Python, read as a file's would be.
+"""Columns that are passed in Python: lists, arrays, Series and data frames of any library."""
 
-pandas, Arrow and Polars are looked for among the loaded modules, and never imported for this.
-"""
-
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
+from itertools import combinations
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_pandas_series
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.bins import binned, edges_by_column
 from fairpipe.tables.categories import Categories, CategoryReader, joined_groups
-from fairpipe.tables.columns import ArrowColumn, Batch, Column
+from fairpipe.tables.columns import ArrowColumn, Batch, Column, NumberColumn
+from fairpipe.tables.headers import Header
 from fairpipe.tables.identifiers import IdentifierReader
 from fairpipe.tables.numbers import NumberReader
+from fairpipe.tables.source import Source
 from fairpipe.tables.spellings import NO_WORDS
+
+_FEW_ROWS = 10_000  # up to here Python's values are quicker than importing and calling Arrow
+_MANY_TEXTS = 254  # more different values than a model tells apart as categories
+
+
+class FrameSource(Source):
+    """A data frame or a dict of columns, as a file of one batch."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__("the data frame")
+        if not (columns := frame_columns(frame)):
+            raise FairpipeError("expected a data frame, or a dict of columns, with some columns.")
+        self.header, self._columns = Header(list(columns)), list(columns.values())
+
+    def batches(self, positions: Sequence[int]) -> list[Batch]:
+        names = self.header.names
+        columns = {at: _column(self._columns[at], names[at]) for at in positions}
+        rows = len(columns[positions[0]])
+        for at, column in columns.items():
+            if len(column) != rows:
+                raise FairpipeError(
+                    f"{names[at]} has {len(column):,} rows, but {names[positions[0]]} has {rows:,}."
+                )
+        return [Batch(1 + np.arange(rows), columns)] if rows else []
+
+
+def batch_of(columns: Mapping[str, Any]) -> Batch:
+    return FrameSource(columns).batches(range(len(columns)))[0]
+
+
+def frame_columns(values: Any) -> dict[str, Any] | None:
+    """The columns of a data frame or a dict, by name. None for anything else."""
+    if (columns := _named_columns(values)) is None:
+        return None
+    if len(by_name := dict(columns)) < len(columns):
+        raise FairpipeError("the data frame has two columns of one name. Rename one.")
+    return by_name
+
+
+def categorical_columns(columns: Mapping[str, Any]) -> list[str]:
+    """The names of those whose type says that they hold categories."""
+    types = {name: getattr(_series(column), "dtype", None) for name, column in columns.items()}
+    return [name for name, dtype in types.items() if dtype in (nw.Categorical, nw.Enum)]
+
+
+def text_columns(columns: Mapping[str, Any]) -> list[str]:
+    """The names of those that hold prose: many different values, of several words each."""
+
+    def is_prose(column: Column) -> bool:
+        texts = list(filter(None, column.texts())) if column.has_text() else []
+        phrases = sum(" " in text.strip() or not text.isascii() for text in texts)
+        return len(set(texts)) > min(_MANY_TEXTS, len(texts) / 2) and phrases > len(texts) / 2
+
+    categorical = categorical_columns(columns)
+    others = [name for name in columns if name not in categorical]
+    return [name for name in others if is_prose(_column(columns[name], name))]
 
 
 def categories_of(values: Any, name: str, rows: int | None = None) -> Categories:
-    """From one column in any container. None, NaN and each library's null are missing."""
-    reader = CategoryReader(name)
+    """Labels or predictions. None, NaN and each library's null are missing."""
     advice = "Turn probabilities or one-hot rows into classes first."
-    for piece in _one_column(values, name, rows, "name", advice):
-        reader.add(piece)
+    reader = CategoryReader(name)
+    reader.add(_one_column(values, name, rows, "name", advice))
     return reader.finish()
 
 
 def numbers_of(values: Any, name: str, rows: int | None = None) -> np.ndarray:
     """Scores or weights in float64, with NaN for what is missing."""
-    reader, blocks, done = NumberReader("", {}, ","), [], 0
     advice = "From predict_proba, pass the positive class's column, as in [:, 1]."
-    for piece in _one_column(values, name, rows, "number", advice):
-        batch = Batch(done + 1 + np.arange(len(piece.cells)), {0: piece})
-        blocks.append(reader.read_column(batch, 0, name))
-        done += len(batch)
+    column = _one_column(values, name, rows, "number", advice)
+    reader = NumberReader("", {}, ",")
+    numbers = reader.read_column(Batch(1 + np.arange(len(column)), {0: column}), 0, name)
     reader.finish()
-    return np.concatenate(blocks)
+    return numbers
 
 
 def identifiers_of(values: Any, name: str, rows: int) -> np.ndarray:
     """A code for each different value, or MISSING."""
     reader = IdentifierReader(name, NO_WORDS)
-    for piece in _one_column(values, name, rows, "value", "Join them into one."):
-        reader.add(piece)
+    reader.add(_one_column(values, name, rows, "value", "Join them into one."))
     return reader.finish()
-
-
-def frame_columns(values: Any) -> dict[str, Any] | None:
-    """The columns of a data frame or a dict, by name; None for what has no names."""
-    names = isinstance(values, Mapping) or hasattr(type(values), "columns")
-    if not names or hasattr(values, "nnz"):  # one kind of sparse matrix is a dict
-        return None
-    columns = _columns(values, "X")
-    if len(named := dict(columns)) < len(columns):
-        raise FairpipeError("X has two columns of one name. Rename one.")
-    return named
-
-
-def batch_of(columns: Mapping[str, Any]) -> Batch:
-    """As one batch of a file that has these columns, in this order."""
-    read: dict[int, Column] = {}
-    for position, (name, values) in enumerate(columns.items()):
-        rows = len(read[0].cells) if read else None
-        pieces = _one_column(values, name, rows, "value", "Give each a column of its own.")
-        joined = (value for piece in pieces for value in piece.values())
-        read[position] = pieces[0] if len(pieces) == 1 else Column(list(joined))
-    return Batch(1 + np.arange(len(read[0].cells)), read)
 
 
 def groups_of(values: Any, rows: int) -> Categories:
@@ -77,109 +108,156 @@ def groups_of(values: Any, rows: int) -> Categories:
 def group_columns_of(
     values: Any, rows: int, bins: Mapping[str, Sequence[float]]
 ) -> list[Categories]:
-    """From one column, or from several: a data frame, a 2-d array or a dict of columns."""
-    if not (columns := _columns(values, "sensitive_features")):
+    """Each column of `sensitive_features`, cut into its `bins` if it has any."""
+    if not (columns := columns_of(values, "sensitive_features", rows)):
         raise FairpipeError("sensitive_features has no columns.")
-    if len(columns) == 1 and len(bins) == 1 and columns[0][0] == "sensitive_features":
+    if len(columns) == len(bins) == 1 and columns[0][0] == "sensitive_features":
         columns = [(str(*bins), columns[0][1])]  # a lone array has no name of its own
     edges = edges_by_column(bins, [name for name, _ in columns])
-    parts: list[Categories] = []
-    for name, column in columns:
-        if name in edges:
-            part = binned(numbers_of(column, name, rows), edges[name], name)
+    return [
+        binned(numbers_of(column, name, rows), edges[name], name)
+        if name in edges
+        else categories_of(column, name, rows)
+        for name, column in columns
+    ]
+
+
+def columns_of(values: Any, name: str, rows: int | None = None) -> list[tuple[str, Column]]:
+    """Split a container into named columns. `rows` tells a list of columns from a list of rows."""
+    if (named := _named_columns(values)) is not None:
+        return [(key, _column(column, key)) for key, column in named]
+    if _is_list_of_columns(values, rows):
+        keys, parts = [getattr(column, "name", None) for column in values], values
+    else:
+        column = _column(values, name)
+        first = column.cells[0] if len(column) else None
+        if getattr(column.cells, "ndim", 1) == 2:
+            keys, parts = [], column.cells.T
+        elif isinstance(first, Mapping):  # a struct in each row
+            keys, structs = list(first), column.values()
+            parts = [[struct and struct.get(key) for struct in structs] for key in keys]
+        elif isinstance(first, tuple):
+            fields = getattr(getattr(values, "dtype", None), "names", None)
+            keys = list(fields or getattr(values, "names", ()))  # of an array or a MultiIndex
+            parts = [values[field] for field in fields] if fields else _unzipped(column, name)
         else:
-            part = categories_of(column, name, rows)
-        twins = (one for one in parts if (one.column, one.names) == (name, part.names))
-        if not any(np.array_equal(one.codes, part.codes) for one in twins):
-            parts.append(part)
-    return parts
+            return [(name, column)]
+    if None in keys or len(set(keys)) < len(parts):
+        keys = [f"{name}[{at}]" for at in range(len(parts))]
+    return [(str(key), _column(part, name)) for key, part in zip(keys, parts, strict=True)]
 
 
 def pairing_notes(**named_inputs: Any) -> list[str]:
-    """Where pandas would have paired the rows otherwise than by position."""
+    """Warn where pandas would have paired the rows by their index, and not by position."""
     indexes: dict[str, Any] = {}
     for name, values in named_inputs.items():
-        for key, one in values.items() if isinstance(values, Mapping) else [(None, values)]:
-            if _is(one, "pandas", "Series", "DataFrame"):
-                indexes[name if key is None else f"{name}[{key!r}]"] = one.index
-    notes = []
-    for at, (name, index) in enumerate(indexes.items()):
-        earlier = (one for one in list(indexes)[:at] if _is_reordered(indexes[one], index))
-        if other := next(earlier, None):
-            notes.append(
-                f"the indexes of {other} and {name} hold the same labels in another order, and "
-                "rows were paired by position. To pair them by label, reindex one by the other"
-            )
-    return notes
+        parts = dict(enumerate(values)) if _is_list_of_columns(values, None) else values
+        for key, part in parts.items() if isinstance(parts, Mapping) else [(None, values)]:
+            if is_pandas_series(part) or is_pandas_dataframe(part):
+                indexes[name if key is None else f"{name}[{key!r}]"] = part.index
+    return [
+        f"the indexes of {first} and {second} hold the same labels in another order, and rows "
+        "were paired by position. To pair them by label, reindex one by the other"
+        for first, second in combinations(indexes, 2)
+        if _is_reordered(indexes[first], indexes[second])
+    ][:1]
 
 
 def _is_reordered(first: Any, second: Any) -> bool:
     if len(first) != len(second) or first.nlevels != second.nlevels or first.equals(second):
         return False
     same_labels = first.isin(second).all() and second.isin(first).all()
-    return bool(same_labels and first.tolist() != second.tolist())  # `equals` minds some types
+    return bool(same_labels and first.tolist() != second.tolist())  # `equals` also compares types
 
 
-def _is(value: Any, module: str, *types: str) -> bool:
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, one) for one in types))
+def _named_columns(values: Any) -> list[tuple[str, Any]] | None:
+    if hasattr(values, "nnz"):  # one kind of sparse matrix is a dict
+        return None
+    # pandas hands out its columns three times as fast as narwhals, which counts for a single row.
+    if isinstance(values, Mapping) or is_pandas_dataframe(values):
+        return [(str(key), column) for key, column in values.items()]
+    if hasattr(type(values), "column_names"):  # an Arrow RecordBatch, a Hugging Face Dataset
+        return [(key, values[key]) for key in values.column_names]
+    frame = nw.from_native(values, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise FairpipeError("a LazyFrame has no rows yet. Pass its .collect().")
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return [(str(series.name), series.to_native()) for series in frame.iter_columns()]
 
 
-def _one_column(values: Any, name: str, rows: int | None, what: str, advice: str) -> list[Column]:
-    columns = _columns(values, name)
-    while len(columns) == 1 and (inner := _columns(columns[0][1], name))[0][1] is not columns[0][1]:
-        columns = inner
+def _is_list_of_columns(values: Any, rows: int | None) -> bool:
+    if not isinstance(values, list | tuple) or not values or not isinstance(values[0], Sized):
+        return False
+    has_every_row = np.ndim(values[0]) == 1 and len(values[0]) == rows != len(values)
+    return has_every_row or _series(values[0]) is not None
+
+
+def _unzipped(column: Column, name: str) -> list[Any]:
+    try:
+        return list(map(list, zip(*column.cells, strict=True)))
+    except (TypeError, ValueError):
+        raise FairpipeError(f"the rows of {name} must all be tuples of one length.") from None
+
+
+def _one_column(values: Any, name: str, rows: int | None, what: str, advice: str) -> Column:
+    columns = columns_of(values, name)
+    if len(columns) == 1:  # such as a dict that holds a matrix
+        columns = columns_of(columns[0][1], name)
     if len(columns) != 1:
         raise FairpipeError(
             f"{name} must hold one {what} for each row, but has {len(columns)} columns. {advice}"
         )
-    pieces = [piece for piece in _pieces(columns[0][1]) if len(piece.cells)]
-    if not (count := sum(len(piece.cells) for piece in pieces)):
+    [(_, column)] = columns
+    if not len(column):
         raise FairpipeError(f"{name} must hold one {what} for each row, but is empty.")
-    if rows not in (None, count):
-        raise FairpipeError(f"{name} has {count:,} rows, but there are {rows:,} labels.")
-    return pieces
+    if rows not in (None, len(column)):
+        raise FairpipeError(f"{name} has {len(column):,} rows, but there are {rows:,} labels.")
+    return column
 
 
-def _columns(values: Any, name: str) -> list[tuple[str, Any]]:
-    """Each column of a container, and its name. Names may repeat."""
-    if _is(values, "polars", "LazyFrame"):
-        raise FairpipeError(f"{name} is a LazyFrame, which has no rows yet. Pass its .collect().")
-    if isinstance(values, Mapping) or _is(values, "pandas", "DataFrame"):
-        return [(str(key), column) for key, column in values.items()]
-    if _is(values, "pandas", "MultiIndex"):
-        keys = [f"{name}[{at}]" if key is None else str(key) for at, key in enumerate(values.names)]
-        return [(key, values.get_level_values(at)) for at, key in enumerate(keys)]
-    if _is(values, "pyarrow", "Table", "RecordBatch"):
-        return list(zip(values.column_names, values.columns, strict=True))
-    if hasattr(type(values), "columns") or hasattr(type(values), "column_names"):  # as in Polars
-        keys = values.column_names if hasattr(values, "column_names") else values.columns
-        return [(str(key), values[key]) for key in keys]
-    if _is(values, "polars", "Series"):
-        opaque = str(values.dtype) in ("Object", "Int128", "UInt128")  # to Arrow
-        values = values.to_list() if opaque else values.to_arrow()
-    elif _is(getattr(values, "dtype", None), "pandas", "ArrowDtype"):
-        values = sys.modules["pyarrow"].array(values)
-    if _is(values, "pyarrow", "Array", "ChunkedArray"):
-        if _is(values.type, "pyarrow", "StructType"):
-            return list(zip((one.name for one in values.type), values.flatten(), strict=True))
-        return [(name, values)]
-    if _is(getattr(values, "dtype", None), "pandas.api.extensions", "ExtensionDtype"):
-        return [(name, values)]
-    array = _as_array(values, name)
-    if array.dtype.names:
-        return [(field, array[field]) for field in array.dtype.names]
+def _series(values: Any) -> Any:
+    """As a narwhals Series, or None if it is no Series."""
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def _column(values: Any, name: str) -> Column:
+    if isinstance(values, Column):
+        return values
+    if hasattr(values, "to_pylist"):
+        return ArrowColumn(values)
+    dtype = getattr(values, "dtype", None)
+    if hasattr(dtype, "na_value") and not is_pandas_series(values):  # an Index, or an array
+        values = get_pandas().Series(values)
+    if (
+        is_pandas_series(values) and values.dtype.name == "category"
+    ):  # to_list would respell pd.cut's bins
+        names = [*_column(values.cat.categories, name).values(), None]
+        return Column([names[code] for code in values.cat.codes.tolist()])
+    if not isinstance(dtype, np.dtype) and (series := _series(values)) is not None:
+        if series.dtype.is_float():
+            return NumberColumn(series.to_numpy())
+        if len(series) > _FEW_ROWS and series.dtype in (nw.String, nw.Int64, nw.Int32, nw.Boolean):
+            return ArrowColumn(series.to_arrow())
+        return _python_column(series.to_list())
+    array = _array(values, name)
+    if np.ma.isMaskedArray(array) and array.ndim == 1 and not array.dtype.names:
+        return _python_column(list(array))
+    if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array):
+        return NumberColumn(array)
     if array.ndim == 2:
-        return [(f"{name}[{at}]", column) for at, column in enumerate(array.T)]
-    return [(name, array)]
+        return Column(array)
+    # NumPy would give nanoseconds as integers.
+    return _python_column(list(array) if array.dtype.kind in "mM" else array.tolist())
 
 
-def _as_array(values: Any, name: str) -> np.ndarray:
-    # NumPy would turn a list's NaN into the text "nan" if the list also holds strings.
+def _array(values: Any, name: str) -> np.ndarray:
+    # Left to choose a type, NumPy turns a NaN among strings into "nan".
     dtype = object if isinstance(values, Sequence) else None
     try:
         array = values if np.ma.isMaskedArray(values) else np.asarray(values, dtype)
-    except (RuntimeError, TypeError, ValueError) as error:  # a tensor on a GPU, say
+    except (RuntimeError, TypeError, ValueError) as error:  # such as a tensor on a GPU
         raise FairpipeError(f"{name} cannot be made a NumPy array ({error}). Pass one.") from None
     if not array.ndim:
         raise FairpipeError(
@@ -188,87 +266,23 @@ def _as_array(values: Any, name: str) -> np.ndarray:
         )
     if array.ndim > 2:
         raise FairpipeError(f"{name} must be rows or columns, but has the shape {array.shape}.")
-    if array.ndim == 1 and array.dtype == object and len(array) and type(array[0]) is tuple:
-        return np.array(array.tolist(), dtype=object) if len(_sizes(array)) == 1 else array
     return array
 
 
-def _sizes(cells: np.ndarray) -> set[int | None]:
-    return {len(cell) if isinstance(cell, tuple) else None for cell in cells}
-
-
-def _pieces(column: Any) -> list[Column]:
-    if _is(column, "pyarrow", "Array", "ChunkedArray"):
-        return [ArrowColumn(chunk) for chunk in getattr(column, "chunks", [column])]
-    if np.ma.isMaskedArray(column):
-        shown = ~np.ma.getmaskarray(column)
-        codes = np.where(shown, np.cumsum(shown) - 1, -1)
-        return [_CodedColumn(codes, *_pieces(column.compressed()))]
-    if not isinstance(column, np.ndarray):  # as an array, pandas' integers with a null are floats
-        codes, distinct = sys.modules["pandas"].factorize(column)
-        return [_CodedColumn(codes, *_pieces(np.asarray(distinct)))]
-    if column.dtype.kind in "biuf":
-        return [_NumpyColumn(column)]
-    if column.dtype.kind in "mM" and np.datetime_data(column.dtype)[0] == "ns":
-        column = column.astype(f"{column.dtype.kind}8[us]")  # or Python would get integers
-    cells = column.tolist()
+def _python_column(cells: list[Any]) -> Column:
     is_plain = set(map(type, cells)) <= {str, int, float, bool, type(None)}
-    return [Column(cells if is_plain else list(map(_plain, cells)))]
+    return Column(cells if is_plain else list(map(_python_value, cells)))
 
 
-def _plain(cell: Any) -> Any:
+def _python_value(cell: Any) -> Any:
     """Python's own value for any library's scalar, and None for its null."""
     if isinstance(cell, np.floating):
-        return float(str(cell))
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        return _pieces(np.array([cell]))[0].cells[0]
+        return float(str(cell))  # a float32 0.1 stays 0.1
+    if isinstance(cell, np.datetime64 | np.timedelta64) and "[ns]" in cell.dtype.name:
+        cell = cell.astype(f"{cell.dtype.kind}8[us]")
     if hasattr(cell, "tolist"):  # NumPy's and torch's; a masked value gives None
         return cell.tolist()
     if hasattr(cell, "as_py"):  # Arrow's
         return cell.as_py()
     is_null = type(cell).__name__ in ("NAType", "NaTType")  # pandas'
     return None if is_null or (isinstance(cell, Decimal) and cell.is_nan()) else cell
-
-
-class _NumpyColumn(Column):
-    """Numbers or booleans, which are told apart without a Python object for each row."""
-
-    def values(self) -> Sequence[Any]:
-        # NumPy's own spelling of a float32 is 0.1, where Python's is 0.10000000149011612.
-        return ["" if np.isnan(value) else str(value) for value in self.cells]
-
-    def has_text(self) -> bool:
-        return False
-
-    def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
-        values = np.unique(self.cells)
-        return np.searchsorted(values, self.cells), _NumpyColumn(values).values()
-
-    def floats(self) -> np.ndarray:
-        return self.cells
-
-
-class _CodedColumn(Column):
-    """Each row's position in another column, or -1 for a null."""
-
-    def __init__(self, codes: np.ndarray, known: Column) -> None:
-        super().__init__(codes)
-        self._known = known
-
-    def values(self) -> Sequence[Any]:
-        known = [*self._known.values(), None]
-        return [known[code] for code in self.cells]
-
-    def has_text(self) -> bool:
-        return self._known.has_text()
-
-    def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
-        codes, spellings = self._known.distinct()
-        return np.append(codes, len(spellings))[self.cells], [*spellings, ""]
-
-    def floats(self) -> np.ndarray | None:
-        known = self._known.floats()
-        if known is None or known.ndim > 1:
-            return None
-        null = np.array(np.nan, known.dtype if known.dtype.kind == "f" else np.float64)
-        return np.append(known, null)[self.cells]

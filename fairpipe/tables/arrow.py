@@ -22,7 +22,8 @@ class _ArrowSource(Source):
     kind: str
 
     def __init__(self, file: InputFile) -> None:
-        super().__init__(file)
+        super().__init__(file.path)
+        self.file = file
         with self._explained():
             self.header = Header(self._schema().names)
 

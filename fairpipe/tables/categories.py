@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fairpipe.tables.columns import Column
 from fairpipe.tables.headers import listed, tidied
 from fairpipe.tables.limits import MAX_CELLS, MAX_CLASSES, MAX_GROUPS, MAX_SPELLINGS
 from fairpipe.tables.spellings import (
+    MIDNIGHT,
     NO_WORDS,
     MissingWords,
     doubtful_notes,
@@ -46,11 +48,29 @@ def recoded(codes: np.ndarray, new_codes: Sequence[int] | np.ndarray) -> np.ndar
     return np.append(new_codes, MISSING).astype(np.int32)[codes]
 
 
+def codes_among(column: Categories, known: Sequence[str]) -> np.ndarray:
+    """Each row's position among the `known` names, or MISSING."""
+    codes = codes_by_key(tuple(known))
+    return recoded(column.codes, [codes.get(name_key(name), MISSING) for name in column.names])
+
+
+@lru_cache(maxsize=1024)  # a served model asks for the same names with every row
+def codes_by_key(names: tuple[str, ...]) -> dict[str, int]:
+    codes = {name_key(name): code for code, name in enumerate(names)}
+    if codes.keys() <= {"0", "1", *_TRUTH_AS_DIGIT}:
+        for truth, digit in _TRUTH_AS_DIGIT.items():
+            if (code := codes.get(truth, codes.get(digit))) is not None:
+                codes = {truth: code, digit: code} | codes
+    return codes
+
+
 class CategoryReader:
     """Collects a column batch by batch, holding four bytes a row."""
 
-    def __init__(self, column: str, missing: MissingWords = NO_WORDS) -> None:
-        self._column, self._missing = column, missing
+    def __init__(
+        self, column: str, missing: MissingWords = NO_WORDS, limit: float = MAX_SPELLINGS
+    ) -> None:
+        self._column, self._missing, self._limit = column, missing, limit
         self._spellings: dict[str, int] = {}
         self._codes: list[np.ndarray] = []
         self._is_text = False
@@ -60,12 +80,15 @@ class CategoryReader:
         known = [self._spellings.setdefault(one, len(self._spellings)) for one in spellings]
         self._codes.append(recoded(codes, known))
         self._is_text = self._is_text or column.has_text()
-        if len(self._spellings) > MAX_SPELLINGS:
+        if len(self._spellings) > self._limit:
             raise FairpipeError(
                 f"column {self._column!r} has over {MAX_SPELLINGS:,} different values, such as "
                 f"{listed(spellings[:3])}: ids, texts or probabilities, where classes or groups "
                 "are expected. Name another column, or put its values into a few bins."
             )
+
+    def spellings(self) -> list[str]:
+        return list(filter(None, self._spellings))
 
     def finish(self) -> Categories:
         codes = np.concatenate(self._codes)
@@ -81,8 +104,7 @@ class CategoryReader:
                 spellings.setdefault(key, Counter())[spelling] += count
         order = {key: code for code, key in enumerate(sorted(spellings, key=natural_order))}
         names = [tidied(spellings[key].most_common(1)[0][0]) for key in order]
-        if mixed_truths:
-            names = list(order)
+        names = list(order) if mixed_truths else [name.removesuffix(MIDNIGHT) for name in names]
         notes = [
             f"column {self._column!r}: merged {listed(list(spellings[key]))} into {name!r}"
             for key, name in zip(order, names, strict=True)

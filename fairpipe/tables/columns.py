@@ -32,11 +32,14 @@ class Column:
     def __init__(self, cells: Any) -> None:
         self.cells = cells
 
+    def __len__(self) -> int:
+        return len(self.cells)
+
     def values(self) -> Sequence[Any]:
         return self.cells
 
     def texts(self) -> Sequence[str]:
-        return [text_of(value) for value in self.values()]
+        return [value if type(value) is str else text_of(value) for value in self.values()]
 
     def has_text(self) -> bool:
         return any(isinstance(value, str) and value for value in self.values())
@@ -72,6 +75,27 @@ class TextColumn(Column):
         return None
 
 
+class NumberColumn(Column):
+    """A NumPy array of numbers or booleans."""
+
+    def values(self) -> Sequence[Any]:
+        return self.cells.tolist()
+
+    def texts(self) -> Sequence[str]:
+        # NumPy spells a float32 as 0.1, where Python would give 0.10000000149011612.
+        return np.where(np.isnan(self.cells), "", self.cells.astype(str)).tolist()
+
+    def has_text(self) -> bool:
+        return False
+
+    def distinct(self) -> tuple[np.ndarray, Sequence[str]]:
+        values = np.unique(self.cells)
+        return np.searchsorted(values, self.cells), NumberColumn(values).texts()
+
+    def floats(self) -> np.ndarray:
+        return self.cells
+
+
 class TypedColumn(Column):
     """Values of the type that `examples` have, even in a batch where all are missing."""
 
@@ -91,6 +115,10 @@ class ArrowColumn(Column):
     def __init__(self, cells: Any) -> None:
         import pyarrow as pa
 
+        if isinstance(cells, pa.ChunkedArray):
+            if pa.types.is_dictionary(cells.type):  # each chunk has a dictionary of its own
+                cells = pa.chunked_array([chunk.dictionary_decode() for chunk in cells.chunks])
+            cells = cells.combine_chunks()
         # Polars' categories, which Arrow can neither decode nor write to Parquet.
         if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
             cells = pa.DictionaryArray.from_arrays(

@@ -17,6 +17,7 @@ from fairpipe.tables.columns import Batch, Column, TextColumn, rows_per_batch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
 from fairpipe.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
+from fairpipe.tables.options import ReadOptions
 from fairpipe.tables.source import TextSource
 
 DELIMITERS = ",;\t|"
@@ -25,7 +26,7 @@ _NO_DELIMITER = "\x1f"
 
 class DelimitedSource(TextSource):
     def __init__(
-        self, file: InputFile, encoding: str | None, wanted: Sequence[str], every_column: bool
+        self, file: InputFile, encoding: ReadOptions, wanted: Sequence[str], every_column: bool
     ) -> None:
         super().__init__(file, encoding)
         self.check_lines()

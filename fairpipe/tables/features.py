@@ -10,6 +10,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.tables.categories import MISSING, Categories, CategoryReader
 from fairpipe.tables.columns import Batch, Column
 from fairpipe.tables.headers import listed
+from fairpipe.tables.identifiers import is_identifier, is_text_identifier
 from fairpipe.tables.numbers import NumberReader, looks_like_number
 from fairpipe.tables.spellings import MissingWords, missing_advice, often_missing
 
@@ -49,7 +50,10 @@ class FeatureReader:
         self._numbers, self._missing, self._declared = numbers, missing, is_category
         self._is_category = dict(is_category)
         self._blocks: dict[int, list[np.ndarray]] = {position: [] for position in numbers.columns}
-        self._words = {at: CategoryReader(name, missing) for at, name in numbers.columns.items()}
+        self._words = {
+            at: CategoryReader(name, missing, np.inf) for at, name in numbers.columns.items()
+        }
+        self.left_out: list[str] = []
         self._row_numbers: list[np.ndarray] = []
         self.notes: list[str] = []
 
@@ -61,14 +65,19 @@ class FeatureReader:
                 self._is_category[position] = 2 * sum(votes) <= len(votes)
             if self._is_category.get(position) is False:
                 block = self._numbers.read_feature(batch, position)
-                blocks.append(storable(block, max(block.shape[1], len(self._blocks))))
+                is_large = block.shape[1] == 1 and (abs(block) > 2**24).any()  # it may be an id
+                width = max(block.shape[1], len(self._blocks))
+                blocks.append(block if is_large else storable(block, width))
             else:
                 self._words[position].add(column)
 
     def finish(self) -> tuple[np.ndarray, list[FeatureColumn]]:
         rows, parts, columns = sum(map(len, self._row_numbers)), [], []
         for position, name in self._numbers.columns.items():
-            if blocks := self._blocks[position]:
+            if position not in self._declared and self._is_identifier(position, name, rows):
+                self.left_out.append(name)
+                self.notes.append(f"column {name!r} holds identifiers, so it is not a feature")
+            elif blocks := self._blocks[position]:
                 parts.append(blocks)
                 columns.append(FeatureColumn(name, blocks[0].shape[1]))
                 self._check_gaps_before(position, rows - sum(map(len, blocks)))
@@ -88,6 +97,11 @@ class FeatureReader:
                 table[end - len(block) : end, start : start + block.shape[1]] = block
                 end -= len(block)
         return table, columns
+
+    def _is_identifier(self, position: int, name: str, rows: int) -> bool:
+        if blocks := self._blocks[position]:
+            return blocks[0].shape[1] == 1 and is_identifier(name, np.concatenate(blocks)[:, 0])
+        return is_text_identifier(name, self._words[position].spellings(), rows)
 
     def _votes(self, column: Column) -> list[bool]:
         """Whether each of its first telling cells is a number."""
@@ -111,7 +125,7 @@ class FeatureReader:
             raise FairpipeError(
                 f"column {words.column!r} has {len(words.names):,} different values in "
                 f"{filled.sum():,} rows, such as {listed(words.names[:3])}: ids, dates, texts or "
-                "numbers with units. Leave it out, name it with --text, or write plain numbers."
+                "numbers with units. Name it with --exclude or --text, or write plain numbers."
             )
 
     def _refuse_word(self, words: Categories, suspects: np.ndarray) -> None:

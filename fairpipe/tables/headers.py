@@ -76,7 +76,7 @@ class Header:
             for cell, name in zip(row, self.names, strict=True)
         )
 
-    def not_found(self, wanted: str, file: Path) -> FairpipeError:
+    def not_found(self, wanted: str, file: object) -> FairpipeError:
         nearest = difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1)
         guess = [self.names[self._by_folded_name[name][0]] for name in nearest]
         if self.looks_like_data and not guess:

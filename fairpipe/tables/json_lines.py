@@ -14,6 +14,7 @@ from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header, folded
 from fairpipe.tables.json_shapes import records_of
 from fairpipe.tables.limits import MAX_JSON_BYTES, MB
+from fairpipe.tables.options import ReadOptions
 from fairpipe.tables.source import TextSource
 
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -24,7 +25,7 @@ _NOT_SPACE = re.compile(r"\S")
 
 class JsonSource(TextSource):
     def __init__(
-        self, file: InputFile, encoding: str | None, wanted: Sequence[str], every_column: bool
+        self, file: InputFile, encoding: ReadOptions, wanted: Sequence[str], every_column: bool
     ) -> None:
         super().__init__(file, encoding)
         self.check_lines(MAX_JSON_BYTES)

@@ -37,8 +37,9 @@ class NumberReader:
         self._first: dict[str, str] = {}  # where each decimal mark was first seen
         self._widths: dict[int, int] = {}
 
-    def read_feature(self, batch: Batch, position: int) -> np.ndarray:
+    def read_feature(self, batch: Batch, position: int, name: str = "") -> np.ndarray:
         """[rows, width], with NaN for what is missing."""
+        self._names.setdefault(position, name)
         numbers = self._numbers(batch, position).reshape(len(batch), -1)
         self._check_width(numbers.shape[1], batch, 0, position)
         self.refuse(np.isinf(numbers).any(axis=1), batch, position, _INFINITE)

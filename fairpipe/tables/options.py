@@ -1,4 +1,4 @@
-"""What a user may say about a table that cannot be told from the file."""
+"""What a user may say about a table that cannot be told from the table itself."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,33 @@ from fairpipe.errors import FairpipeError
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """Every field is a JSON value, so that a model can save how its table was read."""
+
     encoding: str | None = None  # of a text file; None detects it
     missing: tuple[str, ...] = ()  # words that stand for an empty cell
+    legacy_encoding: str = "cp1252"  # of a text file that is detected not to be Unicode
 
     def __post_init__(self) -> None:
-        try:
-            "a".encode("utf-8" if self.encoding is None else self.encoding)
-        except (LookupError, ValueError):
-            raise FairpipeError(
-                f"--encoding {self.encoding!r} is not a text encoding. Give a name such as utf-8, "
-                "cp1251, latin-1, shift_jis or gb18030."
-            ) from None
+        object.__setattr__(self, "missing", tuple(map(str, self.missing)))
+        for name in {self.encoding, self.legacy_encoding} - {None}:
+            try:
+                "a".encode(str(name))
+            except (LookupError, ValueError):
+                raise FairpipeError(
+                    f"--encoding {name!r} is not a text encoding. Give a name such as utf-8, "
+                    "cp1251, latin-1, shift_jis or gb18030."
+                ) from None
+
+    def for_new_rows(self, given: "ReadOptions") -> "ReadOptions":
+        """A model's saved options, with those that were `given` for predicting.
+
+        New rows may come in UTF-8 although the training file did not, so the saved encoding
+        applies only to a file that is not Unicode.
+        """
+        is_legacy = self.encoding and not self.encoding.lower().startswith("u")
+        legacy = self.encoding if self.encoding and is_legacy else self.legacy_encoding
+        missing = tuple(dict.fromkeys(self.missing + given.missing))
+        return ReadOptions(given.encoding, missing, legacy)
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -1,26 +1,29 @@
-"""Opening a table of any format, to stream it or to read some columns whole."""
+"""The one reader: a file of any format or a data frame, batch by batch or whole."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.categories import Categories, CategoryReader
-from fairpipe.tables.columns import Batch
+from fairpipe.storage import digest
+from fairpipe.tables.categories import Categories, CategoryReader, codes_by_key
+from fairpipe.tables.columns import Batch, Column
 from fairpipe.tables.delimited import DelimitedSource
-from fairpipe.tables.features import FeatureColumn, FeatureReader
+from fairpipe.tables.features import FeatureColumn, FeatureReader, storable
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import encodable, folded, listed, tidied
 from fairpipe.tables.identifiers import IdentifierReader
 from fairpipe.tables.json_lines import JSON_SUFFIXES, JsonSource
-from fairpipe.tables.limits import MAX_FIELD_CHARACTERS
 from fairpipe.tables.numbers import NumberReader
 from fairpipe.tables.options import DEFAULT_OPTIONS, ReadOptions
 from fairpipe.tables.source import Source
-from fairpipe.tables.spellings import MissingWords, doubtful_notes, often_missing
+from fairpipe.tables.spellings import MissingWords, doubtful_notes, name_key, often_missing
 
 _UNREAD_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "is an .xls or password-protected workbook. Save it as .xlsx or CSV.",
@@ -32,36 +35,48 @@ _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff\s]*(\{\s*"|\[\s*[{\[])')
 
 
 class TableFile:
-    """A file whose header has been found by looking for the `wanted` column names."""
+    """An open table: a path, a data frame or a dict of columns.
+
+    In a file, the header is found by looking for the `wanted` column names.
+    """
 
     def __init__(
         self,
-        path: Path,
+        source: Any,
         wanted: Sequence[str],
         every_column: bool = False,
         options: ReadOptions = DEFAULT_OPTIONS,
     ) -> None:
-        self.input = InputFile(path)
-        self.path = self.input.path
+        self.input = InputFile(Path(source)) if isinstance(source, str | PathLike) else None
+        if self.input:
+            self._source = _open_file(self.input, options, wanted, every_column)
+        else:
+            from fairpipe.tables.arrays import FrameSource  # commands do without narwhals
+
+            self._source = FrameSource(source)
+        self.path, self.header = self._source.path, self._source.header
         self.missing = MissingWords(options.missing)
-        self._source = _open_source(self.input, options.encoding, wanted, every_column)
-        self.header = self._source.header
-        self.delimiter = self._source.delimiter
-        self._twins: dict[int, int] = {}  # a column, and the earlier one of its name
-        self._doubtful: dict[int, set[str]] = {}  # texts such as NULL, by column
+        self._wanted, self._every_column = wanted, every_column
+        self._numbers = self.number_reader({})
+        self._positions: dict[str, int] = {}
+        self._repeated: dict[int, int] = {}  # a column, and the earlier one of the same name
+        self._doubtful: dict[str, set[str]] = defaultdict(set)  # texts such as NULL, by column
+        self._unseen: dict[str, Counter[str]] = defaultdict(Counter)  # categories, by column
 
     def position(self, name: str) -> int:
+        if name in self._positions:
+            return self._positions[name]
         if not (found := self.header.matches(name)):
             raise self.header.not_found(name, self.path)
         names = [self.header.names[position] for position in found]
-        if len(set(map(folded, names))) > 1:
+        if len(names) > 1 and len(set(map(folded, names))) > 1:
             raise FairpipeError(
                 f"{self.path}: {name!r} names more than one column ({listed(names)}). Name one."
             )
         if names[0] != name:
             self._source.notes.append(f"has no column {name!r}, so {names[0]!r} was used")
-        self._twins |= dict.fromkeys(found[1:], found[0])
-        return found[0]
+        self._repeated |= dict.fromkeys(found[1:], found[0])
+        return self._positions.setdefault(name, found[0])
 
     def positions(self, names: Sequence[str]) -> dict[int, str]:
         """The columns of these names, where `*` is a wildcard, by position."""
@@ -70,154 +85,213 @@ class TableFile:
             for position in ("*" in name and self.header.matches(name)) or [self.position(name)]:
                 first = firsts.setdefault(tidied(self.header.names[position]), position)
                 if first != position:
-                    self._twins[position] = first
+                    self._repeated[position] = first
         return {position: name for name, position in firsts.items()}
 
     def number_reader(self, features: dict[int, str]) -> NumberReader:
-        return NumberReader(str(self.path), features, self.delimiter, self.missing)
+        self._numbers = NumberReader(
+            str(self.path) if self.input else "", features, self._source.delimiter, self.missing
+        )
+        return self._numbers
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        batch = None
-        for batch in self._source.batches(
-            sorted({*positions, *self._twins, *self._twins.values()})
-        ):
-            self._check_twins(batch)
+    def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
+        """The rows, with these columns: by default the wanted ones, or every column."""
+        if positions is None:
+            wanted = list(map(self.position, self._wanted))
+            positions = range(len(self.header.names)) if self._every_column else wanted
+        batch, repeated = None, self._repeated
+        for batch in self._source.batches(sorted({*positions, *repeated, *repeated.values()})):
+            self._check_repeated_columns(batch)
             yield batch
         if batch is None:
             raise FairpipeError(f"{self.path} has a header but no rows. Add the data below it.")
-        if names := sorted({self.header.names[first] for first in self._twins.values()}):
+        if names := sorted({self.header.names[first] for first in repeated.values()}):
             self._source.notes.append(f"repeats the column(s) {listed(names)}, with equal values")
 
-    def _check_twins(self, batch: Batch) -> None:
-        for twin, first in self._twins.items():
-            pairs = zip(batch.columns[first].texts(), batch.columns[twin].texts(), strict=True)
-            for number, (one, other) in zip(batch.row_numbers, pairs, strict=True):
-                if one != other:
-                    raise FairpipeError(
-                        f"{self.path}: {self.header.names[first]!r} names more than one column "
-                        f"(numbers {first + 1} and {twin + 1}), and they differ in row "
-                        f"{number:,}. Rename all but the one you mean."
-                    )
-
-    def texts(self, batch: Batch, position: int) -> Sequence[str]:
+    def texts(self, batch: Batch, name: str | int) -> Sequence[str]:
         """As typed, but empty where a cell is one of the missing words."""
+        position = name if isinstance(name, int) else self.position(name)
         texts = batch.columns[position].texts()
-        if len(longest := max(texts, key=len)) > MAX_FIELD_CHARACTERS:
-            raise FairpipeError(
-                f"{self.path}, row {batch.row_numbers[texts.index(longest)]:,}: a field has over "
-                f"{MAX_FIELD_CHARACTERS:,} characters. Shorten it."
-            )
         texts = ["" if text in self.missing else encodable(text) for text in texts]
-        self._doubtful.setdefault(position, set()).update(often_missing(texts))
+        self._doubtful[self.header.names[position]].update(often_missing(texts))
         return texts
 
+    def numbers(self, batch: Batch, name: str) -> np.ndarray:
+        """In float64, with NaN for what is missing."""
+        return self._numbers.read_column(batch, self.position(name), name)
+
+    def categories(self, batch: Batch, name: str) -> Categories:
+        reader = CategoryReader(name, self.missing, limit=np.inf)
+        reader.add(batch.columns[self.position(name)])
+        return reader.finish()
+
+    def features(self, batch: Batch, fitted: Sequence[FeatureColumn]) -> np.ndarray:
+        """[rows, width], read as a model's `fitted` columns were. An unknown category is NaN."""
+        width, blocks = sum(column.width for column in fitted), []
+        for column in fitted:
+            position = self.position(column.name)
+            if column.categories is not None:
+                block = self._known_codes(batch.columns[position], column)[:, None]
+            else:
+                block = self._numbers.read_feature(batch, position, column.name)
+            if block.shape[1] != column.width:
+                raise FairpipeError(
+                    f"column {column.name!r} holds {block.shape[1]} number(s) a row, but the model "
+                    f"was fitted on {column.width}. Make the features as they were for fitting."
+                )
+            blocks.append(block)
+        return storable(np.concatenate(blocks, axis=1), width)
+
     def notes(self) -> list[str]:
-        """What was assumed or skipped so far."""
+        """What was assumed or skipped. Call it last: it refuses an ambiguous decimal mark."""
         notes = [f"{self.path} {note}" for note in dict.fromkeys(self._source.notes)]
         if skipped := self._source.skipped:
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in skipped.items())
             notes.append(f"{self.path}: skipped rows: {kinds}")
-        for position, words in self._doubtful.items():
-            notes += doubtful_notes(self.header.names[position], sorted(words), "a text")
-        return notes
+        for name, words in self._doubtful.items():
+            notes += doubtful_notes(name, sorted(words), "a text")
+        notes += [
+            f"column {name!r}: {unseen.total():,} row(s) hold a category that the model does not "
+            f"know ({listed(list(unseen))}), which was read as missing"
+            for name, unseen in self._unseen.items()
+        ]
+        return notes + self._numbers.finish()
+
+    def _known_codes(self, cells: Column, fitted: FeatureColumn) -> np.ndarray:
+        known = codes_by_key(fitted.categories)
+        rows, spellings = cells.distinct()
+        keys = ["" if spelling in self.missing else name_key(spelling) for spelling in spellings]
+        for spelling, key, count in zip(spellings, keys, np.bincount(rows), strict=True):
+            if key and key not in known:
+                self._unseen[fitted.name][tidied(spelling)] += int(count)
+        return np.array([known.get(key, np.nan) for key in keys], float)[rows]
+
+    def _check_repeated_columns(self, batch: Batch) -> None:
+        for later, first in self._repeated.items():
+            texts = (np.array(batch.columns[at].texts(), object) for at in (first, later))
+            if (differing := np.not_equal(*texts)).any():
+                raise FairpipeError(
+                    f"{self.path}: {self.header.names[first]!r} names more than one column "
+                    f"(numbers {first + 1} and {later + 1}), and they differ in row "
+                    f"{batch.row_numbers[differing.argmax()]:,}. Rename all but the one you mean."
+                )
 
 
 @dataclass(frozen=True)
 class Table:
-    """Some columns of a file, under the names that they were asked for by."""
+    """Some columns of a table, under the names that they were asked for by."""
 
     row_numbers: np.ndarray
     texts: dict[str, list[str]]
     categories: dict[str, Categories]
     features: np.ndarray  # [rows, features], with NaN for a gap and a code for a category
     feature_columns: list[FeatureColumn]
+    left_out: list[str]  # columns that were asked for as features, but hold identifiers
     positions: dict[str, int]  # of all but the features: two names may mean one column
     notes: list[str]  # what was assumed, merged or skipped: tell the user
     numbers: dict[str, np.ndarray]  # float64, with NaN for what is missing
     identifiers: dict[str, np.ndarray]  # codes in the order of their first rows, or MISSING
-    input: InputFile
+    input: InputFile | None  # None for a data frame
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     @property
     def sha256(self) -> str:
-        """Of the input as it came, worked out when first asked for."""
-        return self.input.sha256
+        """Of the file as it came, or of the columns that were read from a data frame."""
+        if self.input:
+            return self.input.sha256
+        codes = [column.codes for column in self.categories.values()]
+        arrays = [self.features, *codes, *self.numbers.values(), *self.identifiers.values()]
+        return digest(self.texts, *arrays, length=64)
 
 
 def read_table(
-    path: Path,
+    source: Any,
     *,
     texts: Sequence[str] = (),
     categories: Sequence[str] = (),
     features: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    exclude: Sequence[str] = (),
     numbers: Sequence[str] = (),
     identifiers: Sequence[str] = (),
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> Table:
-    """Read `texts` as typed, `categories` as names and `features` as one matrix.
+    """Read some columns whole, from a path, a data frame or a dict of columns.
 
-    `categorical` are features too, whose numbers are names. A wildcard spares the other roles.
-    `numbers` are single columns that may have gaps, and `identifiers` may all be different.
+    `texts` stay as typed, `categories` are names, `numbers` may have gaps, and `identifiers` may
+    all differ. `features` become one matrix, with the `categorical` ones, whose numbers are names.
+    Among those two `*` is a wildcard, which passes over the other roles and what is in `exclude`.
     """
     single = [*texts, *categories, *numbers, *identifiers]
-    file = TableFile(path, [*single, *features, *categorical], options=options)
+    file = TableFile(source, [*single, *features, *categorical, *exclude], options=options)
     positions = {name: file.position(name) for name in single}
-    named_features = file.positions([one for one in (*features, *categorical) if "*" not in one])
-    for name, position in positions.items():
-        if position in named_features:
-            raise FairpipeError(
-                f"{file.path}: column {name!r} has another role, so it cannot be a feature too. "
-                "Leave it out of the features."
-            )
-    matched = file.positions([*features, *categorical])
-    spared = [matched.pop(position) for position in positions.values() if position in matched]
-    if spared and not matched:
-        raise FairpipeError(
-            f"{file.path}: the features match only {listed(spared)}, which has another role. "
-            "Name other columns."
-        )
-    number_reader = file.number_reader(matched)
+    matched = _feature_positions(file, [*features, *categorical], exclude, positions)
     is_category = dict.fromkeys(file.positions(categorical), True)
-    feature_reader = FeatureReader(number_reader, file.missing, is_category)
+    feature_reader = FeatureReader(file.number_reader(matched), file.missing, is_category)
     text_cells: dict[str, list[str]] = {name: [] for name in texts}
     number_blocks: dict[str, list[np.ndarray]] = {name: [] for name in numbers}
     category_readers = {name: CategoryReader(name, file.missing) for name in categories}
     identifier_readers = {name: IdentifierReader(name, file.missing) for name in identifiers}
     row_numbers = []
-    for batch in file.batches([*positions.values(), *number_reader.columns]):
+    for batch in file.batches([*positions.values(), *matched]):
         row_numbers.append(batch.row_numbers.astype(np.uint32))
         for name, cells in text_cells.items():
-            cells += file.texts(batch, positions[name])
+            cells += file.texts(batch, name)
         for name, blocks in number_blocks.items():
-            blocks.append(number_reader.read_column(batch, positions[name], name))
+            blocks.append(file.numbers(batch, name))
         for readers in (category_readers, identifier_readers):
             for name, reader in readers.items():
                 reader.add(batch.columns[positions[name]])
         feature_reader.add(batch)
+    # Each column's batches are popped, so that they are freed before the next column is joined.
     named = {name: category_readers.pop(name).finish() for name in list(category_readers)}
     matrix, feature_columns = feature_reader.finish()
-    notes = file.notes() + number_reader.finish() + feature_reader.notes
+    if matched and not (feature_columns or texts):
+        raise FairpipeError(
+            f"{file.path}: the only feature(s), {listed(feature_reader.left_out)}, hold row "
+            "numbers or other identifiers. Name other columns."
+        )
+    notes = file.notes() + feature_reader.notes
     notes += [note for column in named.values() for note in column.notes]
-    notes += [note for one in identifier_readers.values() for note in one.notes()]
+    notes += [note for reader in identifier_readers.values() for note in reader.notes()]
     return Table(
         row_numbers=np.concatenate(row_numbers),
         texts=text_cells,
         categories=named,
         features=matrix,
         feature_columns=feature_columns,
+        left_out=feature_reader.left_out,
         positions=positions,
         notes=notes,
         numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
-        identifiers={name: one.finish() for name, one in identifier_readers.items()},
+        identifiers={name: reader.finish() for name, reader in identifier_readers.items()},
         input=file.input,
     )
 
 
-def _open_source(
-    file: InputFile, encoding: str | None, wanted: Sequence[str], every_column: bool
+def _feature_positions(
+    file: TableFile, features: Sequence[str], exclude: Sequence[str], other_roles: dict[str, int]
+) -> dict[int, str]:
+    named = file.positions([name for name in features if "*" not in name])
+    for name, position in other_roles.items():
+        if position in named:
+            raise FairpipeError(
+                f"{file.path}: column {name!r} has another role, so it cannot be a feature too. "
+                "Leave it out of the features."
+            )
+    matched, taken = file.positions(features), {*other_roles.values(), *file.positions(exclude)}
+    if matched and matched.keys() <= taken:
+        raise FairpipeError(
+            f"{file.path}: the features match only {listed(list(matched.values()))}, which has "
+            "another role or is excluded. Name other columns."
+        )
+    return {position: name for position, name in matched.items() if position not in taken}
+
+
+def _open_file(
+    file: InputFile, options: ReadOptions, wanted: Sequence[str], every_column: bool
 ) -> Source:
     # Arrow and calamine are slow to import, so a CSV file does without them.
     if file.local.is_dir():
@@ -241,4 +315,4 @@ def _open_source(
 
         return WorkbookSource(file, wanted)
     is_json = file.suffix in JSON_SUFFIXES or _JSON_START.match(start.replace(b"\0", b""))
-    return (JsonSource if is_json else DelimitedSource)(file, encoding, wanted, every_column)
+    return (JsonSource if is_json else DelimitedSource)(file, options, wanted, every_column)

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -12,6 +12,7 @@ from fairpipe.tables.columns import Batch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header
 from fairpipe.tables.limits import MAX_LINE_BYTES
+from fairpipe.tables.options import ReadOptions
 
 _DECIDING_LINE = re.compile(rb"(?:[\1-\x7f]{2,}\n)?([\0-\x7f]*.*)")
 _ENCODINGS = ["utf-8", "utf-8-sig", "cp1252"]
@@ -22,13 +23,13 @@ class Source(ABC):
     header: Header
     delimiter = ""
 
-    def __init__(self, file: InputFile) -> None:
-        self.file, self.path = file, file.path
+    def __init__(self, path: object) -> None:
+        self.path = path
         self.notes: list[str] = []
         self.skipped: Counter[str] = Counter()  # by kind of row
 
     @abstractmethod
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterable[Batch]:
         """The data rows, with the columns at these positions."""
 
     def empty(self) -> FairpipeError:
@@ -36,9 +37,10 @@ class Source(ABC):
 
 
 class TextSource(Source):
-    def __init__(self, file: InputFile, encoding: str | None) -> None:
-        super().__init__(file)
-        self._encoding = encoding or self._detected_encoding()
+    def __init__(self, file: InputFile, encoding: ReadOptions) -> None:
+        super().__init__(file.path)
+        self.file, self._legacy = file, encoding.legacy_encoding
+        self._encoding = encoding.encoding or self._detected_encoding()
 
     @contextmanager
     def opened(self) -> Iterator[TextIO]:
@@ -70,6 +72,8 @@ class TextSource(Source):
             start = next((one for one in chunks if not one.isascii() or 0 in one[:4]), b"")
             sample = _DECIDING_LINE.findall(start + file.read(2**12))[0]
         found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+        if found["encoding"] == "cp1252" and self._legacy != "cp1252":
+            return self._legacy
         if found["encoding"] == "cp1252":
             self.notes.append(
                 "is not UTF-8, so it was read as Windows-1252. If names look garbled, give its "

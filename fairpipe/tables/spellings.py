@@ -4,12 +4,15 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from fairpipe.tables.headers import folded, listed
 
+MIDNIGHT = " 00:00:00"  # a date and this time is the date
 # 1.0 is 1. But 1.000 may be a thousand, and 1.10 and 007 may be codes, so those stay as typed.
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)([.,](?!000$)0+)?")
 _SCIENTIFIC = re.compile(r"[-+]?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.*")
 _OFTEN_MISSING = {"na", "n/a", "#n/a", "nan", "nat", "<na>", "-", "--", "?", "."}
 _OFTEN_MISSING |= {"null", "(null)", "[null]", "none", "nil", "\\n", "n.a."}  # \N, in lower case
 _OFTEN_MISSING |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  # Excel's
@@ -18,6 +21,10 @@ _OFTEN_MISSING |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  
 def name_key(name: str) -> str:
     """Equal for spellings of one name."""
     key = folded(name)
+    if _DATE_AND_TIME.fullmatch(key):
+        with suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(key.upper())
+            return str(time.astimezone(UTC) if time.tzinfo else time).removesuffix(MIDNIGHT)
     if _SCIENTIFIC.fullmatch(key):
         key = str(float(key))
     if whole := _WHOLE_NUMBER.fullmatch(key):

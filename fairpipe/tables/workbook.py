@@ -21,7 +21,8 @@ _DAMAGE = (BadZipFile, CalamineError, LookupError, OSError, RuntimeError, Syntax
 
 class WorkbookSource(Source):
     def __init__(self, file: InputFile, wanted: Sequence[str]) -> None:
-        super().__init__(file)
+        super().__init__(file.path)
+        self.file = file
         try:
             sheets = read_sheets(file)
         except FairpipeError:
