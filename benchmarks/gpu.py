@@ -48,7 +48,7 @@ def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
 
     table, agrees = [], True
     for name, method in all_methods().items():
-        if method.reads_texts:
+        if method.reads != "features":
             continue
         cut = blocks(expand(method), 2)
         for block in [cut[0], *cut[1:][-1:]]:  # the first and the last differ in their switches

@@ -23,6 +23,22 @@ def device_name(requested: str) -> str:
     return requested
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA has a type for it."""
+    phrases = ("out of memory", "can't allocate memory", "Invalid buffer size")
+    is_cuda = type(error).__name__ == "OutOfMemoryError"
+    return is_cuda or any(phrase in str(error) for phrase in phrases)
+
+
+def release_memory() -> None:
+    """Call it after the `except` block: until then the error holds the failed attempt's tensors."""
+    import torch
+
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
 @cache
 def _automatic() -> str:
     """Never `mps`, which has to be asked for by name."""

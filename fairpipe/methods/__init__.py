@@ -1,4 +1,4 @@
-"""The methods, one small file for each method or family."""
+"""The methods, one small file for each method or family. Importing this does not import torch."""
 
 from fairpipe.methods.catalogue import all_methods, blocks, expand, method_named, train_block
 

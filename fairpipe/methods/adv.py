@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.colours import PINK
 from fairpipe.training.layers import Heads, affine, cross_entropy, initial_layer
 from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.stack import Batch
@@ -20,6 +21,7 @@ from fairpipe.training.stack import Batch
 
 class DiverseAdversaries(StackedMethod):
     name = "adv"
+    label, family, colour = "ADV", "paper", PINK
     depth = 2
     default_grid: ClassVar[Grid] = {"lam": [0.3, 1, 3], "diversity": 10}
     lam: NonNegativeFloat = 1.0

@@ -14,6 +14,7 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import Grid
+from fairpipe.methods.colours import VERMILION
 from fairpipe.methods.logit_adjust import LogitAdjust
 from fairpipe.training.layers import Heads
 from fairpipe.training.stack import Batch
@@ -21,6 +22,7 @@ from fairpipe.training.stack import Batch
 
 class AutoLogit(LogitAdjust):
     name = "auto_logit"
+    label, family, colour = "auto (logits only)", "ours", VERMILION
     default_grid: ClassVar[Grid] = {"tau": [1, 1.25, 1.5], "dropout": [0, 0.3]}
     averaged_epochs = 2
     class_balance: NonNegativeFloat = 0.6  # κ: 0 aims at accuracy, 1 at mean recall

@@ -1,61 +1,21 @@
-"""What a method is. An instance is one configuration; its fields are the hyperparameters."""
+"""The base of the methods that are a loss on the stacked trainer."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
-from fairpipe.schema import Params
+from fairpipe.methods.interface import Grid, Method
 from fairpipe.training.layers import Heads, affine, initial_layer, tanh_layer
 from fairpipe.training.network import Layer, Network
 from fairpipe.training.predictor import Trained
-from fairpipe.training.problem import Problem, Rows, TrainingParams
+from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.stack import Batch
 from fairpipe.training.stacked import train_stack
 from fairpipe.training.workers import ComputeParams
 
-Grid = dict[str, Any]  # a list of values, or one value, for each hyperparameter
-
-
-class Method(Params):
-    name: ClassVar[str]
-    default_grid: ClassVar[Grid] = {}  # what `fairpipe fit` searches
-    dials: ClassVar[tuple[str, ...]] = ()  # fields that may differ in a block, besides floats
-    baseline: ClassVar[str | None] = None  # a method whose run becomes `Problem.baseline`
-    infers_group: ClassVar[bool] = False  # in order to predict, which some uses forbid
-    reads_texts: ClassVar[bool] = False
-    trains_encoder: ClassVar[bool] = False  # so it gets `TokenTrainingParams` and no features
-    needs_every_group: ClassVar[bool] = True  # so training rows without one get one drawn
-
-    @property
-    def needs_pool(self) -> bool:
-        return False
-
-    def inputs(self, rows: Rows) -> Any:
-        """What its predictor reads."""
-        return rows.features
-
-    def block_key(self) -> tuple[Any, ...]:
-        """Configurations with equal keys can be trained together."""
-        fixed = [
-            (field, value)
-            for field, value in self
-            if not isinstance(value, float) and field not in self.dials
-        ]
-        return type(self), *fixed
-
-    @classmethod
-    def train(
-        cls,
-        configs: Sequence[Self],
-        problem: Problem,
-        training: Any,
-        seed: int,
-        compute: ComputeParams,
-    ) -> list[Trained]:
-        """One result for each configuration of a block (see `fairpipe.methods.blocks`)."""
-        raise NotImplementedError
+__all__ = ["Grid", "Method", "StackedMethod"]
 
 
 class StackedMethod(Method):
@@ -65,6 +25,7 @@ class StackedMethod(Method):
     `heads["rho"]`, a vector with an entry for each head, and never as `self.rho`.
     """
 
+    stacked = True
     depth: ClassVar[int] = 1  # tanh layers, unless training.hidden is 0
     averaged_epochs: ClassVar[int] = 0  # see `Objective`
 

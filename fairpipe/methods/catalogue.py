@@ -13,10 +13,10 @@ from types import ModuleType
 from typing import Any
 
 from fairpipe.errors import FairpipeError
-from fairpipe.methods.base import Grid, Method, StackedMethod
+from fairpipe.hardware import is_out_of_memory, release_memory
+from fairpipe.methods.interface import Grid, Method
 from fairpipe.progress import say
 from fairpipe.schema import Params
-from fairpipe.training.devices import is_out_of_memory, release_memory
 from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem
 from fairpipe.training.workers import ComputeParams
@@ -30,7 +30,7 @@ def all_methods() -> dict[str, type[Method]]:
     files = pkgutil.walk_packages([str(Path(__file__).parent)], "fairpipe.methods.")
     sources = [importlib.import_module(file.name) for file in files]
     found: dict[str, type[Method]] = {}
-    for method in [one for source in sources for one in _methods_in(source)] + _outside_methods():
+    for method in itertools.chain(*map(_methods_in, sources), _plug_ins()):
         if (other := found.setdefault(method.name, method)) is not method:
             raise FairpipeError(
                 f"{other.__module__} and {method.__module__} both have a method named "
@@ -45,7 +45,7 @@ def _methods_in(source: object) -> list[type[Method]]:
     return [value for value in classes if "name" in vars(value)]
 
 
-def _outside_methods() -> list[type[Method]]:
+def _plug_ins() -> list[type[Method]]:
     """An entry names a class, or a module of them. A broken one must not stop the others."""
     found = []
     for entry in entry_points(group=ENTRY_POINTS):
@@ -83,7 +83,7 @@ def blocks(configs: Iterable[Method], size: int) -> list[list[Method]]:
         alike[config.block_key()].append(config)
     cut = []
     for members in alike.values():
-        length = size if isinstance(members[0], StackedMethod) else len(members)
+        length = size if members[0].stacked else len(members)
         cut += [members[start : start + length] for start in range(0, len(members), length)]
     return cut
 

@@ -14,6 +14,7 @@ from pydantic import Field, PositiveFloat
 
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.colours import WINE
 from fairpipe.methods.counts import within_class_weights
 from fairpipe.methods.linear import fit_logistic
 from fairpipe.methods.refitting import hidden_rows, plain_trunk, with_status
@@ -25,8 +26,9 @@ from fairpipe.training.workers import ComputeParams
 
 class Dfr(Method):
     name = "dfr"
+    label, family, colour = "DFR", "baseline", WINE
     default_grid: ClassVar[Grid] = {"c": [0.01, 0.1, 1], "balance_classes": [False, True]}
-    dials = ("balance_classes",)
+    stackable_fields = ("balance_classes",)
     c: PositiveFloat = 0.1  # inverse L2 penalty of the refit
     balance_classes: bool = True  # besides the groups within each class
     held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell

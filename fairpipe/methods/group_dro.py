@@ -11,12 +11,14 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.colours import WINE
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
 
 
 class GroupDro(StackedMethod):
     name = "group_dro"
+    label, family, colour = "group DRO", "baseline", WINE
     default_grid: ClassVar[Grid] = {"step": [0.001, 0.01, 0.1]}
     step: NonNegativeFloat = 0.01
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import NonNegativeInt
 
 from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.colours import GREEN
 from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
 from fairpipe.methods.refitting import hidden_rows, plain_trunk, with_status
 from fairpipe.training.predictor import Trained
@@ -16,8 +17,10 @@ from fairpipe.training.workers import ComputeParams
 
 class Inlp(NullspaceParams, Method):
     name = "inlp"
+    label, family, colour = "INLP", "paper", GREEN
     default_grid: ClassVar[Grid] = {"directions": [1, 2, 5, 10, 20, 40]}
-    dials = ("directions",)
+    baseline, cpu_only = "vanilla", True
+    stackable_fields = ("directions",)
     directions: NonNegativeInt = 10  # how many to remove
     # Ravfogel et al. learn the directions on the whole balanced pool, whatever the setting.
     learn_on: Literal["train", "pool"] = "train"

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.colours import BLUE, ORANGE, SKY
 from fairpipe.methods.reweighting import ClassWeighted, InstanceWeighted
 from fairpipe.training.layers import (
     Heads,
@@ -61,6 +62,7 @@ class Ldam(_Margin):
     """mean ℓ′"""
 
     name = "ldam"
+    label, family, colour = "LDAM", "paper", SKY
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         return self.row_losses(heads, batch).mean(dim=1)
@@ -70,18 +72,21 @@ class LdamClassWeighted(_Margin, ClassWeighted):
     """Σ a_y ℓ′ / Σ a_y"""
 
     name = "ldam_cw"
+    label, family, colour = "LDAM_cw", "paper", SKY
 
 
 class LdamInstanceWeighted(_Margin, InstanceWeighted):
     """mean ω_yg ℓ′"""
 
     name = "ldam_iw"
+    label, family, colour = "LDAM_iw", "paper", SKY
 
 
 class LdamRegularised(_Margin):
     """mean ℓ′ + ρ · penalty, the penalty reading p = softmax(z), with no scale or margin."""
 
     name = "ldam_reg"
+    label, family, colour = "LDAM_reg", "paper", BLUE
     default_grid: ClassVar[Grid] = {"scale": [1], "rho": [0.3, 1, 3, 10, 30, 100]}
     rho: NonNegativeFloat = 1.0
     formula: Literal["coded", "printed"] = "coded"
@@ -115,6 +120,7 @@ class LdamAdversarial(_Margin):
     """mean ℓ′ + mean CE(A(R_λ(h)), g), for an affine adversary A behind a gradient reversal R."""
 
     name = "ldam_adv"
+    label, family, colour = "LDAM_adv", "paper", ORANGE
     default_grid: ClassVar[Grid] = {"scale": [1, 10], "lam": [0.1, 0.3, 1, 3]}
     lam: NonNegativeFloat = 1.0
 

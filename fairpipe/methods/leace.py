@@ -13,6 +13,7 @@ import torch
 from torch.nn import functional
 
 from fairpipe.methods.base import Method
+from fairpipe.methods.colours import OLIVE
 from fairpipe.methods.vanilla import train_plain
 from fairpipe.training.network import Layer, Network
 from fairpipe.training.predictor import Trained
@@ -24,6 +25,7 @@ _CHUNK_ROWS = 4096
 
 class Leace(Method):
     name = "leace"
+    label, family, colour = "LEACE", "baseline", OLIVE
 
     @classmethod
     def train(

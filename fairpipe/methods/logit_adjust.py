@@ -10,6 +10,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.colours import OLIVE
 from fairpipe.methods.counts import association
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
@@ -17,6 +18,7 @@ from fairpipe.training.stack import Batch
 
 class LogitAdjust(StackedMethod):
     name = "logit_adjust"
+    label, family, colour = "logit adjustment", "baseline", OLIVE
     default_grid: ClassVar[Grid] = {"tau": [0.5, 1, 1.5, 2]}
     tau: NonNegativeFloat = 1.0
 

@@ -12,6 +12,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.colours import INDIGO
 from fairpipe.methods.linear import fit_logistic
 from fairpipe.training.layers import Heads, affine, cross_entropy
 from fairpipe.training.perturbation import protected_objective, scaled_direction
@@ -21,6 +22,7 @@ from fairpipe.training.stack import Batch
 
 class PerturbSentence(StackedMethod):
     name = "perturb_sentence"
+    label, family, colour = "sentence perturbation (frozen features)", "paper", INDIGO
     default_grid: ClassVar[Grid] = {"epsilon": [0.01, 0.03, 0.1, 0.3]}
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the training features' mean norm

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from fairpipe.hardware import device_name
 from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.colours import BLACK, BLUE, GREEN, GREY, INDIGO, ORANGE, PINK, SKY
 from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
 from fairpipe.storage import digest
 from fairpipe.training.devices import has_bfloat16, matmul_precision
@@ -34,13 +35,10 @@ def _tokenised(problem: Problem) -> tuple[TokenCorpus, list[np.ndarray]]:
 
 
 class TokenMethod(Method):
-    reads_texts = trains_encoder = True
+    reads, trains_encoder = "texts", True
     baseline: ClassVar[str | None] = "finetuned"
     # Only checkpoints within this of the baseline's dev accuracy compete on their gap.
     tolerance: float = Field(0.02, ge=0, le=1)
-
-    def inputs(self, rows: Rows) -> Any:
-        return rows.texts
 
     def floor(self, problem: Problem) -> float | None:
         if problem.baseline is None:
@@ -51,6 +49,7 @@ class TokenMethod(Method):
 
 class PerturbWord(Perturbation, TokenMethod):
     name = "perturb_word"
+    label, family, colour = "word perturbation", "paper", INDIGO
     default_grid: ClassVar[Grid] = {"epsilon": [0.05, 0.15, 0.3, 0.5]}
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the mean norm at the site, not a length
@@ -100,28 +99,33 @@ class PerturbWord(Perturbation, TokenMethod):
 
 class PerturbSentenceFinetuned(PerturbWord):
     name = "perturb_sentence_finetuned"
+    label, family, colour = "sentence perturbation", "paper", BLUE
     site: Literal["word", "sentence"] = "sentence"
 
 
 class PerturbEntropy(PerturbWord):
     name = "perturb_entropy"
+    label, family, colour = "entropy perturbation", "paper", SKY
     direction: Direction = "entropy"
     update_protected_head: bool = False
 
 
 class PerturbNoise(PerturbWord):
     name = "perturb_noise"
+    label, family, colour = "random noise", "paper", GREY
     direction: Direction = "noise"
 
 
 class PerturbWordFrozen(PerturbWord):
     name = "perturb_word_frozen"
+    label, family, colour = "word (frozen encoder)", "paper", ORANGE
     baseline: ClassVar[str | None] = "finetuned_frozen"
     train_encoder: bool = False
 
 
 class PerturbWordStatic(PerturbWord):
     name = "perturb_word_static"
+    label, family, colour = "word (fixed head)", "paper", PINK
     update_protected_head: bool = False
 
 
@@ -129,6 +133,7 @@ class PerturbControl(PerturbWord):
     """No perturbation: what choosing the checkpoint on its gap achieves alone."""
 
     name = "perturb_control"
+    label, family, colour = "control (ε = 0)", "paper", GREY
     default_grid: ClassVar[Grid] = {}
     direction: Direction = "none"
     epsilon: NonNegativeFloat = 0.0
@@ -138,6 +143,7 @@ class Finetuned(PerturbControl):
     """Plain fine-tuning, at its most accurate checkpoint."""
 
     name = "finetuned"
+    label, family, colour = "fine-tuned", "paper", BLACK
     baseline: ClassVar[str | None] = None
 
 
@@ -145,6 +151,7 @@ class FinetunedFrozen(Finetuned):
     """The task head alone: what the perturbation on a frozen encoder is measured from."""
 
     name = "finetuned_frozen"
+    label, family, colour = "frozen encoder", "paper", ORANGE
     train_encoder: bool = False
 
 
@@ -152,8 +159,9 @@ class InlpFinetuned(TokenMethod):
     """INLP on the hidden layer of the plainly fine-tuned model."""
 
     name = "inlp_finetuned"
+    label, family, colour = "INLP (fine-tuned)", "paper", GREEN
     default_grid: ClassVar[Grid] = {"directions": [1, 2, 5, 10, 20, 40]}
-    dials = ("directions",)
+    stackable_fields = ("directions",)
     directions: PositiveInt = 10
 
     @classmethod

@@ -13,6 +13,7 @@ import torch
 from pydantic import NonNegativeFloat
 
 from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.colours import OLIVE
 from fairpipe.methods.counts import association
 from fairpipe.methods.linear import fit_logistic
 from fairpipe.methods.refitting import with_status
@@ -25,8 +26,10 @@ from fairpipe.training.workers import ComputeParams
 
 class Postprocess(Method):
     name = "postprocess"
+    label, family, colour = "post-processing", "baseline", OLIVE
     default_grid: ClassVar[Grid] = {"strength": [0.5, 1, 1.5, 2]}
     infers_group = True
+    baseline, cpu_only = "vanilla", True
     strength: NonNegativeFloat = 1.0
 
     @classmethod

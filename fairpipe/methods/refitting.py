@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from fairpipe.methods.vanilla import train_plain
 from fairpipe.training.network import Layer, Network
@@ -24,7 +25,11 @@ def plain_trunk(
 
 
 def hidden_rows(trunk: Trained, rows: Rows) -> Rows:
-    return replace(rows, features=trunk.network.represent(torch.tensor(rows.features)).numpy())
+    """The rows as the output layer reads them."""
+    values = torch.tensor(rows.features)
+    for weight, bias in trunk.network.hidden:
+        values = functional.linear(values, torch.tensor(weight), torch.tensor(bias)).tanh()
+    return replace(rows, features=values.numpy())
 
 
 def with_status(original: Trained, network: Network, problem: Problem) -> Trained:

@@ -4,6 +4,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import StackedMethod
+from fairpipe.methods.colours import GREY, WINE
 from fairpipe.methods.counts import Beta, effective_weights, within_class_weights
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
@@ -19,6 +20,7 @@ class ClassWeighted(_Reweighted):
     """Σ a_y ℓ / Σ a_y"""
 
     name = "cw"
+    label, family, colour = "CW", "paper", GREY
     beta: Beta = 0.9999
 
     def constants(self, counts: Tensor) -> Heads:
@@ -34,6 +36,7 @@ class Focal(ClassWeighted):
     """mean (1 − exp(−u))^γ u with u = a_y ℓ: class-weighted, as Subramanian et al. ran it."""
 
     name = "focal"
+    label, family, colour = "FOCAL", "paper", GREY
     gamma: NonNegativeFloat = 1.0
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
@@ -51,6 +54,7 @@ class InstanceWeighted(_CellWeighted):
     """mean ω_yg ℓ, with ω from the cell's effective number of rows."""
 
     name = "iw"
+    label, family, colour = "IW", "paper", GREY
     beta: Beta = 0.9999
 
     def constants(self, counts: Tensor) -> Heads:
@@ -61,6 +65,7 @@ class Balanced(_CellWeighted):
     """mean ω_yg ℓ, with true inverse frequencies within each class."""
 
     name = "balanced"
+    label, family, colour = "balanced", "baseline", WINE
 
     def constants(self, counts: Tensor) -> Heads:
         return {"cell_weights": within_class_weights(counts)}

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from fairpipe.methods.base import StackedMethod
+from fairpipe.methods.colours import BLACK
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, TrainingParams
@@ -12,6 +13,7 @@ from fairpipe.training.workers import ComputeParams
 
 class Vanilla(StackedMethod):
     name = "vanilla"
+    label, family, colour = "vanilla", "paper", BLACK
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         return cross_entropy(self.logits(heads, batch.inputs), batch.labels).mean(dim=1)
@@ -20,5 +22,5 @@ class Vanilla(StackedMethod):
 def train_plain(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
 ) -> Trained:
-    """The vanilla head, for the methods that start from it."""
-    return Vanilla.train([Vanilla()], problem, training, seed, compute)[0]
+    """The vanilla head, for the methods that start from it. The runner may have trained it."""
+    return problem.baseline or Vanilla.train([Vanilla()], problem, training, seed, compute)[0]

@@ -1,90 +1,91 @@
 """Keys for everything that decides a run: its rows, its code and the libraries under it."""
 
 import ast
-import re
 import sys
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.metadata import packages_distributions, version
-from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairpipe.encoders.tokens import TokenEncoderParams
+from fairpipe.methods import all_methods
+from fairpipe.methods.interface import Method
 from fairpipe.storage import digest
-from fairpipe.training.problem import Rows
 
-_SOLVERS = ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure", "transformers")
-# These move bytes, or make inputs that are keyed by their content.
-_PLUMBING = re.compile(
-    r"fairpipe\.(corpora|tables|errors|progress|storage|hardware|evaluation\.records"
-    r"|search\.(keys|store)|training\.(memory|workers))\b"
-)
-_HASHED_ROWS = 8192  # at a time, so that wide features stay on disk
+if TYPE_CHECKING:
+    from fairpipe.encoders.tokens import TokenEncoderParams
 
-
-def rows_key(data: Rows, ids: np.ndarray) -> list[str]:
-    chunks = np.split(ids, range(_HASHED_ROWS, len(ids), _HASHED_ROWS))
-    return [digest(*map(_content, vars(data.take(chunk)).values())) for chunk in chunks]
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure", "transformers")
+# What every method trains with. Several start from `vanilla`.
+_TRAINER = ("training/*.py", "methods/vanilla.py", "search/runner.py", "evaluation/metrics.py")
+_TOKEN_TRAINER = ("training/tokens/*.py", "encoders/tokens/*.py")
+# What a method that makes its own features, and aims at the goal, builds on.
+_FOR_INPUTS = ("data/inputs.py", "data/scaling.py", "data/splitting.py", "evaluation/criteria.py")
 
 
-def encoder_key(params: TokenEncoderParams, texts: np.ndarray) -> str:
-    """By its tokens and weights, so that a changed folder is another encoder."""
+def content_key(value: Any) -> Any:
+    """Arrays, sparse matrices and dataclasses of them, as small JSON values."""
+    if is_dataclass(value):
+        return content_key(vars(value))
+    if isinstance(value, dict):
+        return {name: content_key(part) for name, part in value.items()}
+    if isinstance(value, np.ndarray):
+        return digest(value.tolist() if value.dtype == object else value)
+    if hasattr(value, "indptr"):
+        return digest(value.data, value.indices, value.indptr, value.shape)
+    return value
+
+
+def encoder_key(params: "TokenEncoderParams", texts: np.ndarray) -> str:
+    """By its tokens and weights too, so that a changed folder is another encoder."""
     tokens, encoder = params.load(texts.tolist())
     weights = (weight.numpy() for weight in encoder.state_dict().values())
-    return digest(tokens.ids, tokens.lengths, encoder.options(), *weights)
+    return digest(params.model_dump(mode="json"), tokens.ids, encoder.options(), *weights)
 
 
 @cache
-def code_key(*modules: str) -> str:
-    """For these modules, what they import from their own packages, and the libraries' versions.
+def code_key(method: type[Method]) -> str:
+    """For the method's own code, the code that methods share, and the libraries' versions.
 
-    Comments, docstrings and layout do not count.
+    Another method's file does not count, and nor do comments, docstrings and layout.
     """
-    packages = {module.partition(".")[0] for module in modules}
-    waiting, sources = list(modules), {}
-    while waiting:
-        name = waiting.pop()
-        if name in sources or _PLUMBING.match(name) or name.partition(".")[0] not in packages:
-            continue
-        if path := _file_of(name):
-            sources[name], imported = _parsed(name, path)
-            waiting += imported
-    outside = packages - {"fairpipe"}  # whose compiled parts and data have no source to read
-    installed = [name for one in outside for name in packages_distributions().get(one, [])]
-    return digest(sources, {name: version(name) for name in [*_SOLVERS, *installed]})
+    modules = {base.__module__ for base in method.__mro__ if issubclass(base, Method)}
+    patterns = _TRAINER + _TOKEN_TRAINER * method.trains_encoder
+    patterns += _FOR_INPUTS * (method.reads == "inputs")
+    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern)}
+    files.update(_helper_files(), *map(_files_of, modules))
+    plug_ins = {module.partition(".")[0] for module in modules} - {"fairpipe"}
+    installed = [name for package in plug_ins for name in packages_distributions().get(package, [])]
+    versions = {name: version(name) for name in [*_LIBRARIES, *installed]}
+    return digest(sorted(map(_code_of, files)), versions)
 
 
-def _content(column: Any) -> Any:
-    if isinstance(column, np.ndarray):
-        return column.tolist() if column.dtype == object else column
-    if hasattr(column, "indptr"):  # a sparse matrix
-        return digest(column.data, column.indices, column.indptr, column.shape)
-    return column
+def _files_of(module: str) -> list[Path]:
+    """A built-in method's file or folder, or a plug-in's whole package."""
+    parts = module.split(".")
+    top = sys.modules[".".join(parts[: 3 if parts[0] == "fairpipe" else 1])]
+    if hasattr(top, "__path__"):
+        return [file for folder in top.__path__ for file in Path(folder).rglob("*.py")]
+    file = Path(getattr(top, "__file__", ""))  # a notebook has none
+    return [file] if file.suffix == ".py" else []
 
 
-def _file_of(module: str) -> Path | None:
-    """Without importing it: a name after `from package import` need not be a module."""
-    package, *parts = module.split(".")
-    top = Path(getattr(sys.modules[package], "__file__", None) or package)
-    base = (top.parent if top.stem == "__init__" else top.with_suffix("")).joinpath(*parts)
-    candidates = base.with_suffix(".py"), base / "__init__.py"
-    return next((path for path in candidates if path.is_file()), None)
+def _helper_files() -> list[Path]:
+    """The files of methods/ that define no method."""
+    taken = {method.__module__ for method in all_methods().values()}
+    files = _PACKAGE.glob("methods/*.py")
+    return [file for file in files if f"fairpipe.methods.{file.stem}" not in taken]
 
 
 @cache
-def _parsed(module: str, path: Path) -> tuple[str, list[str]]:
-    """A module's code without docstrings, and the names that it imports."""
-    tree, imported = ast.parse(path.read_bytes()), []
-    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+def _code_of(file: Path) -> str:
+    tree = ast.parse(file.read_bytes())
     for node in ast.walk(tree):
-        match node:
-            case ast.Import():
-                imported += [alias.name for alias in node.names]
-            case ast.ImportFrom():
-                source = resolve_name("." * node.level + (node.module or ""), package)
-                imported += [source, *(f"{source}.{alias.name}" for alias in node.names)]
-            case ast.Module() | ast.ClassDef() | ast.FunctionDef() if ast.get_docstring(node):
-                node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree), imported
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            node.body = node.body[1:]
+    return digest(ast.dump(tree))

@@ -1,197 +1,249 @@
-"""The one runner: configurations in, runs out, trained only if the store lacks them."""
+"""The one runner: configurations in, scored runs out. It trains only what the store lacks."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairpipe.data.dataset import DEV, TEST, TRAIN, TRAIN_POOL, RowIds
-from fairpipe.encoders.tokens import TokenEncoderParams
-from fairpipe.evaluation.records import Run
+from fairpipe.data.dataset import DEV, TEST
+from fairpipe.evaluation.goal import Goal
+from fairpipe.evaluation.records import Run as OldRun
 from fairpipe.hardware import device_name
 from fairpipe.methods import blocks, method_named, train_block
-from fairpipe.methods.base import Method
+from fairpipe.methods.interface import Method
 from fairpipe.progress import progress_bar, say
 from fairpipe.schema import Params
-from fairpipe.search import keys
 from fairpipe.search.imputation import with_drawn_groups
+from fairpipe.search.keys import code_key, content_key, encoder_key
+from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run
 from fairpipe.search.store import RunStore
 from fairpipe.storage import digest
 from fairpipe.training.predictor import Predictor, Trained
 from fairpipe.training.problem import Problem, Rows
-from fairpipe.training.workers import ComputeParams, run_jobs
+from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
 
 _LARGEST_SCORE = np.finfo(np.float16).max
 
 
-class Request(NamedTuple):
-    rows: Any  # a key of the runner's `splits`
-    method: str  # the name to report
-    config: Method
+def train_runs(
+    configs: Sequence[Method],
+    problem: Problem,
+    scored: Mapping[str, Rows],
+    training: Params,
+    seed: int,
+    compute: ComputeParams,
+    *,
+    store: RunStore | None = None,
+    keep: Collection[Method] = (),
+    description: str = "Training",
+) -> list[Run]:
+    """A run for each configuration, with predictions on dev and on the `scored` rows.
+
+    Methods get `problem` and never see the scored rows. The runs of the configurations in `keep`
+    come with their predictors.
+    """
+    baselines = _baselines(configs)
+    imputed = problem.train
+    if (imputed.groups < 0).any() and any(c.needs_every_group for c in [*configs, *baselines]):
+        with one_thread():
+            imputed = with_drawn_groups(problem.train, problem.shape, seed)
+    sweep = _Sweep(problem, imputed, {DEV: problem.dev, **scored}, training, seed, compute)
+    kept = {*keep, *baselines}
+    keys = _store_keys(sweep, [*baselines, *configs]) if store else {}
+    runs = _stored_runs(store, keys, kept) if store else {}
+
+    missing = [config for config in dict.fromkeys(configs) if config not in runs]
+    if store and missing:
+        say(f"{description}: {len(missing):,} of {len(configs):,} runs to train")
+    with progress_bar(description, len({*missing, *_baselines(missing)} - {*runs}), "run") as bar:
+        while missing := [config for config in missing if config not in runs]:
+            first = [config for config in _baselines(missing) if config not in runs]
+            ready = [config for config in first if _baseline(config) not in first] or missing
+            jobs = [
+                _Job(block, kept.intersection(block), runs.get(_baseline(block[0])))
+                for block in blocks(ready, compute.block_size())
+            ]
+            jobs.sort(key=_expected_cost, reverse=True)  # so that the workers end together
+            for done in run_jobs(_run_block, sweep, jobs, compute, _is_cpu_only):
+                if store:
+                    store.save(keys[next(iter(done))], list(done.values()))
+                runs |= done
+                bar.update(len(done))
+    return [runs[config] for config in configs]
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """What all the jobs share."""
+
+    problem: Problem
+    imputed_train: Rows  # with a group for every row
+    scored: dict[str, Rows]
+    training: Params
     seed: int
-    keep_weights: bool = False  # in the run's `arrays`, for `predictor_of`
+    compute: ComputeParams
+
+    def problem_for(self, config: Method) -> Problem:
+        train = self.imputed_train if config.needs_every_group else self.problem.train
+        pool = self.problem.pool if config.needs_pool else None
+        return replace(self.problem, train=train, pool=pool)
 
 
-def predictor_of(run: Run) -> Predictor:
-    return Predictor.unpacked(run.arrays)
-
-
-class _Block(NamedTuple):
-    requests: list[Request]
-    rows: RowIds
-    rows_key: str
+class _Job(NamedTuple):
+    configs: list[Method]
+    keep: set[Method]
     baseline: Run | None
+
+
+def _is_cpu_only(job: _Job) -> bool:
+    return job.configs[0].cpu_only
+
+
+def _expected_cost(job: _Job) -> tuple[bool, int]:
+    return _is_cpu_only(job), len(job.configs)
+
+
+def _baseline(config: Method) -> Method | None:
+    return method_named(config.baseline)() if config.baseline else None
+
+
+def _baselines(configs: Sequence[Method]) -> list[Method]:
+    """The configurations that these start from, each after those that it starts from itself."""
+    direct = [baseline for config in configs if (baseline := _baseline(config))]
+    return list(dict.fromkeys(_baselines(direct) + direct)) if direct else []
+
+
+def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
+    """A key covers all but the hyperparameters. Baselines must come first in `configs`."""
+    keys: dict[Method, str] = {}
+    data_keys: dict[tuple[object, ...], str] = {}
+    for config in configs:
+        needs = config.reads, config.needs_pool, config.needs_every_group, config.trains_encoder
+        if needs not in data_keys:
+            data_keys[needs] = _data_key(sweep, config)
+        baseline = _baseline(config)
+        code = config.name, code_key(type(config)), keys[baseline] if baseline else None
+        keys[config] = digest(data_keys[needs], code, sweep.training.model_dump(), sweep.seed)
+    return keys
+
+
+def _data_key(sweep: _Sweep, config: Method) -> str:
+    """For what the method reads and is scored on."""
+    problem = sweep.problem_for(config)
+    unread = dict.fromkeys({"features", "inputs", "texts"} - {config.reads})
+    splits = {"train": problem.train, "train_pool": problem.pool, **sweep.scored}
+    read = {name: vars(rows) | unread for name, rows in splits.items() if rows}
+    encoder = None
+    if config.trains_encoder and problem.encoder:
+        encoder = encoder_key(problem.encoder, config.inputs(problem.train))
+    return digest(content_key(read), content_key(problem.goal), problem.shape, encoder)
+
+
+def _stored_runs(store: RunStore, keys: dict[Method, str], kept: set[Method]) -> dict[Any, Run]:
+    by_key = {key: store.load(key) for key in set(keys.values())}
+    found = {}
+    for config, key in keys.items():
+        values = config.model_dump(mode="json")
+        for run in by_key[key]:
+            if run.config == values and (run.predictor or config not in kept):
+                found[config] = run
+    return found
+
+
+def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
+    first, compute = job.configs[0], sweep.compute
+    if first.cpu_only:
+        compute = compute.model_copy(update={"device": "cpu"})
+    problem = sweep.problem_for(first)
+    if (start := job.baseline) and start.predictor:
+        baseline = Trained(start.predictor, start.status, start.epoch, details=start.details)
+        problem = replace(problem, baseline=baseline)
+    results = train_block(job.configs, problem, sweep.training, sweep.seed, compute)
+
+    device, logits = device_name(compute.device), {}
+    for split, rows in sweep.scored.items():
+        predictors = [trained.predictor for trained in results]
+        if split == TEST:
+            predictors += [trained.last for trained in results if trained.last]
+        logits[split] = _logits_by_id(predictors, first.inputs(rows), device)
+
+    runs, code_type = {}, np.min_scalar_type(problem.shape[0])
+    for config, trained in zip(job.configs, results, strict=True):
+        scores = {split: found[id(trained.predictor)] for split, found in logits.items()}
+        predictions = {split: values.argmax(axis=1) for split, values in scores.items()}
+        if trained.last and TEST in logits:
+            predictions[TEST_LAST] = logits[TEST][id(trained.last)].argmax(axis=1)
+        if trained.held_out is not None:
+            predictions[HELD_OUT] = trained.held_out
+        runs[config] = Run(
+            method=config.name,
+            config=config.model_dump(mode="json"),
+            seed=sweep.seed,
+            status=trained.status,
+            epoch=trained.epoch,
+            predictions={split: codes.astype(code_type) for split, codes in predictions.items()},
+            details=trained.details,
+            scores={split: _as_float16(values) for split, values in scores.items()},
+            predictor=trained.predictor if config in job.keep else None,
+        )
+    return runs
+
+
+def _logits_by_id(predictors: list[Predictor], inputs: Any, device: str) -> dict[int, np.ndarray]:
+    """Predictors of one kind are scored at once, and one that is listed twice only once."""
+    logits: dict[int, np.ndarray] = {}
+    for kind in dict.fromkeys(map(type, predictors)):
+        alike = {id(predictor): predictor for predictor in predictors if type(predictor) is kind}
+        logits.update(zip(alike, kind.block_logits([*alike.values()], inputs, device), strict=True))
+    return logits
+
+
+def _as_float16(logits: np.ndarray) -> np.ndarray:
+    return logits.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float16)
+
+
+# The earlier interface, until `fit` and the pipeline have moved to `train_runs`.
+
+
+class Request(NamedTuple):
+    rows: Any
+    method: str
+    config: Any
+    seed: int
+    keep_weights: bool = False
+
+
+def predictor_of(run: OldRun) -> Predictor:
+    return Predictor.unpacked(run.arrays)
 
 
 @dataclass
 class Runner:
-    """Methods get each entry of `splits`' train and dev rows. Its other splits are only scored."""
-
     data: Rows
     shape: tuple[int, int]
-    splits: Mapping[Any, RowIds]
-    training: Params
-    compute: ComputeParams
+    splits: Mapping[Any, Any]
+    training: Any
+    compute: Any
     store: RunStore | None = field(default_factory=RunStore)
-    encoder: TokenEncoderParams | None = None  # for token-level methods
-    _keys: dict[Hashable, str] = field(default_factory=dict)
-    _finished: dict[Request, Run] = field(default_factory=dict)
+    encoder: Any = None
+    goal: Goal = field(default_factory=Goal)
 
-    def runs(self, requests: Iterable[Request], description: str) -> dict[Request, Run]:
-        wanted = list(dict.fromkeys(requests))
-        self._load(wanted)
-        missing = [request for request in wanted if request not in self._finished]
-        baselines = [one for one in map(baseline_of, missing) if one and one not in self._finished]
-        if baselines:
-            self.runs(baselines, f"{description}, baselines")
-            missing = [request for request in missing if request not in self._finished]
-        if self.store and wanted:
-            stored = len(wanted) - len(missing)
-            say(f"{description}: {len(missing):,} runs to train, {stored:,} already stored")
-        data = self._data(any(request.config.reads_texts for request in missing))
-        shared = replace(self, data=data, splits={}, _finished={})  # all that a worker needs
-        with progress_bar(description, len(missing), "run") as bar:
-            for done in run_jobs(_train, shared, self._blocks(missing), self.compute):
-                if self.store:
-                    self.store.save(self._store_key(next(iter(done))), list(done.values()))
-                self._finished |= done
-                bar.update(len(done))
-        _latest.clear()
-        return {request: self._finished[request] for request in wanted}
-
-    def _load(self, requests: list[Request]) -> None:
-        shelves: dict[str, dict[str, Run]] = {}
-        for request in requests:
-            if self.store and request not in self._finished:
-                if (key := self._store_key(request)) not in shelves:
-                    shelves[key] = {digest(r.config, r.seed): r for r in self.store.load(key)}
-                if run := shelves[key].get(digest(request.config.model_dump(), request.seed)):
-                    self._finished[request] = run
-
-    def _blocks(self, requests: list[Request]) -> list[_Block]:
-        alike: dict[tuple[object, ...], dict[Method, Request]] = defaultdict(dict)
-        for one in requests:
-            alike[one.rows, one.method, one.seed, one.keep_weights][one.config] = one
-        jobs = []
-        for by_config in alike.values():
-            for configs in blocks(by_config, self.compute.block_size()):
-                members = [by_config[config] for config in configs]
-                rows, baseline = self._rows(members[0]), baseline_of(members[0])
-                start = self._finished[baseline] if baseline else None
-                jobs.append(_Block(members, rows, self._rows_key(members[0]), start))
-        return jobs
-
-    def _data(self, with_texts: bool) -> Rows:
-        return self.data if with_texts else replace(self.data, texts=None)
-
-    def _rows(self, request: Request) -> RowIds:
-        rows, needs_pool = self.splits[request.rows], request.config.needs_pool
-        return {name: ids for name, ids in rows.items() if needs_pool or name != TRAIN_POOL}
-
-    def _rows_key(self, request: Request) -> str:
-        config = request.config
-        which = request.rows, config.needs_pool, config.reads_texts
-        if which not in self._keys:
-            data = self._data(config.reads_texts)
-            parts = {name: keys.rows_key(data, ids) for name, ids in self._rows(request).items()}
-            self._keys[which] = digest(parts, self.shape)
-        return self._keys[which]
-
-    def _store_key(self, request: Request) -> str:
-        method, baseline = type(request.config), baseline_of(request)
-        if method.trains_encoder and "encoder" not in self._keys:
-            assert self.encoder is not None and self.data.texts is not None
-            self._keys["encoder"] = keys.encoder_key(self.encoder, self.data.texts)
-        return digest(
-            self._rows_key(request),
-            self.training.model_dump(),
-            [request.method, method.name, request.keep_weights],
-            keys.code_key(__name__, method.__module__),
-            self._keys["encoder"] if method.trains_encoder else None,
-            baseline and self._store_key(baseline),
-        )
-
-
-def baseline_of(request: Request) -> Request | None:
-    """The run that this one starts from, if its method names one."""
-    name = request.config.baseline
-    if name is None:
-        return None
-    return Request(request.rows, name, method_named(name)(), request.seed, keep_weights=True)
-
-
-# A worker keeps its latest problem, and with it the features that are already on its GPU.
-_latest: dict[object, tuple[Problem, dict[str, Rows]]] = {}
-
-
-def _problem(runner: Runner, block: _Block) -> tuple[Problem, dict[str, Rows]]:
-    """What the method may see, and the rows to score."""
-    first, data = block.requests[0], runner.data
-    imputes = first.config.needs_every_group and (data.groups[block.rows[TRAIN]] < 0).any()
-    key = block.rows_key, first.seed if imputes else None
-    if (loaded := _latest.get(key)) is None:
-        _latest.clear()
-        rows = {name: data.take(ids) for name, ids in block.rows.items()}
-        train, pool = rows.pop(TRAIN), rows.pop(TRAIN_POOL, None)
-        if imputes:
-            train = with_drawn_groups(train, runner.shape, first.seed)
-        loaded = _latest[key] = Problem(train, rows[DEV], runner.shape, pool), rows
-    return loaded
-
-
-def _train(runner: Runner, block: _Block) -> dict[Request, Run]:
-    problem, scored = _problem(runner, block)
-    if runner.encoder or block.baseline:
-        baseline = None
-        if run := block.baseline:
-            baseline = Trained(predictor_of(run), run.status, run.epoch, details=run.details)
-        problem = replace(problem, encoder=runner.encoder, baseline=baseline)
-    configs = [request.config for request in block.requests]
-    results = train_block(configs, problem, runner.training, block.requests[0].seed, runner.compute)
-    inputs = {name: configs[0].inputs(rows) for name, rows in scored.items()}
-    device, code_type = device_name(runner.compute.device), np.min_scalar_type(runner.shape[0])
-    runs = {}
-    for request, trained in zip(block.requests, results, strict=True):
-        logits = {name: trained.predictor.logits(rows, device) for name, rows in inputs.items()}
-        scores = {
-            name: values.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float16)
-            for name, values in logits.items()
-        }
-        if trained.last is not None and TEST in inputs:
-            logits["test_last"] = trained.last.logits(inputs[TEST], device)
-        runs[request] = Run(
-            method=request.method,
-            config=request.config.model_dump(),
-            seed=request.seed,
-            status=trained.status,
-            epoch=trained.epoch,
-            predictions={
-                name: one.argmax(axis=1).astype(code_type) for name, one in logits.items()
-            },
-            details=trained.details,
-            arrays=trained.predictor.packed() if request.keep_weights else {},
-            scores=scores,
-        )
-    return runs
+    def runs(self, requests: Iterable[Request], description: str) -> dict[Request, OldRun]:
+        wanted, alike, found = list(requests), defaultdict(list), {}
+        for request in wanted:
+            alike[request.rows, request.seed].append(request)
+        for (key, seed), members in alike.items():
+            rows = {name: self.data.take(ids) for name, ids in self.splits[key].items()}
+            train, dev, pool = rows.pop("train"), rows.pop("dev"), rows.pop("train_pool", None)
+            problem = Problem(train, dev, self.shape, pool, self.encoder, goal=self.goal)
+            keep = [request.config for request in members if request.keep_weights]
+            given = [request.config for request in members], problem, rows, self.training, seed
+            runs = train_runs(*given, self.compute, store=self.store, keep=keep)
+            for request, run in zip(members, runs, strict=True):
+                fields = vars(run) | {"method": request.method}
+                predictor = fields.pop("predictor")
+                fields["arrays"] = predictor.packed() if request.keep_weights else {}
+                found[request] = OldRun(**fields)
+        return {request: found[request] for request in wanted}

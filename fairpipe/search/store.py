@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.records import Run, load_runs, save_runs
 from fairpipe.progress import say
+from fairpipe.search.runs import Run, load_runs, save_runs
 from fairpipe.storage import cache_folder, digest
 
 

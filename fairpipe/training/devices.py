@@ -8,28 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairpipe.training.problem import Problem
-
 _WARM_UP_STEPS = 3
-_on_gpu: dict[tuple[int, torch.device], tuple[Tensor, ...]] = {}
+_uploaded: dict[tuple[int, torch.dtype, str], Tensor] = {}
 
 
-def resident(problem: Problem, device: torch.device) -> tuple[Tensor, ...]:
-    """Training features, labels and groups, and dev features. They go to a GPU once a problem."""
-    key = id(problem), device
-    if key in _on_gpu:
-        return _on_gpu[key]
-    train = problem.train
-    arrays = (train.features, train.labels, train.groups, problem.dev.features)
-    types = (np.float32, np.int64, np.int64, np.float32)
-    tensors = tuple(
-        torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
-        for array, dtype in zip(arrays, types, strict=True)
-    )
-    if device.type != "cpu":
-        _on_gpu[key] = tensors
-        weakref.finalize(problem, _on_gpu.pop, key)
-    return tensors
+def on_device(array: np.ndarray, dtype: torch.dtype, device: torch.device | str) -> Tensor:
+    """The array as a tensor. It goes to a GPU once, and stays for as long as the array lives."""
+    key = id(array), dtype, str(device)
+    if key in _uploaded:
+        return _uploaded[key]
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"])).to(dtype).to(device)
+    if not tensor.is_cpu:
+        _uploaded[key] = tensor
+        weakref.finalize(array, _uploaded.pop, key)
+    return tensor
 
 
 @contextmanager
@@ -54,19 +46,6 @@ def has_bfloat16(device: torch.device) -> bool:
 def mixed_precision(device: torch.device, enabled: bool) -> AbstractContextManager[object]:
     """For a forward pass. Even a disabled autocast refuses some devices."""
     return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has a type for it."""
-    phrases = ("out of memory", "can't allocate memory", "Invalid buffer size")
-    return isinstance(error, torch.OutOfMemoryError) or any(one in str(error) for one in phrases)
-
-
-def release_memory() -> None:
-    """Call it after the `except` block: until then the error holds the failed attempt's tensors."""
-    torch.cuda.empty_cache()
-    if torch.backends.mps.is_available():
-        torch.mps.empty_cache()
 
 
 def graphed(step: Callable[[Tensor], None], generator: torch.Generator) -> Callable[[Tensor], None]:

@@ -1,16 +1,12 @@
-"""A trained head on frozen features, as plain arrays."""
+"""A trained head on frozen features, as plain arrays. Applying one needs only NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-from fairpipe.training.predictor import Predictor
-from fairpipe.training.predictor import Trained as Trained  # released methods import it from here
+from fairpipe.training.predictor import Arrays, Predictor
 
 _CHUNK_ROWS = 8192
 
@@ -19,8 +15,8 @@ class Layer(NamedTuple):
     weight: np.ndarray  # [outputs, inputs]
     bias: np.ndarray  # [outputs]
 
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, *(_as_tensor(array).to(inputs) for array in self))
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs @ self.weight.T + self.bias
 
 
 @dataclass(frozen=True)
@@ -34,26 +30,42 @@ class Network(Predictor):
     # Optional: a layer that guesses the group, and one that maps the guess to class offsets.
     group_offsets: tuple[Layer, Layer] | None = None
 
-    def represent(self, values: Tensor) -> Tensor:
-        """What the output layer reads: [rows, width]."""
-        for layer in self.hidden:
-            values = layer(values).tanh()
-        return functional.normalize(values, dim=1) if self.normalised else values
-
     def logits(self, inputs: np.ndarray, device: str = "cpu") -> np.ndarray:
-        """In the precision of `inputs`."""
-        chunks = _as_tensor(inputs).split(_CHUNK_ROWS)
-        return torch.cat([self._forward(chunk.to(device)) for chunk in chunks]).cpu().numpy()
+        """On the CPU, in double precision if `inputs` are."""
+        chunks = np.split(inputs, range(_CHUNK_ROWS, len(inputs), _CHUNK_ROWS))
+        with np.errstate(invalid="ignore", over="ignore"):  # a head that diverged gives NaN
+            return np.concatenate([self._forward(chunk) for chunk in chunks])
 
-    def _forward(self, inputs: Tensor) -> Tensor:
-        logits = self.output(self.represent(inputs))
+    def _forward(self, inputs: np.ndarray) -> np.ndarray:
+        values = inputs
+        for layer in self.hidden:
+            values = np.tanh(layer(values))
+        if self.normalised:
+            values = values / np.linalg.norm(values, axis=1, keepdims=True).clip(min=1e-12)
         if self.group_offsets is None:
-            return logits
+            return self.output(values)
         guess_group, offsets = self.group_offsets
-        return logits + offsets(guess_group(inputs).softmax(dim=1))
+        guesses = guess_group(inputs)
+        odds = np.exp(guesses - guesses.max(axis=1, keepdims=True))
+        return self.output(values) + offsets(odds / odds.sum(axis=1, keepdims=True))
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """Ready for safetensors. Saved models hold these names, so they never change."""
+    @classmethod
+    def block_logits(
+        cls, predictors: Sequence["Network"], inputs: np.ndarray, device: str = "cpu"
+    ) -> list[np.ndarray]:
+        from fairpipe.training.scoring import stacked_logits  # which needs torch
+
+        layouts = {predictor._layout() for predictor in predictors}
+        if len(layouts) > 1 or cls.logits is not Network.logits:
+            return super().block_logits(predictors, inputs, device)
+        heads = [predictor.to_arrays() for predictor in predictors]
+        return stacked_logits(heads, inputs, device)
+
+    def _layout(self) -> tuple[object, ...]:
+        return self.normalised, *((name, array.shape) for name, array in self.to_arrays().items())
+
+    def to_arrays(self) -> Arrays:
+        """Saved models hold these names, so they never change."""
         layers = {f"hidden.{depth}": layer for depth, layer in enumerate(self.hidden)}
         layers["output"] = self.output
         if self.group_offsets is not None:
@@ -77,7 +89,3 @@ class Network(Predictor):
             normalised=bool(arrays["normalised"][0]),
             group_offsets=(layer("group"), layer("offsets")) if "group.bias" in arrays else None,
         )
-
-
-def _as_tensor(values: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.require(values, requirements=["C", "W"]))  # copies read-only maps

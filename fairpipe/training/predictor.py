@@ -4,18 +4,25 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import safetensors.numpy
 
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.records import Status
 
 Arrays = dict[str, np.ndarray]
+Status = Literal["ok", "collapsed", "diverged"]
 
 _UNMARKED = "network"  # model format 1 knows one kind, and does not name it
+# A kind's module is imported when a model of that kind is loaded, since some need torch.
+_MODULES = {
+    "network": "fairpipe.training.network",
+    "auto": "fairpipe.methods.auto.model",
+    "transformer": "fairpipe.training.token_standalone",
+}
 
 
 class Predictor(ABC):
@@ -56,6 +63,10 @@ class Predictor(ABC):
     @staticmethod
     def unpacked(arrays: Mapping[str, np.ndarray]) -> "Predictor":
         kind = from_array(arrays["kind"]) if "kind" in arrays else _UNMARKED
+        if kind in _MODULES:
+            import_module(_MODULES[kind])
+        elif kind not in Predictor._kinds:
+            import_module("fairpipe.methods").all_methods()  # a plug-in may define it
         if kind not in Predictor._kinds:
             raise FairpipeError(f"the model is a {kind!r}. Install the package that trained it.")
         return Predictor._kinds[kind].from_arrays(arrays)

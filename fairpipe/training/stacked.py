@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 
 from fairpipe.evaluation.metrics import count_table, macro_f1
-from fairpipe.evaluation.records import Status
 from fairpipe.hardware import device_name
-from fairpipe.training.devices import graphed, matmul_precision, resident
+from fairpipe.training.devices import graphed, matmul_precision, on_device
 from fairpipe.training.layers import Heads
-from fairpipe.training.predictor import Trained, status_of
+from fairpipe.training.predictor import Status, Trained, status_of
 from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.stack import Batch, Objective, Stack
 from fairpipe.training.workers import ComputeParams
@@ -30,6 +29,14 @@ class _Progress:
     history: list[float] = field(default_factory=list)  # dev macro-F1
     result: Trained | None = None
 
+    def finish(self, stack: Stack, position: int, epoch: int, diverged: bool) -> None:
+        best, details = stack.objective.network(self.best), {"history": self.history}
+        if diverged:
+            self.result = Trained(best, "diverged", self.epoch, details=details)
+            return
+        last = best if self.epoch == epoch else stack.objective.network(stack.copy_of(position))
+        self.result = Trained(best, self.best_status, self.epoch, last, details)
+
 
 def train_stack(
     objectives: Sequence[Objective],
@@ -41,7 +48,10 @@ def train_stack(
     """One result for each objective. They must differ in their constants only."""
     device = torch.device(device_name(compute.device))
     stack = Stack(objectives, problem, training, seed, device)
-    features, labels, groups, dev_features = resident(problem, device)
+    features = on_device(problem.train.features, torch.float32, device)
+    labels = on_device(problem.train.labels, torch.int64, device)
+    groups = on_device(problem.train.groups, torch.int64, device)
+    dev_features = on_device(problem.dev.features, torch.float32, device)
     generator = torch.Generator(device).manual_seed(seed)
 
     def train_step(rows: Tensor) -> None:
@@ -72,10 +82,7 @@ def train_stack(
                     head.history.append(score)
                 waited = epoch - 1 - int(np.argmax(head.history or [0]))
                 if diverged or waited >= training.patience or epoch == training.epochs:
-                    network, details = objectives[0].network, {"history": head.history}
-                    last = None if diverged else network(stack.copy_of(position))
-                    status = "diverged" if diverged else head.best_status
-                    head.result = Trained(network(head.best), status, head.epoch, last, details)
+                    head.finish(stack, position, epoch, diverged)
 
             staying = [position for position, head in enumerate(running) if head.result is None]
             if not staying:

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from fairpipe.encoders.tokens.interface import TokenEncoder, Tokens
 from fairpipe.errors import FairpipeError
+from fairpipe.hardware import is_out_of_memory, release_memory
 from fairpipe.progress import say
 from fairpipe.storage import digest
-from fairpipe.training.devices import is_out_of_memory, release_memory
 from fairpipe.training.problem import Problem, Rows
 
 # Sorting the whole epoch would give the same batches every time; a window keeps them random.

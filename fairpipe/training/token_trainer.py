@@ -9,10 +9,9 @@ import numpy as np
 import torch
 
 from fairpipe.evaluation.metrics import Scores, count_table
-from fairpipe.evaluation.records import Status
 from fairpipe.progress import now_and_then
 from fairpipe.training.devices import mixed_precision
-from fairpipe.training.predictor import status_of
+from fairpipe.training.predictor import Status, status_of
 from fairpipe.training.token_batches import Batch, Batcher, TokenCorpus
 from fairpipe.training.token_model import PerturbedLoss, TokenModel
 from fairpipe.training.token_params import Perturbation, TokenTrainingParams, checkpoint_rank

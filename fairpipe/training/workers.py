@@ -1,9 +1,10 @@
-"""Where jobs run: in this process on a GPU, in one-thread processes on the CPU, or on Dask."""
+"""Where jobs run: on a GPU from this process, in one-thread processes on the CPU, or on Dask."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from multiprocessing import parent_process
 from typing import Annotated, TypeVar
 
@@ -19,6 +20,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 20
+_in_job = ContextVar("in_job", default=False)
 
 
 class ComputeParams(Params):
@@ -46,22 +48,27 @@ def run_jobs(
     shared: Shared,
     jobs: Sequence[Job],
     compute: ComputeParams,
+    is_cpu_only: Callable[[Job], bool] = lambda job: False,
 ) -> Iterator[Result]:
     """Yield `function(shared, job)` for every job, in the order in which they finish.
 
-    `shared` reaches each worker once, if it is made of large arrays. On the CPU every job has one
-    thread: that is faster than sharing cores, and makes results independent of their number.
+    Worker processes start once and serve later calls too. They share the large arrays in `shared`
+    and do not copy them. On the CPU every job has one thread: that is faster than sharing cores,
+    and makes results independent of their number. A job's own calls run in its process.
     """
     if not jobs:
         return
-    if compute.scheduler:
+    if compute.scheduler and not _in_job.get():
         yield from _on_dask(function, shared, jobs, compute.scheduler)
-    elif compute.on_gpu():
-        yield from (function(shared, job) for job in jobs)
-    elif compute.workers == 1 or len(jobs) == 1:
-        yield from (_with_one_thread(function, shared, job) for job in jobs)
+        return
+    on_gpu = [job for job in jobs if compute.on_gpu() and not is_cpu_only(job)]
+    on_cpu = [job for job in jobs if not compute.on_gpu() or is_cpu_only(job)]
+    if compute.workers == 1 or len(jobs) == 1 or not on_cpu or _in_job.get():
+        cpu_results: Iterator[Result] = (_with_one_thread(function, shared, job) for job in on_cpu)
     else:
-        yield from _on_processes(function, shared, jobs, compute.workers)
+        cpu_results = _start_processes(function, shared, on_cpu, compute.workers)
+    yield from (function(shared, job) for job in on_gpu)
+    yield from cpu_results
 
 
 @contextmanager
@@ -84,18 +91,23 @@ def _with_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, 
         return function(shared, job)
 
 
-def _in_own_process(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
-    is_worker = parent_process() is not None  # with one core, joblib starts none
-    with keeping_freed_memory() if is_worker else nullcontext():
-        return _with_one_thread(function, shared, job)
+def _in_worker(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
+    is_own_process = parent_process() is not None  # with one core, joblib starts none
+    token = _in_job.set(True)
+    try:
+        with keeping_freed_memory() if is_own_process else nullcontext():
+            return _with_one_thread(function, shared, job)
+    finally:
+        _in_job.reset(token)
 
 
-def _on_processes(
+def _start_processes(
     function: Callable[[Shared, Job], Result],
     shared: Shared,
     jobs: Sequence[Job],
     workers: int | None,
 ) -> Iterator[Result]:
+    """The jobs run from now on, whether or not their results are being read."""
     from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
@@ -105,13 +117,18 @@ def _on_processes(
         parallel = Parallel(
             workers or -1, return_as="generator_unordered", batch_size=1, mmap_mode="c"
         )
-    try:
-        yield from parallel(delayed(_in_own_process)(function, shared, job) for job in jobs)
-    except TerminatedWorkerError as error:
-        raise FairpipeError(
-            "a worker process was killed, most likely for memory. Lower compute.workers and run "
-            "again: finished work is kept."
-        ) from error
+    running = parallel(delayed(_in_worker)(function, shared, job) for job in jobs)
+
+    def results() -> Iterator[Result]:
+        try:
+            yield from running
+        except TerminatedWorkerError as error:
+            raise FairpipeError(
+                "a worker process was killed, most likely for memory. Lower compute.workers and "
+                "run again: finished work is kept."
+            ) from error
+
+    return results()
 
 
 def _on_dask(
@@ -135,10 +152,7 @@ def _on_dask(
         [everywhere] = client.scatter([shared], broadcast=True, hash=False)
         # The scheduler runs a lost worker's job again on another.
         finishing = as_completed(
-            [
-                client.submit(_with_one_thread, function, everywhere, job, pure=False)
-                for job in jobs
-            ],
+            [client.submit(_in_worker, function, everywhere, job, pure=False) for job in jobs],
             loop=client.loop,
         )
         try:
