@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fairpipe.evaluation.metrics import count_table, macro_f1
-from fairpipe.training.devices import resident
+from fairpipe.training.devices import on_device
 from fairpipe.training.problem import Problem, TrainingParams
 
 
@@ -23,7 +23,10 @@ class _CosineHead(nn.Module):
 def train_one(problem: Problem, job: tuple[float, TrainingParams, str]) -> float:
     """The best dev macro-F1, for a job of ρ, the training params and a device."""
     rho, training, device = job
-    features, labels, groups, dev_features = resident(problem, torch.device(device))
+    features = on_device(problem.train.features, torch.float32, device)
+    labels = on_device(problem.train.labels, torch.int64, device)
+    groups = on_device(problem.train.groups, torch.int64, device)
+    dev_features = on_device(problem.dev.features, torch.float32, device)
     model = _CosineHead(problem.width, training.hidden).to(device)
     optimiser = torch.optim.Adam(model.parameters(), lr=training.learning_rate)
     sizes = labels.bincount()

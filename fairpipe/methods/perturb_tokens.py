@@ -15,7 +15,7 @@ from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
 from fairpipe.storage import digest
 from fairpipe.training.devices import has_bfloat16, matmul_precision
 from fairpipe.training.predictor import Trained, status_of
-from fairpipe.training.problem import Problem, Rows
+from fairpipe.training.problem import Problem
 from fairpipe.training.token_batches import TokenCorpus
 from fairpipe.training.token_params import Direction, Perturbation, TokenTrainingParams
 from fairpipe.training.token_predictor import TokenPredictor
@@ -24,13 +24,13 @@ from fairpipe.training.token_trainer import TokenJob, train_tokens
 from fairpipe.training.workers import ComputeParams
 
 _protected_heads: dict[str, ProtectedHead] = {}  # one for each seed serves every setting and ε
-_latest: list[tuple[Rows, object, tuple[TokenCorpus, list[np.ndarray]]]] = []
+_latest: list[tuple[object, object, tuple[TokenCorpus, list[np.ndarray]]]] = []
 
 
 def _tokenised(problem: Problem) -> tuple[TokenCorpus, list[np.ndarray]]:
     """A worker's consecutive runs mostly share their rows."""
-    if not (_latest and _latest[0][0] is problem.train and _latest[0][1] == problem.encoder):
-        _latest[:] = [(problem.train, problem.encoder, TokenCorpus.of(problem))]
+    if not (_latest and _latest[0][0] is problem.train.texts and _latest[0][1] == problem.encoder):
+        _latest[:] = [(problem.train.texts, problem.encoder, TokenCorpus.of(problem))]
     return _latest[0][2]
 
 

@@ -41,7 +41,7 @@ class Postprocess(Method):
         seed: int,
         compute: ComputeParams,
     ) -> list[Trained]:
-        plain = train_plain(problem, training, seed, compute)
+        plain = problem.baseline or train_plain(problem, training, seed, compute)
         guess_group = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
         tie = association(torch.from_numpy(problem.counts).float()).numpy()
         results = []

@@ -18,7 +18,7 @@ def plain_trunk(
 ) -> Trained:
     """The vanilla head, for its hidden layer. A linear head has none, so nothing is trained."""
     if training.hidden:
-        return train_plain(problem, training, seed, compute)
+        return problem.baseline or train_plain(problem, training, seed, compute)
     classes = problem.shape[0]
     blank = Layer(np.zeros((classes, problem.width), np.float32), np.zeros(classes, np.float32))
     return Trained(Network((), blank), "collapsed")

@@ -22,5 +22,5 @@ class Vanilla(StackedMethod):
 def train_plain(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
 ) -> Trained:
-    """The vanilla head, for the methods that start from it. The runner may have trained it."""
-    return problem.baseline or Vanilla.train([Vanilla()], problem, training, seed, compute)[0]
+    """The vanilla head, for the methods that start from it."""
+    return Vanilla.train([Vanilla()], problem, training, seed, compute)[0]

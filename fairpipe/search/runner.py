@@ -25,6 +25,7 @@ from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
 
 _LARGEST_SCORE = np.finfo(np.float16).max
+_UNREAD = {"features": ("inputs", "texts"), "texts": ("features", "inputs"), "inputs": ()}
 
 
 def train_runs(
@@ -85,10 +86,14 @@ class _Sweep:
     seed: int
     compute: ComputeParams
 
-    def problem_for(self, config: Method) -> Problem:
+    def given_to(self, config: Method) -> tuple[Problem, dict[str, Rows]]:
+        """The problem and the scored rows, without what the method does not read."""
+        unread: dict[str, Any] = dict.fromkeys(_UNREAD[config.reads])
+        scored = {split: replace(rows, **unread) for split, rows in self.scored.items()}
         train = self.imputed_train if config.needs_every_group else self.problem.train
         pool = self.problem.pool if config.needs_pool else None
-        return replace(self.problem, train=train, pool=pool)
+        train, pool = replace(train, **unread), pool and replace(pool, **unread)
+        return replace(self.problem, train=train, dev=scored[DEV], pool=pool), scored
 
 
 class _Job(NamedTuple):
@@ -130,15 +135,12 @@ def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
 
 
 def _data_key(sweep: _Sweep, config: Method) -> str:
-    """For what the method reads and is scored on."""
-    problem = sweep.problem_for(config)
-    unread = dict.fromkeys({"features", "inputs", "texts"} - {config.reads})
-    splits = {"train": problem.train, "train_pool": problem.pool, **sweep.scored}
-    read = {name: vars(rows) | unread for name, rows in splits.items() if rows}
+    problem, scored = sweep.given_to(config)
+    rows = {"train": problem.train, "train_pool": problem.pool, **scored}
     encoder = None
     if config.trains_encoder and problem.encoder:
         encoder = encoder_key(problem.encoder, config.inputs(problem.train))
-    return digest(content_key(read), content_key(problem.goal), problem.shape, encoder)
+    return digest(content_key(rows), content_key(problem.goal), problem.shape, encoder)
 
 
 def _stored_runs(store: RunStore, keys: dict[Method, str], kept: set[Method]) -> dict[Any, Run]:
@@ -156,14 +158,14 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
     first, compute = job.configs[0], sweep.compute
     if first.cpu_only:
         compute = compute.model_copy(update={"device": "cpu"})
-    problem = sweep.problem_for(first)
+    problem, scored = sweep.given_to(first)
     if (start := job.baseline) and start.predictor:
         baseline = Trained(start.predictor, start.status, start.epoch, details=start.details)
         problem = replace(problem, baseline=baseline)
     results = train_block(job.configs, problem, sweep.training, sweep.seed, compute)
 
     device, logits = device_name(compute.device), {}
-    for split, rows in sweep.scored.items():
+    for split, rows in scored.items():
         predictors = [trained.predictor for trained in results]
         if split == TEST:
             predictors += [trained.last for trained in results if trained.last]

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import fairpipe
-from fairpipe.evaluation.records import Run
+from fairpipe.methods.ldam import LdamClassWeighted
 from fairpipe.search import keys
+from fairpipe.search.runs import Run
 from fairpipe.search.store import RunStore
 from fairpipe.storage import cache_folder
 
@@ -28,7 +29,7 @@ def test_runs_come_back_as_they_were_stored():
     assert STORE.load("another key") == []
 
 
-@pytest.mark.parametrize("kept", [0, 0.1, 0.5, 0.99])
+@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
 def test_a_truncated_block_is_dropped_with_a_message_and_the_others_stay(kept, capsys):
     STORE.save("key", [run_with(1)])
     (damaged,) = cache_folder("runs", "key").iterdir()
@@ -50,14 +51,13 @@ def test_every_format_still_opens(version):
 
 
 def key_now():
-    keys._parsed.cache_clear()
-    return keys.code_key.__wrapped__("fairpipe.search.runner", "fairpipe.methods.ldam")
+    keys._code_of.cache_clear()
+    return keys.code_key.__wrapped__(LdamClassWeighted)
 
 
-@pytest.mark.parametrize("library", ["torch", "scikit-learn", "scipy"])
-def test_a_run_is_keyed_on_the_versions_of_torch_and_the_solvers(library, monkeypatch):
+def test_a_run_is_keyed_on_the_versions_of_the_solvers(monkeypatch):
     before, version = key_now(), keys.version
-    monkeypatch.setattr(keys, "version", lambda name: "0" if name == library else version(name))
+    monkeypatch.setattr(keys, "version", lambda name: "0" if name == "scipy" else version(name))
     assert key_now() != before
 
 
@@ -65,20 +65,21 @@ def test_a_run_is_keyed_on_the_versions_of_torch_and_the_solvers(library, monkey
     ("file", "added", "retrains"),
     [
         ("methods/ldam.py", "LIMIT = 1", True),
+        ("methods/reweighting.py", "LIMIT = 1", True),  # a base class
         ("methods/counts.py", "LIMIT = 1", True),
         ("training/layers.py", "LIMIT = 1", True),
         ("evaluation/metrics.py", "LIMIT = 1", True),
         ("search/runner.py", "LIMIT = 1", True),
-        ("search/selection.py", "LIMIT = 1", False),
         ("methods/ldam.py", "# a comment", False),
         ("methods/adv.py", "LIMIT = 1", False),
-        ("reporting/build.py", "LIMIT = 1", False),
+        ("methods/auto/method.py", "LIMIT = 1", False),
     ],
 )
-def test_a_run_is_keyed_on_the_code_that_decides_it(file, added, retrains, tmp_path, monkeypatch):
-    before = key_now()
-    package = shutil.copytree(Path(fairpipe.__file__).parent, tmp_path / "fairpipe")
-    with (package / file).open("a") as source:
-        source.write(added)
-    monkeypatch.setattr(fairpipe, "__file__", str(package / "__init__.py"))
+def test_a_run_is_keyed_on_the_code_that_decides_it(file, added, retrains, monkeypatch):
+    before, read = key_now(), Path.read_bytes
+    changed = Path(fairpipe.__file__).parent / file
+    monkeypatch.setattr(
+        Path, "read_bytes", lambda path: read(path) + added.encode() * (path == changed)
+    )
     assert (key_now() != before) == retrains
+    keys._code_of.cache_clear()

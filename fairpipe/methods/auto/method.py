@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.methods.base import Grid, Method
+from fairpipe.methods.colours import VERMILION
 from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams
@@ -21,9 +22,11 @@ class Auto(Method):
     """One training gives a frontier of decision rules. A configuration is one point of it."""
 
     name = "auto"
+    label, family, colour = "auto", "ours", VERMILION
     default_grid: ClassVar[Grid] = {"point": list(range(POINTS))}
-    dials = ("point",)
-    infers_group = reads_texts = True
+    stackable_fields = ("point",)
+    infers_group = cpu_only = True
+    reads = "inputs"
     needs_every_group = False
 
     point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the given one
