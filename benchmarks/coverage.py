@@ -12,11 +12,9 @@ from statistics import fmean, stdev
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.coverage_scenarios import SCENARIOS, Scenario, simulated_corpus, true_scores
-from fairpipe.evaluation.comparisons import mean_paired_difference, mean_score
-from fairpipe.evaluation.estimates import Interval, normal_quantile
-from fairpipe.evaluation.frontier import area_estimate, area_interval
-from fairpipe.evaluation.intervals import score_intervals
+from benchmarks.coverage_scenarios import SCENARIOS, Corpus, Scenario, true_scores
+from fairpipe.evaluation.estimate import Estimate, Interval, mean, quantile
+from fairpipe.evaluation.scores import NAMES, Scored, area_estimate
 
 LEAST_COVERAGE = 0.93
 MOST_WIDTH = 1.3  # times a normal interval's
@@ -49,20 +47,37 @@ def simulate(scenario: Scenario, trials: int) -> Outcome:
 
 def _trial(scenario: Scenario, rng: np.random.Generator) -> tuple[Intervals, Intervals, Intervals]:
     """Of the first model, the second, and their difference."""
-    corpora = [simulated_corpus(scenario, rng) for _ in range(scenario.corpora)]
-    pairs = [[(a[0], b[0]) for a, b in settings] for settings in corpora]
-    first, second = (
-        {metric: mean_score(scored, metric, by_corpus=False) for metric in PAIRED}
-        for scored in ([[pair[side] for pair in each] for each in pairs] for side in (0, 1))
-    )
-    paired = {metric: mean_paired_difference(pairs, metric) for metric in PAIRED}
+    corpora = [Corpus(scenario, rng) for _ in range(scenario.corpora)]
+    if scenario.kind == "means over settings":
+        return _means(corpora)
+    corpus, models = corpora[0], corpora[0].settings[0]
+    points = [[*map(corpus.scored, model)] for model in models]
+    a, b = points[0][0], points[1][0]
+    paired = {name: a.change_from(b, name) for name in PAIRED}
     if scenario.kind == "one run":
-        first = score_intervals(pairs[0][0][0].counts)
+        a = Scored.from_counts(corpus.tables(models[0][0]).sum(axis=(0, 1)))
+    first, second = ({name: scored.interval(name) for name in NAMES} for scored in (a, b))
     if scenario.kind == "areas":
-        a, b = map(area_estimate, corpora[0][0])
-        first["area"], second["area"] = area_interval(a), area_interval(b)
-        paired["area"] = (a - b).interval()
+        areas = [*map(area_estimate, points)]
+        first["area"], second["area"] = (area.interval() for area in areas)
+        paired["area"] = (areas[0] - areas[1]).interval()
     return first, second, paired
+
+
+def _means(corpora: list[Corpus]) -> tuple[Intervals, Intervals, Intervals]:
+    pairs = [
+        [[each.scored(model[0]) for model in two] for two in each.settings] for each in corpora
+    ]
+
+    def over_settings(side: int, name: str) -> Estimate:
+        return mean([[pair[side].estimate(name) for pair in settings] for settings in pairs])
+
+    means = {name: (over_settings(0, name), over_settings(1, name)) for name in PAIRED}
+    return (
+        {name: a.interval().clipped(0, 2) for name, (a, _) in means.items()},
+        {name: b.interval().clipped(0, 2) for name, (_, b) in means.items()},
+        {name: (a - b).interval() for name, (a, b) in means.items()},
+    )
 
 
 def _covered(trials: Sequence[Intervals], truth: dict[str, float]) -> dict[str, float]:
@@ -77,7 +92,7 @@ def _covered(trials: Sequence[Intervals], truth: dict[str, float]) -> dict[str, 
 def _gap_width(trials: Sequence[Intervals]) -> float:
     """Against a normal interval that knows the estimate's true standard deviation."""
     gaps = [trial["gap_rms"] for trial in trials]
-    normal = 2 * normal_quantile() * stdev(gap.value for gap in gaps)
+    normal = 2 * quantile() * stdev(gap.value for gap in gaps)
     return fmean(gap.high - gap.low for gap in gaps) / normal
 
 

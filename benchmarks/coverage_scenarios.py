@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairpipe.evaluation import metrics
-from fairpipe.evaluation.comparisons import Scored
-from fairpipe.evaluation.frontier import dominated_area
-from fairpipe.evaluation.records import Truth
+from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.scores import Scored, dominated_area
+from fairpipe.records import BLOCKS
 
-Model = list[Scored]  # the points of its frontier, the chosen one first
+Model = list[np.ndarray]  # predictions [repeat, row] for each point of its frontier
 _PRICE = 0.05  # the recall that a frontier gives up to close its whole gap
 
 
@@ -30,19 +30,21 @@ class Scenario:
     settings: int = 1  # of each corpus, on the same rows and with the same luck in training
     corpora: int = 1
     points: int = 1
+    unit_rows: int = 1  # on average; a unit's rows share a group, and half of them their luck
 
     @property
     def name(self) -> str:
         gaps = "gaps {} and {}".format(*self.gaps) + " in one class" * self.one_class
         parts = [f"{self.cells}; {gaps}, recall {self.recall}"] + ["weighted"] * bool(self.drawn)
-        for noun in ("repeats", "folds", "settings", "corpora", "points"):
-            parts += [f"{getattr(self, noun)} {noun}"] * (getattr(self, noun) > 1)
+        for noun in ("repeats", "folds", "settings", "corpora", "points", "unit_rows"):
+            parts += [f"{getattr(self, noun)} {noun.replace('_', ' ')}"] * (getattr(self, noun) > 1)
         parts += [f"±{self.spread}"] * bool(self.spread) + ["two choices"] * bool(self.choice)
         return ", ".join(parts)
 
     @property
     def kind(self) -> str:
         kinds = {
+            "units": self.unit_rows > 1,
             "areas": self.points > 1,
             "means over settings": self.settings * self.corpora > 1,
             "folds": self.folds > 1,
@@ -123,7 +125,16 @@ SCENARIOS = [
     Scenario("2x2 of 1000", (0.2, 0.1), repeats=3, spread=0.012),
     Scenario("2x2 of 1000", (0.2, 0.1), repeats=5, spread=0.01, choice=0.06),
     Scenario("2x2 of 1000", (0.4, 0.05), drawn="2x2 of 6-1900", repeats=5, spread=0.04),
+    Scenario("2x2 of 2000", (0.2, 0.1), repeats=12, spread=0.01),
+    Scenario("2x2 of 2000", (0.02, 0), repeats=12, spread=0.03),
+    Scenario("2x2 of 1000", (0.4, 0.05), drawn="2x2 of 6-1900", repeats=12, spread=0.02),
+    # Units
+    Scenario("2x2 of 1000", (0.3, 0.1), unit_rows=5),
+    Scenario("2x2 of 1000", (0.3, 0), unit_rows=40),
+    Scenario("2x2 of 250-3000", (0.1, 0), recall=0.9, unit_rows=20),
+    Scenario("2x2 of 1000", (0.2, 0.1), repeats=12, spread=0.02, unit_rows=20),
     # Folds
+    Scenario("2x2 of 250-3000", (0.3, 0.1), repeats=12, folds=5, spread=0.04),
     Scenario("2x2 of 250-3000", (0.15, 0), recall=0.9, folds=5, spread=0.005),
     Scenario("2x2 of 250-3000", (0.3, 0.1), folds=5, spread=0.04),
     Scenario("28x2 of 100", (0.2, 0), folds=3, spread=0.03),
@@ -144,24 +155,50 @@ def true_scores(scenario: Scenario, gap: float, rng: np.random.Generator) -> dic
     return points[0] | {"area": float(dominated_area(f1, 1 - gaps))}
 
 
-def simulated_corpus(scenario: Scenario, rng: np.random.Generator) -> list[list[Model]]:
-    """The two models of each setting."""
-    classes, groups = scenario.sizes.shape
-    cells = np.repeat(np.arange(classes * groups), scenario.sizes.ravel())
-    truth = Truth(cells // groups, cells % groups, (classes, groups), scenario.cells)
-    difficulty, shape = rng.random(len(cells)), (scenario.repeats, len(cells))
-    folds = np.arange(len(cells)) % scenario.folds
-    predictor = folds + np.arange(scenario.repeats)[:, None]  # which run predicts each row
-    trained = [scenario.recalls(gap, predictor.max() + 1, rng) for gap in scenario.gaps]
+class Corpus:
+    """Test rows in blocks, and the two models of each setting."""
 
-    def scored(recalls: np.ndarray) -> Scored:
-        luck = np.where(rng.random(shape) < scenario.overlap, difficulty, rng.random(shape))
-        right = luck < recalls[predictor, truth.labels, truth.groups]
-        wrong = (truth.labels + rng.integers(1, classes, shape)) % classes
-        predictions, shares = np.where(right, truth.labels, wrong), CELLS.get(scenario.drawn)
-        return Scored(truth, predictions, shares, folds if scenario.folds > 1 else None)
+    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
+        self.scenario, self.key = scenario, str(rng.integers(2**62))
+        classes, groups = scenario.sizes.shape
+        cells = np.repeat(np.arange(classes * groups), scenario.sizes.ravel())
+        self.rows = rows = Sample(cells // groups, cells % groups, (classes, groups))
+        units, difficulty = np.arange(len(cells)), rng.random(len(cells))
+        if scenario.unit_rows > 1:
+            sizes = rng.lognormal(0, 0.7, len(cells) // groups // scenario.unit_rows)
+            units = rng.choice(len(sizes), len(cells), p=sizes / sizes.sum()) * groups + rows.groups
+            alike = rng.random(len(cells)) < 0.5
+            difficulty = np.where(alike, rng.random(units.max() + 1)[units], difficulty)
+        # A single cross-validation has its folds as blocks.
+        blocks = scenario.folds if scenario.repeats == 1 < scenario.folds else BLOCKS
+        self.blocks = rng.permutation(units.max() + 1)[units] % blocks
+        shape = scenario.repeats, len(cells)
+        run = (
+            self.blocks % scenario.folds + scenario.folds * np.arange(scenario.repeats)[:, None]
+        )  # of each row
+        trained = [scenario.recalls(gap, run.max() + 1, rng) for gap in scenario.gaps]
 
-    return [[[*map(scored, points)] for points in trained] for _ in range(scenario.settings)]
+        def predicted(recalls: np.ndarray) -> np.ndarray:
+            luck = np.where(rng.random(shape) < scenario.overlap, difficulty, rng.random(shape))
+            wrong = (rows.labels + rng.integers(1, classes, shape)) % classes
+            return np.where(luck < recalls[run, rows.labels, rows.groups], rows.labels, wrong)
+
+        self.settings: list[list[Model]] = [
+            [[*map(predicted, points)] for points in trained] for _ in range(scenario.settings)
+        ]
+
+    def tables(self, predictions: np.ndarray) -> np.ndarray:
+        """[repeat, block, class, group, predicted]"""
+        scenario, (classes, groups) = self.scenario, self.rows.shape
+        shape = scenario.repeats, BLOCKS, classes, groups, classes
+        repeats = np.arange(scenario.repeats)[:, None]
+        places = repeats, self.blocks, self.rows.labels, self.rows.groups, predictions
+        counts = np.bincount(np.ravel_multi_index(places, shape).ravel(), minlength=np.prod(shape))
+        return counts.reshape(shape)
+
+    def scored(self, predictions: np.ndarray) -> Scored:
+        shares = CELLS.get(self.scenario.drawn)
+        return Scored.from_blocks(self.tables(predictions), self.key, shares)
 
 
 def _expected(

@@ -21,8 +21,8 @@ from fairpipe.evaluation.criteria import CRITERIA, criterion_named
 from fairpipe.evaluation.estimates import Interval
 from fairpipe.evaluation.gaps import CellRates, Gap, Predictions
 from fairpipe.evaluation.metrics import macro_f1, ratio
+from fairpipe.evaluation.old_sample import Sample
 from fairpipe.evaluation.rates import rate_ratios
-from fairpipe.evaluation.sample import Sample
 
 LEAST_COVERAGE, MOST_FALSE_MET, LEAST_POWER = 0.93, 0.05, 0.8
 POWER_BOUND = 0.1

@@ -10,8 +10,8 @@ from fairpipe.auditing.values import json_scores
 from fairpipe.evaluation import performance
 from fairpipe.evaluation.estimates import Interval
 from fairpipe.evaluation.gaps import Predictions
+from fairpipe.evaluation.old_sample import Sample
 from fairpipe.evaluation.rates import rate_ratios
-from fairpipe.evaluation.sample import Sample
 
 FOUR_FIFTHS = 0.8
 POSITIVE_RATES = ("selection_rate", "recall", "false_positive_rate", "precision")

@@ -13,7 +13,7 @@ from fairpipe.auditing.scores import Audit
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.changes import Changes
 from fairpipe.evaluation.gaps import Predictions
-from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.old_sample import Sample
 from fairpipe.tables import MISSING, Categories, joined_groups
 from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.headers import listed

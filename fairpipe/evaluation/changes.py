@@ -11,9 +11,9 @@ from fairpipe.evaluation.gaps import MIN_ROWS, Predictions, in_canonical_order, 
 from fairpipe.evaluation.intervals import gap_estimate
 from fairpipe.evaluation.metrics import ratio
 from fairpipe.evaluation.noise import rate_deviations, standard_errors
+from fairpipe.evaluation.old_sample import Statistic
 from fairpipe.evaluation.performance import macro_f1
 from fairpipe.evaluation.rates import Rates
-from fairpipe.evaluation.sample import Statistic
 
 
 @dataclass(frozen=True, eq=False)

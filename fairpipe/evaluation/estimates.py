@@ -8,25 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairpipe.evaluation.estimate import Interval
+
 LEVEL = 0.95
 _SPREAD_DRAWS = 200
 
 
 class DifferentRows(ValueError):
     """Results that were scored on different rows cannot be paired."""
-
-
-@dataclass(frozen=True)
-class Interval:
-    """A value and its confidence interval; all NaN when the value is undefined."""
-
-    value: float
-    low: float
-    high: float
-
-    def clipped(self, lowest: float, highest: float) -> "Interval":
-        low, high = np.clip([self.low, self.high], lowest, highest)
-        return Interval(self.value, float(low), float(high))
 
 
 def normal_quantile(level: float = LEVEL, comparisons: int = 1) -> float:

@@ -10,8 +10,8 @@ from fairpipe.evaluation import intervals
 from fairpipe.evaluation.criteria import RATES, RECALL, Criterion, Fraction, Term, term_fractions
 from fairpipe.evaluation.estimates import LEVEL, Interval
 from fairpipe.evaluation.metrics import class_gaps, count_table, ratio
+from fairpipe.evaluation.old_sample import Sample, Statistic
 from fairpipe.evaluation.rates import Rates, bounded_rates, widest_difference
-from fairpipe.evaluation.sample import Sample, Statistic
 
 MIN_ROWS = 30  # with fewer, a rate's interval can be wider than ±0.18
 SMALL_GAP = 0.05  # a gap whose whole interval is under this is called small
@@ -171,6 +171,7 @@ class Predictions:
     """One model's predicted class codes for a sample. Keep it: it measures each rate once."""
 
     def __init__(self, sample: Sample, codes: np.ndarray) -> None:
+        sample = Sample(sample.labels, sample.groups, sample.shape, sample.units, sample.weights)
         self.sample, self.codes = sample, codes
         # The first slice counts the rows that have no group.
         shape = sample.shape[0], sample.shape[1] + 1

@@ -10,8 +10,8 @@ from fairpipe.evaluation.estimates import Interval, normal_quantile
 from fairpipe.evaluation.gaps import Predictions
 from fairpipe.evaluation.intervals import score_intervals
 from fairpipe.evaluation.noise import f1_influence
+from fairpipe.evaluation.old_sample import Sample, Statistic
 from fairpipe.evaluation.rates import Rates, bounded_rates
-from fairpipe.evaluation.sample import Sample, Statistic
 
 CALIBRATION_BINS = 10
 _CLEARLY_OFF = 3  # standard errors, beyond which noise adds nothing to a bin's absolute error

@@ -12,7 +12,7 @@ from fairpipe.evaluation.gaps import Gap, Predictions, judged_gap
 from fairpipe.evaluation.intervals import corrected_gap, gap_interval
 from fairpipe.evaluation.metrics import count_table
 from fairpipe.evaluation.records import Truth
-from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.old_sample import Sample
 from tests.evaluation.builders import counts_of, random_rows
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -1,0 +1,211 @@
+"""The one resampler. Rows, units and the records' blocks all become independent blocks of counts.
+
+Every score is a function of rates, and every rate is a ratio of two counts. A jackknife over the
+blocks gives each rate's effective number of rows. A multiplier bootstrap over the same blocks
+gives draws of all the rates' errors together, paired between models that share their blocks.
+"""
+
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from fairpipe.evaluation.bounds import Rates
+from fairpipe.evaluation.criteria import RATES, Fraction
+from fairpipe.evaluation.estimate import DRAWS, LEVEL, quantile
+from fairpipe.evaluation.metrics import ratio
+
+MOST_VALUES = 4_000_000  # in an array of blocks or draws, which bounds a huge table's memory
+_FEWEST_DRAWS = 208
+_LARGEST_SHARE = 0.99
+
+
+def tally(counts: np.ndarray) -> np.ndarray:
+    """All that any score needs of count tables: the rows that are right, labelled and predicted.
+
+    The result is [3, ..., class, group + 1]. The last group is for rows that have none.
+    """
+    hits, predicted = np.einsum("...cgc->...cg", counts), counts.sum(axis=-3).swapaxes(-1, -2)
+    tallies = np.stack([hits, counts.sum(axis=-1), predicted])
+    return np.concatenate([tallies, np.zeros_like(tallies[..., :1])], axis=-1)
+
+
+def fraction(tallies: np.ndarray, rate: str) -> Fraction:
+    """Events and rows [..., class, group]; an axis that the rate sums over has length 1."""
+    if rate == "accuracy":
+        return tuple(tallies[:2].sum(axis=(-2, -1), keepdims=True))
+    if rate == "jaccard":  # a class's F1 is 2 J / (1 + J), and J, unlike F1, is a share of rows
+        hits, labelled, predicted = tallies.sum(axis=-1, keepdims=True)
+        return hits, labelled + predicted - hits
+    if rate == "group_accuracy":
+        return tuple(tallies[:2, ..., :-1].sum(axis=-2, keepdims=True))
+    hits, labelled, predicted = tallies[..., :-1]
+    rows = np.broadcast_to(labelled.sum(axis=-2, keepdims=True), labelled.shape)
+    return RATES[rate](hits, labelled, predicted, rows)
+
+
+def ranks(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order of the classes and of the groups by their counts, so that no draw needs a name."""
+    cells = np.sqrt(np.abs(tallies.T) * [2, 3, 5]).reshape(*tallies.shape[:-3:-1], -1).sum(axis=-1)
+    keys = (np.log1p(cells).sum(axis=axis).round(9) for axis in (0, 1))
+    classes, groups = (np.argsort(np.argsort(key, stable=True)) for key in keys)
+    return classes, groups
+
+
+class Jackknife:
+    """How a weighted mean moves when each block is left out. Axis 0 holds the blocks."""
+
+    def __init__(
+        self, residuals: np.ndarray, shares: np.ndarray, copies: np.ndarray | int = 1
+    ) -> None:
+        """`shares` of the weight, and `residuals` from the mean times those shares."""
+        self.deviations = residuals / (1 - shares.clip(max=_LARGEST_SHARE))
+        self.deviations[np.abs(self.deviations) < 1e-14] = 0  # rounding is no evidence
+        squares = self.deviations**2
+        total = (copies * squares).sum(axis=0)
+        self.variance = total * (1 - 1 / np.maximum((copies * (shares > 0)).sum(axis=0), 1))
+        self.kish = (copies * shares**2).sum(axis=0)  # 1 / the effective number of blocks
+        # Satterthwaite's rule. Squares of normal deviations have a third of their true freedom.
+        observed = 3 * ratio(total**2, (copies * squares**2).sum(axis=0)) - 2
+        self.freedom = np.nan_to_num(np.minimum(observed, ratio(1 - self.kish, self.kish))).clip(0)
+
+    def inverse_size(self, rate: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
+        """1 / the independent rows that would be as precise; `as_copies` if a unit's rows agree.
+
+        The fewer units show how alike their rows are, the more those are taken to be copies.
+        """
+        measured = np.nan_to_num(ratio(self.variance * (1 - as_copies), rate * (1 - rate)))
+        return (self.freedom * measured + as_copies) / (self.freedom + 1)
+
+    def widened(self, inverse_size: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
+        """By Student's t, but never beyond what copies would give."""
+        cautious = inverse_size * _student_factor(self.freedom)
+        return np.minimum(cautious, np.maximum(inverse_size, as_copies))
+
+    def margin(self) -> float:
+        """Half of a 95% interval. It is never 0: a few rows that agree do not show that all do."""
+        unseen = 2 * (self.kish / (1 + 2 * self.kish)) ** 2  # Bonett and Price's
+        variance = np.maximum(self.variance * _student_factor(self.freedom), unseen)
+        return float(quantile() * np.sqrt(variance + unseen))
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """One model's tallies in independent blocks of rows, perhaps for each of several repeats."""
+
+    tallies: np.ndarray  # [3, block, (repeat,) class, group + 1], weighted
+    copies: np.ndarray  # [block]: how many identical units each stands for
+    rows: np.ndarray  # [3, (repeat,) class, group + 1], unweighted
+    squares: np.ndarray  # as `rows`, of the squared weights
+    independent: bool = False  # every row is a unit, and all weigh the same
+    merged: bool = False  # a block holds several units
+    units: dict[str, np.ndarray] = field(default_factory=dict)  # by rate, if not one a row
+    rows_key: str = ""  # equal for blocks of the same rows
+    freedom: float = np.inf  # of every variance, where the blocks are few and fixed
+    _rates: dict[str, Rates] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def from_tables(cls, tables: np.ndarray, rows_key: str, shares: np.ndarray | None) -> "Blocks":
+        """From counts [repeat, block, class, group, predicted], with cells weighted to `shares`."""
+        tables = tables[:, tables.any(axis=(0, 2, 3, 4))].swapaxes(0, 1)
+        total = tables.sum(axis=0)
+        weights: np.ndarray | float = 1.0
+        if shares is not None:
+            # Each block gets an equal part of every cell, so that resampling keeps the shares.
+            sizes = total.sum(axis=-1, keepdims=True)
+            parts = np.nan_to_num(ratio(tables.sum(axis=-1, keepdims=True), sizes))
+            weights = np.nan_to_num(ratio(shares[..., None], sizes))
+            tables = weights * (tables + (1 / len(tables) - parts) * total)
+        return cls(
+            tally(tables),
+            np.ones(len(tables)),
+            tally(total),
+            tally(total * weights**2),
+            merged=True,
+            rows_key=rows_key,
+            freedom=max(len(tables) - 1, 1),
+        )
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        return self.rows if self.independent else np.tensordot(self.tallies, self.copies, (1, 0))
+
+    @cached_property
+    def draws(self) -> int:
+        cells = self.rows.shape[-2] * self.rows.shape[-1]
+        return int(np.clip(MOST_VALUES // cells, _FEWEST_DRAWS, DRAWS)) // 2 * 2
+
+    def values(self, rate: str) -> np.ndarray:
+        events, sizes = fraction(self.total, rate)
+        # A difference of sums of weights may miss zero by rounding.
+        return ratio(events, sizes * (fraction(self.rows, rate)[1] > 0)).round(14).clip(0, 1)
+
+    def rates(self, rate: str) -> Rates:
+        if rate not in self._rates:
+            rows = fraction(self.rows, rate)[1]
+            size = rows if self.independent else self._effective_rows(rate) * (rows > 0)
+            self._rates[rate] = Rates(self.values(rate), size, rows, self.units.get(rate, rows))
+        return self._rates[rate]
+
+    def errors(self, rate: str) -> np.ndarray:
+        """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others.
+
+        Part of an error is the model's own, since three hits in three rows do not show that it
+        never errs. That part tops the variance up to that of Agresti and Coull's rate.
+        """
+        # An estimate applies Student's t itself.
+        value, size = self.values(rate), self.rates(rate).size * _student_factor(self.freedom)
+        deviations = self._jackknife(rate).deviations.T * np.sqrt(self.copies)  # blocks last
+        norms = np.linalg.norm(deviations, axis=-1).T
+        seen = value * (1 - value) / np.maximum(size - 1, 1) * (norms > 0)
+        smoothed = (value * size + 2) / (size + 4)
+        unseen = np.maximum(ratio(smoothed * (1 - smoothed), size) - seen, 1 / (size + 2) ** 2)
+
+        scaled = deviations.T * np.nan_to_num(ratio(np.sqrt(seen), norms))
+        multipliers = _multipliers(self.rows_key, len(self.copies), self.draws // 2)
+        errors = np.tensordot(scaled, multipliers, (0, 0))
+        errors += np.sqrt(unseen)[..., None] * self._own_noise(rate, value.shape)
+        # Draws stay last in memory, which makes reductions over a few groups fast.
+        return np.moveaxis(np.concatenate([errors, -errors], axis=-1), -1, 0)
+
+    def _jackknife(self, rate: str) -> Jackknife:
+        events, sizes = fraction(self.tallies, rate)
+        total = fraction(self.total, rate)[1]
+        scale = np.nan_to_num(ratio(~np.isnan(self.values(rate)), total))
+        residuals = (events - np.nan_to_num(self.values(rate)) * sizes) * scale
+        shares = (sizes * scale).round(14)
+        return Jackknife(residuals, shares, self.copies.reshape(-1, *[1] * total.ndim))
+
+    def _effective_rows(self, rate: str) -> np.ndarray:
+        jackknife = self._jackknife(rate)
+        of_rows = ratio(fraction(self.squares, rate)[1], fraction(self.total, rate)[1] ** 2)
+        # The more a block's share differs from an equal one, the larger the units in it.
+        as_copies = np.fmax(jackknife.kish - self.merged / len(self.copies), of_rows)
+        inverse = jackknife.inverse_size(self.values(rate), as_copies)
+        if np.isinf(self.freedom):  # related or weighted rows are never worth more than others
+            inverse = np.fmax(jackknife.widened(inverse, as_copies), of_rows)
+        return np.nan_to_num(ratio(np.ones(1), inverse.clip(max=1))) / _student_factor(self.freedom)
+
+    def _own_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Standard normal draws [class, group, draws / 2], which depend on the counts alone."""
+        counts = np.sort((self.rows + 1e-6).astype("<i8"), axis=None)
+        rng = np.random.default_rng([zlib.crc32(counts.tobytes()), *rate.encode()])
+        classes, groups = ranks(self.total / max(self.total.max(), 1e-300))
+        noise = rng.standard_normal((*shape[-2:], self.draws // 2))
+        noise /= np.sqrt((noise**2).mean(axis=-1, keepdims=True))
+        return noise[np.argsort(np.argsort(classes[: shape[-2]]))][
+            :, np.argsort(np.argsort(groups[: shape[-1]]))
+        ]
+
+
+def _student_factor(freedom: np.ndarray | float) -> np.ndarray:
+    """What a variance is multiplied by when its t stands in for z."""
+    return (quantile(LEVEL, np.maximum(freedom, 1)) / quantile()) ** 2
+
+
+@lru_cache(maxsize=16)
+def _multipliers(rows_key: str, blocks: int, draws: int) -> np.ndarray:
+    """Standard normal draws [blocks, draws]; exactly uncorrelated, if there are enough."""
+    normal = np.random.default_rng([blocks, *rows_key.encode()]).standard_normal((draws, blocks))
+    return (np.linalg.qr(normal).Q * np.sqrt(draws) if blocks <= draws else normal).T

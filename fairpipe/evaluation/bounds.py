@@ -1,0 +1,103 @@
+"""Bounds on single rates, on the lowest of many, and on differences and ratios between groups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairpipe.evaluation.estimate import LEVEL, Interval, bonferroni, quantile, repeat_margin
+from fairpipe.evaluation.metrics import ratio
+
+_BISECTIONS = 22
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Intervals as arrays of one shape, NaN where undefined. Indexing gives one `Interval`."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def __getitem__(self, index: int | tuple[int, ...]) -> Interval:
+        return Interval(float(self.value[index]), float(self.low[index]), float(self.high[index]))
+
+    def take(self, index: Any) -> "Bounds":
+        return Bounds(self.value[index], self.low[index], self.high[index])
+
+    def over_repeats(self, level: float = LEVEL) -> "Bounds":
+        """The mean over axis 0. Repeats share their rows, so averaging narrows no margin."""
+        value, low, high = (np.atleast_1d(part) for part in (self.value, self.low, self.high))
+        mean, margin = value.mean(axis=0), repeat_margin(value, level)
+        below = np.hypot(mean - low.mean(axis=0), margin)
+        above = np.hypot(high.mean(axis=0) - mean, margin)
+        return Bounds(mean, np.maximum(mean - below, 0), np.minimum(mean + above, 1))
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Rates and the evidence behind them, as arrays of one shape whose last axis is the group."""
+
+    value: np.ndarray  # NaN without rows
+    size: np.ndarray  # how many independent, equally weighted rows would be as precise
+    rows: np.ndarray
+    units: np.ndarray
+
+    def only(self, kept: np.ndarray) -> "Rates":
+        return Rates(np.where(kept, self.value, np.nan), self.size * kept, self.rows, self.units)
+
+    def bounds(self, level: float = LEVEL) -> Bounds:
+        """Likelihood-ratio bounds with a continuity correction: close to Clopper and Pearson's.
+
+        Wilson's fail far in the tails, where many comparisons put the bounds. Importing scipy for
+        its beta distribution would make a small audit a third slower.
+        """
+        limit = ratio(np.asarray(quantile(level) ** 2 / 2), self.size)
+        half_row = ratio(np.asarray(0.5), self.size)
+        seen = np.clip([self.value - half_row, self.value + half_row], 0, 1)
+        inside, outside = seen, np.stack([seen[0] * 0, seen[1] * 0 + 1])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for _ in range(_BISECTIONS):
+                middle = (inside + outside) / 2
+                divergence = seen * np.log(seen / middle)
+                divergence += (1 - seen) * np.log((1 - seen) / (1 - middle))
+                plausible = divergence < limit
+                inside = np.where(plausible, middle, inside)
+                outside = np.where(plausible, outside, middle)
+        return Bounds(self.value, outside[0], outside[1])
+
+    def lowest(self, level: float = LEVEL) -> Bounds:
+        """Over the last two axes: the truly lowest rate is under every simultaneous bound."""
+        cells = int((self.size > 0).sum(axis=(-2, -1)).max())
+        parts = self.value, self.bounds(level).low, self.bounds(bonferroni(cells, level)).high
+        return Bounds(*(np.fmin.reduce(part, axis=(-2, -1)) for part in parts))
+
+
+def difference(first: Bounds, second: Bounds) -> Bounds:
+    """Of independent rates, by Newcombe's rule."""
+    value = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Bounds(value, value - below, value + above)
+
+
+def quotient(first: Bounds, second: Bounds) -> Bounds:
+    """Of independent rates, by Donner and Zou's rule, which allows for rates of zero."""
+
+    def least(top: Bounds, bottom: Bounds) -> np.ndarray:
+        product = top.value * bottom.value
+        of_top = top.low * (2 * top.value - top.low)
+        of_bottom = bottom.high * (2 * bottom.value - bottom.high)
+        root = np.sqrt(np.maximum(product**2 - of_top * of_bottom, 0))
+        return of_top / np.maximum(product + root, 1e-300)
+
+    with np.errstate(divide="ignore"):
+        high = 1 / least(second, first)
+    return Bounds(ratio(first.value, second.value), least(first, second), high)
+
+
+def shortfall(higher: Bounds, lower: Bounds) -> Bounds:
+    """1 - lower / higher, and 0 where both are 0."""
+    share = quotient(lower, higher)
+    value = np.where(higher.value + lower.value == 0, 0, 1 - share.value)
+    return Bounds(value, 1 - share.high, 1 - share.low)

@@ -1,0 +1,197 @@
+"""A number with its uncertainty, in a form that can be added, subtracted and transformed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+LEVEL = 0.95
+DRAWS = 1024
+_SPREAD_DRAWS = 128
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A value and its confidence interval; all NaN when the value is undefined."""
+
+    value: float
+    low: float
+    high: float
+
+    def clipped(self, lowest: float, highest: float) -> "Interval":
+        low, high = np.clip([self.low, self.high], lowest, highest)
+        return Interval(self.value, float(low), float(high))
+
+    def limited_by(self, before: "Interval", after: "Interval") -> "Interval":
+        """The interval of a change, no wider than those of the two scores allow."""
+        lowest = np.fmin(after.low - before.high, self.value)
+        return self.clipped(lowest, np.fmax(after.high - before.low, self.value))
+
+    def direction(self, comparisons: int = 1) -> int:
+        """1 for a clear rise, -1 for a clear fall, or 0, with Bonferroni's correction."""
+        margin = self.value - self.low if self.value > 0 else self.high - self.value
+        stretch = quantile(bonferroni(comparisons)) / quantile()
+        return int(np.sign(self.value)) if abs(self.value) > stretch * margin else 0
+
+
+def bonferroni(comparisons: int, level: float = LEVEL) -> float:
+    """The level of each of several intervals that must all hold together."""
+    return 1 - (1 - level) / max(comparisons, 1)
+
+
+def quantile(level: float = LEVEL, freedom: Any = np.inf) -> Any:
+    """The z of a two-sided interval, or Student's t for finite degrees of freedom."""
+    if np.isinf(freedom).all():
+        return NormalDist().inv_cdf((1 + level) / 2)
+    from scipy.special import stdtrit  # slow to import, and an audit of plain rows needs none
+
+    return stdtrit(freedom, (1 + level) / 2)
+
+
+def repeat_margin(values: np.ndarray, level: float = LEVEL) -> np.ndarray:
+    """Half of the t interval of the mean over axis 0; zero for a single repeat."""
+    if len(values) == 1:
+        return np.zeros(values.shape[1:])
+    return quantile(level, len(values) - 1) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+
+
+def centre_and_deviation(draws: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The median over the last axis, and the standard deviation of the half on one side of it.
+
+    An interval built from these varies far less with the random draws than percentiles do.
+    """
+    centre = np.median(draws, axis=-1, keepdims=True)
+    beyond = np.maximum(side * (draws - centre), 0)
+    return centre[..., 0], np.sqrt(2 * (beyond**2).mean(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, and draws of what its true value could be.
+
+    Noise inflates a gap by an amount that depends on the unknown truth, so there are two sets of
+    draws: `low` bounds the truth from below and `high` from above. Draw i resamples the rows alike
+    in all estimates with the same `rows_key`, which pairs their differences.
+
+    `spreads` maps a number of repeats to their deviations [repeat, 1 + some draws]. The norm of
+    the first column is the mean's standard error. The others hold what the rows' noise alone adds.
+    """
+
+    value: float
+    low: np.ndarray  # [draws]
+    high: np.ndarray  # [draws]
+    rows_key: str = ""
+    freedom: float = np.inf  # of the rows' variance
+    spreads: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        return cls.from_repeats([value])
+
+    @classmethod
+    def from_repeats(cls, values: Sequence[float] | np.ndarray) -> "Estimate":
+        """The mean of a number for each repeat, with a plain t interval."""
+        column = np.array(values, dtype=float)[:, None]
+        return cls.from_draws(column, column, column)
+
+    @classmethod
+    def from_draws(
+        cls,
+        values: np.ndarray,  # [repeat], or one number
+        low: np.ndarray,  # [repeat, draws]
+        high: np.ndarray,
+        rows_key: str = "",
+        freedom: float = np.inf,
+    ) -> "Estimate":
+        """The mean over repeats that were scored on the same rows."""
+        values = np.ravel(values)
+        repeats, reused = len(values), np.arange(DRAWS) % low.shape[-1]
+        low, high = (draws.reshape(repeats, -1)[:, reused] for draws in (low, high))
+        spreads = {}
+        if repeats > 1:
+            middle = (low + high) / 2
+            errors = middle[:, :_SPREAD_DRAWS] - middle.mean(axis=1, keepdims=True)
+            outcomes = np.column_stack([values, errors])
+            spreads[repeats] = (outcomes - outcomes.mean(axis=0)) / np.sqrt(repeats**2 - repeats)
+        return cls(
+            float(values.mean()), low.mean(axis=0), high.mean(axis=0), rows_key, freedom, spreads
+        )
+
+    def interval(self, level: float = LEVEL) -> Interval:
+        """Over the rows and the repeats, each with its own quantile (Banerjee's rule).
+
+        Row noise that differs between repeats is in both the draws and the spreads; it counts once.
+        """
+        if np.isnan(self.value):
+            return Interval(np.nan, np.nan, np.nan)
+        z = quantile(level, self.freedom)
+        centres, deviations = self._sides
+        of_rows, of_repeats, of_both = (z * deviations) ** 2, 0.0, 0.0
+        for repeats, spread in self.spreads.items():
+            variances = (spread**2).sum(axis=0)
+            of_repeats += quantile(level, repeats - 1) ** 2 * variances[0]
+            of_both += z**2 * variances[1:].mean()
+        squares = np.maximum(of_rows, np.maximum(of_rows - of_both, 0) + of_repeats)
+        low, high = centres + np.sqrt(squares) * [-1, 1]
+        return Interval(self.value, min(float(low), self.value), max(float(high), self.value))
+
+    @cached_property
+    def _sides(self) -> np.ndarray:
+        sides = centre_and_deviation(self.low, -1), centre_and_deviation(self.high, 1)
+        return np.transpose(sides)
+
+    def __add__(self, other: "Estimate | float") -> "Estimate":
+        if isinstance(other, Estimate):
+            return monotone(np.add, (self, 1), (other, 1))
+        return monotone(lambda value: value + other, (self, 1))
+
+    def __mul__(self, factor: float) -> "Estimate":
+        return monotone(lambda value: value * factor, (self, 1 if factor >= 0 else -1))
+
+    def __neg__(self) -> "Estimate":
+        return self * -1
+
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        return self + -other
+
+
+def monotone(function: Callable[..., np.ndarray], *arguments: tuple[Estimate, int]) -> Estimate:
+    """A function of estimates, each given with 1 if the function rises with it, -1 if it falls."""
+    estimates = [estimate for estimate, _ in arguments]
+    values = np.array([[estimate.value] for estimate in estimates])  # [arguments, 1]
+    spreads = {}
+    for repeats in sorted({key for estimate in estimates for key in estimate.spreads}):
+        none = np.zeros((repeats, 1 + _SPREAD_DRAWS))
+        steps = np.array([each.spreads.get(repeats, none).ravel() for each in estimates]) / 2
+        change = function(*(values + steps)) - function(*(values - steps))
+        spreads[repeats] = change.reshape(none.shape)
+    return Estimate(
+        value=float(function(*values)[0]),
+        low=function(*(each.low if sign > 0 else each.high for each, sign in arguments)),
+        high=function(*(each.high if sign > 0 else each.low for each, sign in arguments)),
+        rows_key=max(estimate.rows_key for estimate in estimates),
+        freedom=min(estimate.freedom for estimate in estimates),
+        spreads=spreads,
+    )
+
+
+def mean(corpora: Sequence[Sequence[Estimate]], *, by_corpus: bool = False) -> Estimate:
+    """The mean over settings, listed by corpus. `by_corpus` gives each corpus an equal weight.
+
+    Corpora are independent. Different test rows of one corpus may overlap in unknown ways, so
+    they are taken to err together, which is the worst case.
+    """
+    total, count = Estimate.exact(0), sum(map(len, corpora))
+    for settings in corpora:
+        weight = 1 / (len(corpora) * len(settings) if by_corpus else count)
+        by_rows: dict[str, Estimate] = {}
+        for estimate in settings:
+            by_rows[estimate.rows_key] = estimate * weight + by_rows.get(estimate.rows_key, 0)
+        orders = [np.argsort(part.low + part.high) for part in by_rows.values()]
+        for part, order in zip(by_rows.values(), orders, strict=True):
+            aligned = order[np.argsort(orders[0])]
+            total += replace(part, low=part.low[aligned], high=part.high[aligned])
+    return total

@@ -1,0 +1,224 @@
+"""The gap that headlines, choices and verdicts rest on: over the cells that can be judged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairpipe.evaluation.blocks import Blocks
+from fairpipe.evaluation.bounds import Bounds, Rates, difference, shortfall
+from fairpipe.evaluation.criteria import Criterion, Term
+from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, bonferroni, repeat_margin
+from fairpipe.evaluation.metrics import class_gaps, defined_mean, ratio
+
+SMALL_GAP = 0.05  # a gap whose whole interval is under this is called small
+_PLAUSIBLE_ERRORS = 2.0  # how many standard errors the truth may lie from what was seen
+
+
+@dataclass(frozen=True)
+class SamplingFloor:
+    """The gap that a perfectly fair model would show on cells of these sizes."""
+
+    mean: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How far apart two groups are in one rate of one class."""
+
+    index: int  # in the gap's terms
+    rate: str
+    label: int
+    lowest: int
+    highest: int
+    gap: Interval  # allows for its having been picked among all pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """A criterion's gap over the cells with at least `min_rows` units; NaN if there is none.
+
+    Arrays are [term, group], after an axis of repeats if the blocks have one.
+    """
+
+    blocks: Blocks
+    criterion: Criterion
+    min_rows: int = 0
+    class_count: int | None = None  # if the classes after these are only ever predicted
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        terms = self.criterion.terms(self.blocks.rows.shape[-2])
+        labelled = range(self.class_count or self.blocks.rows.shape[-2])
+        return [term for term in terms if term[0] != "recall" or term[1] in labelled] or terms
+
+    @cached_property
+    def cells(self) -> Rates:
+        """Those too small to judge included."""
+        rates = self.blocks.rates
+        parts = [part.name for part in fields(Rates)]
+        return Rates(*(self._stacked(lambda r, p=part: getattr(rates(r), p)) for part in parts))
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        return (self.cells.units >= self.min_rows) & (self.cells.units > 0)
+
+    @property
+    def left_out(self) -> list[tuple[int, int]]:
+        """The term and group of each cell that is too small to judge, or empty."""
+        return [(term, group) for term, group in np.argwhere(~self.judged).tolist()]
+
+    @cached_property
+    def rates(self) -> Rates:
+        """NaN where not judged."""
+        return self.cells.only(self.judged)
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.criterion.compare(self.rates.value).mean())
+
+    @cached_property
+    def interval(self) -> Interval:
+        return self.interval_at(LEVEL)
+
+    def interval_at(self, level: float) -> Interval:
+        by_term = self.by_term if level == LEVEL else self._term_bounds(level)
+        joined = Bounds(*map(self.criterion.join, (by_term.value, by_term.low, by_term.high)))
+        if self.criterion.widest:
+            return joined.over_repeats(level)[()]
+        # The noise of a tiny cell must not hide a gap that large cells prove.
+        proven = np.atleast_1d(joined.low)
+        least = max(float(proven.mean() - repeat_margin(proven, level)), 0)
+        return self.estimate.interval(level).clipped(least, 1)
+
+    @property
+    def beyond_chance(self) -> bool | None:
+        return None if np.isnan(self.value) else self.interval.low > 0
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return Estimate.from_draws(*self.draws(), self.blocks.rows_key, self.blocks.freedom)
+
+    def draws(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each repeat's gap, and its low and high draws.
+
+        A plain bootstrap never covers a gap of zero, because noise only ever widens that gap. So
+        the low draws take off what noise would add to the least favourable truth. The high draws
+        stay inflated: a small cell can hide a wide gap behind an observed zero.
+        """
+        gap, rates = self.criterion.compare, self.rates.value
+        errors = self._stacked(self.blocks.errors) + 0 * rates  # NaN where not judged
+        value, truth = gap(rates), _least_favourable(rates, errors)
+        inflation = gap(truth + errors) - gap(truth)
+        return value, (value - inflation).T, gap(rates - errors).T
+
+    @cached_property
+    def by_term(self) -> Bounds:
+        """Each term's gap. The lower bounds all hold together."""
+        return self._term_bounds(LEVEL)
+
+    @cached_property
+    def floor(self) -> SamplingFloor:
+        gaps = self.criterion.join(self._fair_gaps)
+        return SamplingFloor(float(gaps.mean()), float(np.quantile(gaps, LEVEL)))
+
+    @cached_property
+    def corrected(self) -> float:
+        """The gap less what noise adds to it, for choosing between models.
+
+        A fair class adds nothing on average, however small its cells, so a model gains nothing by
+        giving it up. A class that is never recognised is left out, and so dilutes no other's gap.
+        """
+        rows = self.rates.size.sum(axis=-1)
+        noise = (self._fair_gaps**2).mean(axis=0) * ratio(rows, rows - 1)  # Bessel's correction
+        excess = self.criterion.term_gaps(self.rates.value) ** 2 - noise
+        recognised = ~np.isnan(excess) & (np.nansum(self.rates.value, axis=-1) > 0)
+        join = np.fmax.reduce if self.criterion.widest else defined_mean
+        return float(
+            np.sqrt(np.maximum(join(excess[recognised] if recognised.any() else excess), 0))
+        )
+
+    @cached_property
+    def worst(self) -> Contrast | None:
+        return next(iter(self.widest(1)), None)
+
+    def widest(self, count: int) -> list[Contrast]:
+        """The two ends of each of the terms with the widest gaps."""
+        widths = self.criterion.term_gaps(self.rates.value)
+        contrasts = []
+        for index in np.argsort(-widths.round(12), stable=True)[:count]:
+            if widths[index] >= 0:
+                order = np.argsort(self.rates.value[index], stable=True)[: self.judged[index].sum()]
+                contrasts.append(self._contrast(index, order[0], order[-1]))
+        return contrasts
+
+    def surest(self) -> Contrast | None:
+        """The clearest difference, if any is beyond chance. The widest may be a small group's."""
+        if not (self.by_term.low > 0).any():
+            return None
+        index = np.nanargmax(self.by_term.low)
+        lows = self._pairs(self._simultaneous(LEVEL), index).low
+        highest, lowest = np.unravel_index(np.nanargmax(lows), lows.shape)
+        return self._contrast(index, lowest, highest)
+
+    def _contrast(self, index: Any, lowest: Any, highest: Any) -> Contrast:
+        gap = self._pairs(self._simultaneous(LEVEL), index)[highest, lowest].clipped(0, 1)
+        return Contrast(int(index), *self.terms[index], int(lowest), int(highest), gap)
+
+    def _stacked(self, of_rate: Callable[[str], np.ndarray]) -> np.ndarray:
+        parts = []
+        for rate in dict(self.terms):
+            labels = [label for name, label in self.terms if name == rate]  # always consecutive
+            parts.append(of_rate(rate)[..., labels[0] : labels[-1] + 1, :])
+        return np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
+
+    def _simultaneous(self, level: float) -> Bounds:
+        groups = self.judged.sum(axis=-1)
+        pairs = (groups * (groups - 1) // 2).sum(axis=-1).max()
+        return self.rates.bounds(bonferroni(int(pairs), level))
+
+    def _pairs(self, bounds: Bounds, index: Any) -> Bounds:
+        """One term's gap from each group to each other: [..., higher, lower]."""
+        compare = shortfall if self.criterion.ratio else difference
+        own = bounds.take(np.s_[..., index, :])
+        return compare(own.take(np.s_[..., None]), own.take(np.s_[..., None, :]))
+
+    def _term_bounds(self, level: float) -> Bounds:
+        """The truly widest pair is under its own upper bound, so those need no correction."""
+        each, together = self.rates.bounds(level), self._simultaneous(level)
+        value = self.criterion.term_gaps(self.rates.value)
+        low, high = np.empty((2, *value.shape))
+        others = np.where(np.eye(self.judged.shape[-1]), np.nan, 0)
+        for index in range(len(self.terms)):
+            low[..., index] = np.fmax.reduce(self._pairs(together, index).low + others, (-2, -1))
+            high[..., index] = np.fmax.reduce(self._pairs(each, index).high + others, (-2, -1))
+        return Bounds(value, low.clip(0, value), high.clip(value, 1))
+
+    @cached_property
+    def _fair_gaps(self) -> np.ndarray:
+        """Draws [draws, term] for a model that has each term's overall rate in every group."""
+        shape = -1, *self.judged.shape[-2:]
+        sizes, rates = self.rates.size.reshape(shape), self.rates.value.reshape(shape)
+        overall = np.nan_to_num(ratio(np.nansum(rates * sizes, (0, 2)), sizes.sum(axis=(0, 2))))
+        # Sorted by their contents, so that no draw depends on a name.
+        rows = np.sort(np.ceil(sizes.mean(axis=0) - 1e-6).astype(np.int64))
+        order = np.lexsort([overall.round(9), *rows.T])
+        rows, overall = rows[order, :, None], overall[order, None, None].round(9).clip(0, 1)
+        events = np.random.default_rng(0).binomial(rows, overall, (*shape[1:], self.blocks.draws))
+        return self.criterion.term_gaps(np.moveaxis(ratio(events, rows), -1, 0))[:, order.argsort()]
+
+
+def _least_favourable(rates: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The plausible rates whose gaps noise would inflate most.
+
+    Each term's gap is as narrow as its noise allows, and groups near an extreme are tied there.
+    """
+    gaps, noise = class_gaps(rates)[..., None], class_gaps(errors)[..., None]
+    narrowest = gaps - noise.mean(axis=0) - _PLAUSIBLE_ERRORS * noise.std(axis=0)
+    middle = np.fmin.reduce(rates, axis=-1, keepdims=True) + gaps / 2
+    reach = np.abs(rates - middle) + _PLAUSIBLE_ERRORS * errors.std(axis=0)
+    offsets = np.minimum(reach, np.maximum(narrowest, 0) / 2)
+    return middle + np.where((rates - middle).round(12) < 0, -offsets, offsets)

@@ -1,0 +1,227 @@
+"""A model's scores with their intervals, and comparisons between models on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fairpipe.evaluation import metrics
+from fairpipe.evaluation.blocks import Blocks
+from fairpipe.evaluation.bounds import Rates
+from fairpipe.evaluation.criteria import (
+    DEMOGRAPHIC_PARITY,
+    EQUALIZED_ODDS,
+    MEAN_RECALL,
+    RECALL,
+    Criterion,
+)
+from fairpipe.evaluation.estimate import (
+    LEVEL,
+    Estimate,
+    Interval,
+    bonferroni,
+    centre_and_deviation,
+    monotone,
+    quantile,
+)
+from fairpipe.evaluation.gap import Gap
+from fairpipe.evaluation.sample import Sample, count_blocks
+
+GAPS = {gap.score_name: gap for gap in (RECALL, MEAN_RECALL, DEMOGRAPHIC_PARITY, EQUALIZED_ODDS)}
+HIGHER_IS_BETTER = frozenset({"accuracy", "macro_f1", "worst_recall"})
+NAMES = ("accuracy", "macro_f1", *GAPS, "dto", "worst_recall")
+CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
+
+_TOKEN_GAIN = 0.1  # of what the best-served groups lost
+# The upward bias of a maximum over equal, noisy points is b in the test rows and √2 b in a draw.
+_TIED_BIAS = np.sqrt(2) / (np.sqrt(2) - 1)
+
+_Draws = tuple[np.ndarray, np.ndarray, np.ndarray]  # each repeat's value, low and high draws
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One model, or the mean over repeats of one method. Keep the object: it resamples once."""
+
+    blocks: Blocks
+    _gaps: dict[tuple[Criterion, int, int | None], Gap] = field(default_factory=dict, init=False)
+    _estimates: dict[str, Estimate] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def from_counts(cls, counts: np.ndarray) -> "Scored":
+        """Independent rows, as a table [class, group, predicted class]."""
+        return cls(count_blocks(counts))
+
+    @classmethod
+    def from_rows(cls, sample: Sample, *predictions: np.ndarray) -> list["Scored"]:
+        """Several models, paired with each other."""
+        return [cls(blocks) for blocks in sample.blocks(*predictions)]
+
+    @classmethod
+    def from_blocks(
+        cls, tables: np.ndarray, rows_key: str, shares: np.ndarray | None = None
+    ) -> "Scored":
+        """Counts [repeat, block, class, group, predicted]; `shares` gives each cell's weight."""
+        return cls(Blocks.from_tables(tables, rows_key, shares))
+
+    def rates(self, rate: str) -> Rates:
+        return self.blocks.rates(rate)
+
+    def gap(
+        self, criterion: Criterion = RECALL, min_rows: int = 0, class_count: int | None = None
+    ) -> Gap:
+        key = criterion, min_rows, class_count
+        return self._gaps.setdefault(key, Gap(self.blocks, *key))
+
+    def by_repeat(self, name: str) -> np.ndarray:
+        values = self.blocks.values
+        if name == "dto":
+            return metrics.dto(self.by_repeat("macro_f1"), self.by_repeat(RECALL.score_name))
+        if name in GAPS:
+            terms = self.gap(GAPS[name]).terms
+            by_rate = {rate: values(rate) for rate in dict(terms)}
+            rates = np.stack([by_rate[rate][..., label, :] for rate, label in terms], axis=-2)
+            return np.atleast_1d(GAPS[name].compare(rates))
+        rate, score = _OF_ONE_RATE[name]
+        return np.atleast_1d(score(values(rate)))
+
+    def value(self, name: str) -> float:
+        return float(self.by_repeat(name).mean())
+
+    def estimate(self, name: str) -> Estimate:
+        if name in GAPS:
+            return self.gap(GAPS[name]).estimate
+        if name not in self._estimates:
+            self._estimates[name] = self._estimate(self._draws(name))
+        return self._estimates[name]
+
+    def interval(self, name: str, level: float = LEVEL) -> Interval:
+        if name in GAPS:
+            gap = self.gap(GAPS[name])
+            return gap.interval if level == LEVEL else gap.interval_at(level)
+        if name == "worst_recall":
+            return self.rates("recall").lowest(level).over_repeats(level)[()]
+        return self.estimate(name).interval(level).clipped(0, np.sqrt(2) if name == "dto" else 1)
+
+    def change_from(self, before: "Scored", name: str, level: float = LEVEL) -> Interval:
+        """This model's score minus the other's. Models that agree here may differ on other rows."""
+        change = (self.estimate(name) - before.estimate(name)).interval(level)
+        rate = "accuracy" if name in ("accuracy", "macro_f1") else "recall"
+        sizes = self.rates(rate).size
+        unseen = 1 - ((1 - level) / 2) ** (1 / max(sizes[sizes > 0].mean(), 1))
+        low, high = min(change.low, change.value - unseen), max(change.high, change.value + unseen)
+        intervals = before.interval(name, level), self.interval(name, level)
+        return Interval(change.value, low, high).limited_by(*intervals)
+
+    def rate_estimate(self, rate: str, label: Any, group: Any) -> Estimate:
+        """One cell's rate, or with arrays of classes and groups, the mean of those cells'."""
+        cells = np.s_[..., np.atleast_1d(label), np.atleast_1d(group)]
+        value = self.blocks.values(rate)[cells].mean(axis=-1)
+        draws = (value - self.blocks.errors(rate)[cells].mean(axis=-1)).T
+        return self._estimate((value, draws, draws))
+
+    def _estimate(self, draws: _Draws) -> Estimate:
+        return Estimate.from_draws(*draws, self.blocks.rows_key, self.blocks.freedom)
+
+    def _draws(self, name: str) -> _Draws:
+        if name == "dto":
+            return _dto_draws(self._draws("macro_f1"), self.gap().draws())
+        rate, score = _OF_ONE_RATE[name]
+        rates, errors = self.blocks.values(rate), self.blocks.errors(rate)
+        value = score(rates)
+        low = high = score(rates - errors).T
+        if name == "worst_recall":  # noise lowers a minimum, and most if the cells are tied
+            high = (value - score(errors)).T
+        return value, low, high
+
+
+_OF_ONE_RATE = {
+    "accuracy": ("accuracy", lambda rates: rates[..., 0, 0]),
+    "macro_f1": ("jaccard", lambda rates: metrics.defined_mean(_f1(rates[..., 0]))),
+    "worst_recall": ("recall", lambda rates: np.fmin.reduce(rates, axis=(-2, -1))),
+}
+
+
+def _f1(jaccard: np.ndarray) -> np.ndarray:
+    """A draw may fall under zero, where the curve is continued by its tangent."""
+    return 2 * jaccard / (1 + np.maximum(jaccard, 0))
+
+
+def _dto_draws(f1: _Draws, gap: _Draws) -> _Draws:
+    """The low draws follow a tangent at the gap's lower bound, which the distance is never under.
+
+    On the curve itself, a noisy gap that is truly zero would lift them all.
+    """
+    centre, deviation = centre_and_deviation(gap[1], -1)
+    angle = np.arctan2(np.maximum(centre - quantile() * deviation, 0), 1 - f1[0])[..., None]
+    low = np.cos(angle) * (1 - f1[2]) + np.sin(angle) * gap[1]
+    return metrics.dto(f1[0], gap[0]), low, metrics.dto(f1[1], gap[2])
+
+
+def accuracy_estimate(hits: np.ndarray, rows: np.ndarray, rows_key: str) -> Estimate:
+    """From the right answers [repeat, block] among each block's `rows`."""
+    tables = np.zeros((*hits.shape, 2, 1, 2))
+    tables[..., 0, 0, :] = np.stack([hits, rows - hits], axis=-1)
+    return Scored.from_blocks(tables, rows_key).estimate("accuracy")
+
+
+def not_worse_than_best(methods: Mapping[str, Scored], metric: str) -> set[str]:
+    """The best method and those not shown to be worse, with Bonferroni's correction."""
+    sign = 1 if metric in HIGHER_IS_BETTER else -1
+    merits = {
+        name: scored.estimate(metric) * sign
+        for name, scored in methods.items()
+        if not np.isnan(scored.value(metric))
+    }
+    if len(merits) < 2:
+        return set(merits)
+    best, level = max(merits.values(), key=lambda merit: merit.value), bonferroni(len(merits) - 1)
+    return {name for name, merit in merits.items() if (best - merit).interval(level).low <= 0}
+
+
+def levels_down(method: Scored, baseline: Scored) -> bool:
+    """Whether the gap closed only by making a group worse off.
+
+    That is so when the groups that the baseline served best in each class significantly lost
+    recall, and those that it served worst gained next to nothing.
+    """
+    if not method.value(RECALL.score_name) < baseline.value(RECALL.score_name):
+        return False
+    before, after = (
+        recalls.reshape(-1, *recalls.shape[-2:]).mean(axis=0)
+        for recalls in (baseline.blocks.values("recall"), method.blocks.values("recall"))
+    )
+    classes = np.flatnonzero(~np.isnan(metrics.class_gaps(before)))
+    best = classes, np.nanargmax(before[classes], axis=-1)
+    worst = classes, np.nanargmin(before[classes], axis=-1)
+    if (after - before)[worst].mean() > _TOKEN_GAIN * (before - after)[best].mean():
+        return False
+    change = method.rate_estimate("recall", *best) - baseline.rate_estimate("recall", *best)
+    return change.interval().high < 0
+
+
+def area_estimate(points: Sequence[Scored]) -> Estimate:
+    """The area that a frontier's points dominate, corrected for the luckiest pushing it out."""
+
+    def area(*scores: np.ndarray) -> np.ndarray:
+        return dominated_area(np.array(scores[::2]), 1 - np.array(scores[1::2]))
+
+    arguments = [
+        (point.estimate(metric), sign)
+        for point in points
+        for metric, sign in (("macro_f1", 1), (RECALL.score_name, -1))
+    ]
+    estimate = monotone(area, *arguments)
+    centred = [score.high - np.median(score.high) + score.value for score, _ in arguments]
+    bias = max(float(np.median(area(*centred))) - estimate.value, 0)
+    return replace(estimate, low=estimate.low - _TIED_BIAS * bias, high=estimate.high - bias)
+
+
+def dominated_area(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
+    """The area that points dominate above the corner: at most 0.25. Axis 0 holds the points."""
+    order = np.argsort(-f1, axis=0)
+    widths = np.take_along_axis(np.clip(f1, CORNER, 1), order, axis=0) - CORNER
+    heights = np.take_along_axis(np.clip(fairness, CORNER, 1), order, axis=0) - CORNER
+    steps = np.diff(np.maximum.accumulate(heights, axis=0), axis=0, prepend=0)
+    return (widths * steps).sum(axis=0)
