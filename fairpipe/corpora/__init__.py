@@ -7,14 +7,13 @@ from pydantic import Field
 from fairpipe.corpora.bios import BiosParams
 from fairpipe.corpora.bios_samples import ClaqProfessionsParams, FindSurgeonNurseParams
 from fairpipe.corpora.census import AcsIncomeParams, AdultParams
-from fairpipe.corpora.download import Download
-from fairpipe.corpora.fetching import announce_downloads, fetch, fetch_all
 from fairpipe.corpora.generated import GeneratedBiographiesParams, GeneratedTweetsParams
 from fairpipe.corpora.moji import MojiFeaturesParams, MojiTextParams
 from fairpipe.corpora.sentences import DavidsonParams, HappyAgeParams, HappyParams
 from fairpipe.corpora.sentiment140 import Sentiment140Params
 from fairpipe.corpora.table import TableParams
 from fairpipe.corpora.twitteraae import TwitterAaeParams
+from fairpipe.downloads import Download, announce_downloads, fetch, fetch_all
 
 # Every member has `downloads()` and `build()`.
 CorpusParams = Annotated[

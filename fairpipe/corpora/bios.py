@@ -8,11 +8,10 @@ import pyarrow.parquet as pq
 from pydantic import ConfigDict, Field, field_validator
 
 from fairpipe.corpora.biographies import GENDERS, PROFESSIONS, Biography, biography_corpus
-from fairpipe.corpora.download import Download, Sourced
-from fairpipe.corpora.fetching import fetch
 from fairpipe.corpora.plain_pickle import load_plain_pickle
 from fairpipe.data.dataset import SPLITS, Dataset
 from fairpipe.data.splitting import SplitSizes, count_repeats
+from fairpipe.downloads import Download, Sourced, fetch
 from fairpipe.errors import FairpipeError
 
 _NULLSPACE = "https://storage.googleapis.com/ai2i/nullspace/biasbios"

@@ -4,11 +4,10 @@ import csv
 from typing import Literal
 
 from fairpipe.corpora.biographies import NURSE_AND_SURGEON, PROFESSIONS, biography_corpus
-from fairpipe.corpora.download import Download, Sourced, pinned
-from fairpipe.corpora.fetching import fetch
 from fairpipe.corpora.plain_pickle import load_plain_pickle
 from fairpipe.data.dataset import SPLITS, Dataset
 from fairpipe.data.splitting import drop_repeats
+from fairpipe.downloads import Download, Sourced, fetch, pinned
 
 
 class FindSurgeonNurseParams(Sourced):

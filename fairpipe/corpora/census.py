@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.corpora.download import Download, Sourced, pinned
-from fairpipe.corpora.fetching import fetch
 from fairpipe.data.dataset import TRAIN, Dataset
 from fairpipe.data.resampling import default_splits
 from fairpipe.data.splitting import Seed
+from fairpipe.downloads import Download, Sourced, fetch, pinned
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairpipe.corpora.download import Download, pinned
+from fairpipe.downloads import Download, pinned
 
 AA, HISPANIC, ASIAN, WHITE = range(4)
 

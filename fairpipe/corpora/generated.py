@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from fairpipe.corpora.biographies import GENDERS, NURSE_AND_SURGEON, PROFESSIONS
-from fairpipe.corpora.download import Download
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes
+from fairpipe.downloads import Download
 from fairpipe.schema import Params
 
 _SLOTS = 4

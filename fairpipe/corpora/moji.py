@@ -6,8 +6,6 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.corpora.download import GITHUB, Download, Sourced, pinned
-from fairpipe.corpora.fetching import fetch
 from fairpipe.corpora.tweets import (
     DIALECT_CAVEAT,
     DIALECTS,
@@ -17,6 +15,8 @@ from fairpipe.corpora.tweets import (
 )
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools, shuffled
+from fairpipe.downloads import Download, Sourced, fetch, pinned
+from fairpipe.downloads.files import GITHUB
 from fairpipe.errors import FairpipeError
 
 # File name -> (label, group)
@@ -88,6 +88,11 @@ class MojiFeaturesParams(Sourced):
 
 
 class MojiTextParams(Sourced):
+    """The first 44,000 tweets of each file, shuffled and then cut, as in Wang et al.
+
+    The files are ordered by emoji, so a sample of a whole file would have another mix of them.
+    """
+
     kind: Literal["moji_text"] = "moji_text"
     pools: SplitSizes = MOJI_POOLS  # rows a cell
     seed: Seed = 1
@@ -102,15 +107,16 @@ class MojiTextParams(Sourced):
         }
 
     def build(self) -> Dataset:
-        lines = [
-            (text, label, group)
-            for name, (label, group) in _TEXT_CELLS.items()
-            for text in read_tweets(fetch(self.source(name)))
-        ]
-        tweets = [tweet for tweet in lines if tweet[0].translate(_INVISIBLE).strip()]
+        tweets, blank = [], 0
+        first = max(MOJI_POOLS.total, self.pools.total)
+        for name, (label, group) in _TEXT_CELLS.items():
+            lines = read_tweets(fetch(self.source(name)))
+            texts = [text for text in lines if text.translate(_INVISIBLE).strip()]
+            tweets += [(text, label, group) for text in texts[:first]]
+            blank += len(lines) - len(texts)
         description = f"The papers' Moji tweets, shuffled and split anew; {DIALECT_CAVEAT}."
         corpus = unsplit_tweets(tweets, "paper", description)
-        if blank := len(lines) - len(tweets):
+        if blank:
             corpus = corpus.noting(f"Blank lines left out: {blank:,}.")
         return count_repeats(cut_pools(corpus, self.pools, self.seed))
 

@@ -9,13 +9,12 @@ from typing import Literal
 import numpy as np
 
 from fairpipe.corpora.dialect import AA, WHITE, DialectModel, dialect_files
-from fairpipe.corpora.download import Download, Sourced, pinned
-from fairpipe.corpora.fetching import fetch
 from fairpipe.corpora.sentiment140 import tokenise
 from fairpipe.corpora.tweets import DIALECT_CAVEAT, DIALECTS
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.resampling import default_splits
 from fairpipe.data.splitting import Seed
+from fairpipe.downloads import Download, Sourced, fetch, pinned
 from fairpipe.tables.bins import binned, quartile_edges
 
 _NOT_WORDS = re.compile(r"\b(?:USER|URL|RT)\b|@\w+|http\S+")

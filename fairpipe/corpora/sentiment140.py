@@ -9,11 +9,10 @@ from typing import Literal
 from pydantic import Field, PositiveInt
 
 from fairpipe.corpora.dialect import AA, WHITE, DialectModel, dialect_files
-from fairpipe.corpora.download import Download, Sourced, pinned
-from fairpipe.corpora.fetching import fetch, fetch_all
 from fairpipe.corpora.tweets import DIALECT_CAVEAT, Tweet, filtered_once, unsplit_tweets
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, cut_pools
+from fairpipe.downloads import Download, Sourced, fetch, fetch_all, pinned
 from fairpipe.progress import say
 from fairpipe.storage import digest
 
@@ -24,11 +23,11 @@ _TOKEN = re.compile(r"[\w']+|[^\w\s']+")
 
 class Sentiment140Params(Sourced):
     kind: Literal["sentiment140"] = "sentiment140"
-    shards: int = Field(default=80, ge=1, le=80)  # of 10,000 tweets each
+    shards: int = Field(default=160, ge=1, le=160)  # of 10,000 tweets each
     # A tweet is kept if its AA or its White share is above this.
     dialect_share: float = Field(default=0.5, ge=0.5, lt=1)
     min_tokens: PositiveInt = 3
-    pools: SplitSizes = SplitSizes(train=5000, dev=1000, test=1000)  # rows a cell
+    pools: SplitSizes = SplitSizes(train=5000, dev=2000, test=7000)  # rows a cell
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:

@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from fairpipe.corpora.download import Download
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.spec import TableSpec
 from fairpipe.data.splitting import Seed
 from fairpipe.data.table import read_dataset
+from fairpipe.downloads import Download
 from fairpipe.schema import Params
 
 

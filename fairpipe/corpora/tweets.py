@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fairpipe.corpora.locking import locked
 from fairpipe.data.dataset import Dataset, Origin
 from fairpipe.data.splitting import SplitSizes
+from fairpipe.downloads.locking import locked
 from fairpipe.storage import atomic_file, cache_folder
 
 SENTIMENTS = ["sad", "happy"]

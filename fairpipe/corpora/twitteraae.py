@@ -11,8 +11,6 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from fairpipe.corpora.download import Download, Sourced, sha256_of
-from fairpipe.corpora.fetching import fetch
 from fairpipe.corpora.tweets import (
     DIALECT_CAVEAT,
     MOJI_POOLS,
@@ -22,6 +20,7 @@ from fairpipe.corpora.tweets import (
 )
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools
+from fairpipe.downloads import Download, Sourced, fetch, sha256_of
 from fairpipe.errors import FairpipeError
 from fairpipe.progress import progress_bar, say
 from fairpipe.storage import digest

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairpipe.corpora import Download, fetch_all
+from fairpipe.downloads import Download, fetch_all
 from fairpipe.schema import Params
 
 _TRIAL_TEXTS = 32
@@ -16,6 +16,7 @@ class Encoder(ABC):
     """Loaded once and called on any number of batches. It never touches the feature cache."""
 
     width: int
+    max_tokens: int | None = None  # how much of a text it reads; None is all of it
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> np.ndarray:

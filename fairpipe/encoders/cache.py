@@ -1,8 +1,9 @@
 """Encoding many texts through the feature cache.
 
-A file holds a chunk's vectors beside the hashes of its texts, so any later job can take single
-rows from it. A vector's last bits depend on the batch it was in. So a chunk ends where its texts
-say: what an interrupted job left undone falls into the same chunks again, and gives the same bits.
+Texts are encoded in chunks. Each cache file holds one chunk's vectors and the hashes of its texts,
+so a later job can take single rows from it. A vector's rounding depends on the batch it was in, so
+chunk boundaries are set by the texts' hashes: a resumed job forms the same chunks, and gets the
+same bits as one that was never interrupted.
 """
 
 import zipfile
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairpipe.corpora.locking import locked
+from fairpipe.downloads.locking import locked
 from fairpipe.encoders.base import FrozenEncoderParams
 from fairpipe.progress import progress_bar
 from fairpipe.storage import atomic_file, cache_folder, digest
@@ -82,7 +83,7 @@ def _through_cache(
                 break
             if found := _read(file, missing):
                 hashes, vectors = found
-                yield [missing.pop(one) for one in hashes], vectors
+                yield [missing.pop(text_hash) for text_hash in hashes], vectors
         for chunk, vectors in _encoded(list(missing.values()), params, device):
             with atomic_file(folder / f"{digest(chunk)}.npz") as scratch:
                 np.savez(scratch, hashes=[_hash(text) for text in chunk], vectors=vectors)
@@ -126,7 +127,7 @@ def _read(file: Path, wanted: Container[bytes]) -> tuple[list[bytes], np.ndarray
     try:
         with file.open("rb") as handle, np.load(handle) as archive:
             hashes = archive["hashes"]
-            rows = [row for row, one in enumerate(hashes.tolist()) if one in wanted]
+            rows = [row for row, text_hash in enumerate(hashes.tolist()) if text_hash in wanted]
             return (hashes[rows].tolist(), archive["vectors"][rows]) if rows else None
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
         return None

@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.corpora import Download, fetch_all
-from fairpipe.corpora.download import Sourced
+from fairpipe.downloads import Download, Sourced, fetch_all
 from fairpipe.encoders.base import Encoder, FrozenEncoderParams
 from fairpipe.encoders.batching import (
     Precision,
@@ -48,7 +47,7 @@ class _FrozenDeepMoji(Encoder):
     def __init__(self, params: FrozenDeepMojiParams, device: str) -> None:
         self._params, self._device = params, device
         self._load(["any"])
-        self.width = self._network.width
+        self.width, self.max_tokens = self._network.width, params.max_tokens
 
     def prepare(self, texts: Sequence[str]) -> None:
         if any(text not in self._token_ids for text in texts):

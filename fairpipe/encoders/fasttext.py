@@ -9,8 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.corpora import Download, fetch
-from fairpipe.corpora.download import Sourced, sha256_of
+from fairpipe.downloads import Download, Sourced, fetch, sha256_of
 from fairpipe.encoders.base import Encoder, FrozenEncoderParams
 from fairpipe.encoders.input_embeddings import StaticPooling, pool_rows
 from fairpipe.errors import FairpipeError

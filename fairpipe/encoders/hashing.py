@@ -21,6 +21,11 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _TOKEN = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
 
 
+def words_of(text: str) -> list[str]:
+    """Case-folded words and punctuation marks, in any script."""
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
 class HashingParams(FrozenEncoderParams):
     kind: Literal["hashing"] = "hashing"
     width: PositiveInt = 2048
@@ -49,7 +54,7 @@ class _HashingEncoder(Encoder):
         return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
 
     def _count_terms(self, text: str) -> Counter[str]:
-        words = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+        words = words_of(text)
         return Counter(
             " ".join(words[start : start + length])
             for length in range(1, self._ngrams + 1)

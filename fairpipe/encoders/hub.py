@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from fairpipe.corpora.download import sha256_of
+from fairpipe.downloads import sha256_of
 from fairpipe.encoders.base import BaseEncoderParams
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import digest
@@ -22,6 +22,12 @@ _T5_FAMILY = ("t5", "mt5", "umt5")
 class HubModelParams(BaseEncoderParams):
     model: str  # a name on the hub, or a local folder
     revision: str | None = None  # a commit, tag or branch
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """From a folder, or from `model[@revision]`, pinned."""
+        model, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
+        return cls(model=model, revision=revision or None).pinned()
 
     @property
     def short_name(self) -> str:
@@ -93,6 +99,18 @@ def hub_errors(model: str, revision: str | None) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def loading_errors(folder: Path) -> Iterator[None]:
+    """Turn a failure to read a model's files into one message."""
+    try:
+        yield
+    except Exception as error:  # each file format has errors of its own
+        raise FairpipeError(
+            f"cannot load the model in {folder}: {first_line(error)}. Delete it if it is damaged "
+            "and get it again; models that need their own code are not supported."
+        ) from error
+
+
 def load_pretrained(
     model: str, revision: str | None, max_tokens: int = 0, *, frozen: bool = False
 ) -> tuple[Any, Any, int]:
@@ -109,7 +127,7 @@ def load_pretrained(
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    try:
+    with loading_errors(folder):
         family = AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type
         tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         loader = AutoModelForTextEncoding if frozen and family in _T5_FAMILY else AutoModel
@@ -120,11 +138,6 @@ def load_pretrained(
             dtype=torch.float32,
             output_loading_info=True,
         )
-    except Exception as error:  # each file format has errors of its own
-        raise FairpipeError(
-            f"cannot load the model in {folder}: {first_line(error)}. Delete it if it is damaged "
-            "and get it again; models that need their own code are not supported."
-        ) from error
     if max_tokens and family == "dpr":
         raise FairpipeError(
             f"{model} is a DPR model, which gives no vectors for its tokens. Use its conversion, "
@@ -135,18 +148,27 @@ def load_pretrained(
         raise FairpipeError(f"the model in {folder} has no weights for {missing[0]}. Use another.")
     if max_tokens and loader is AutoModel and network.config.is_encoder_decoder:
         raise FairpipeError(f"{model} has a decoder. Choose an encoder such as BERT.")
+    limit = min(max_tokens, tokeniser.model_max_length, _usable_positions(network) or max_tokens)
+    return tokeniser, network.eval(), limit
+
+
+def _usable_positions(network: Any) -> int | None:
+    """None if the network has no limit."""
     positions = getattr(network.config, "max_position_embeddings", -1)
-    if positions < 0:  # XLNet's way to say that it has no limit
-        positions = max_tokens
-    return tokeniser, network.eval(), min(max_tokens, tokeniser.model_max_length, positions)
+    table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1  # RoBERTa and its relatives number positions from here
+    return positions if positions > 0 else None
 
 
 def _is_complete(folder: Path) -> bool:
     if not (_matching(folder, ["config.json"]) and _matching(folder, _TOKENISER_FILES)):
         return False
-    indexes = (json.loads(index.read_bytes()) for index in _matching(folder, ["*.index.json"]))
-    sharded = (all((folder / one).is_file() for one in i["weight_map"].values()) for i in indexes)
-    return bool(_matching(folder, ["model.safetensors", "pytorch_model.bin"])) or any(sharded)
+    for index in _matching(folder, ["*.index.json"]):  # of weights in several files
+        shards = json.loads(index.read_bytes())["weight_map"].values()
+        if all((folder / shard).is_file() for shard in shards):
+            return True
+    return bool(_matching(folder, ["model.safetensors", "pytorch_model.bin"]))
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:

@@ -1,36 +1,35 @@
-"""A frozen network's linear layers through oneDNN, which comes with PyTorch.
+"""Faster linear layers for a frozen network on an x86 processor.
 
-PyTorch gives float32 products to MKL, which repacks the weights for every batch and leaves an AMD
-processor's AVX-512 unused. These are the operators that `torch.compile` would choose.
+PyTorch sends float32 matrix products to MKL, which runs at less than half speed on AMD processors.
+It sends convolutions to oneDNN, which does not, and a linear layer is a 1 x 1 convolution.
 """
 
 import torch
 from torch import Tensor, nn
-from transformers.activations import GELUActivation
+
+_FEWEST_TOKENS = 64  # for fewer, rearranging the weights costs more than oneDNN saves
 
 
 def use_onednn(network: nn.Module) -> None:
-    """In place, for the float32 layers on an x86 processor. Results change by rounding only."""
+    """In place. Results change by rounding only."""
     if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
         return
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if type(layer) is nn.Linear and layer.weight.type() == "torch.FloatTensor":  # on a CPU
-                setattr(parent, name, _PackedLinear(layer))
-        # BERT and its copies: the activation is applied while the product is still in the cache.
-        activation = getattr(parent, "intermediate_act_fn", None)
-        if isinstance(activation, GELUActivation) and isinstance(parent.dense, _PackedLinear):
-            parent.dense.activation, parent.intermediate_act_fn = "gelu", nn.Identity()
+                setattr(parent, name, _LinearAsConvolution(layer))
 
 
-class _PackedLinear(nn.Module):
+class _LinearAsConvolution(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias  # some models read these themselves
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 1024)
-        self.activation = "none"
+        self.weight, self.bias = layer.weight, layer.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(
-            inputs, self.packed, self.bias, self.activation, [], "none"
-        )
+        if inputs.shape[:-1].numel() < _FEWEST_TOKENS:
+            return nn.functional.linear(inputs, self.weight, self.bias)
+        # [1, width, tokens, 1] with its channels last, so nothing is copied
+        image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
+        # Dilating a 1 x 1 kernel changes nothing, but makes PyTorch use oneDNN on one thread too.
+        outputs = nn.functional.conv2d(image, self.weight[..., None, None], self.bias, dilation=2)
+        return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)

@@ -1,151 +1,121 @@
-"""How a model's authors make a text's vector, as declared in sentence-transformers' files."""
+"""A model's recipe: how its authors turn a text into a vector, in sentence-transformers' files."""
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fairpipe.corpora.download import sha256_of
-from fairpipe.encoders.hub import first_line, hub_errors, model_folder
+from fairpipe.encoders.hub import hub_errors, load_pretrained, loading_errors, model_folder
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import digest
 
-if TYPE_CHECKING:
-    from torch import Tensor
+MOST_TOKENS = 8192  # attention over more takes gigabytes for one text
+_MODULES_WITH_WEIGHTS = ("Dense", "LayerNorm")
+_MODULES = ("Pooling", "Normalize", "Dropout", *_MODULES_WITH_WEIGHTS)
 
-_WEIGHTED = ("Dense", "LayerNorm")
-_STEPS = ("Pooling", "Normalize", "Dropout", *_WEIGHTED)  # classes of sentence-transformers
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-# These declare their prompt in the model card alone: "query: " for vectors used as features.
-_E5 = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
+# E5 needs a prompt that only its model card states. A copy is known by its name or its weights.
+_E5_PROMPT = "query: "
+_E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
+_E5_SMALL_V2 = "e71e9365ee54c65f2b0a98bf7822ca95"  # the digest of its first token's embedding
 
 
 @dataclass(frozen=True)
 class Recipe:
-    folder: Path
-    steps: tuple[tuple[str, str], ...]  # what follows the transformer: a class and its subfolder
-    prompt: str
+    pooling: str  # cls, mean, or another of sentence-transformers' pooling modes
+    prompt: str  # goes before every text
     lower_case: bool
-    max_tokens: int | None
-    max_width: int | None
-
-    def prompted(self, text: str) -> str:
-        """What the tokeniser reads."""
-        return (self.prompt + text).lower() if self.lower_case else self.prompt + text
-
-    def content_key(self) -> str:
-        files = (file for _, path in self.steps for file in sorted((self.folder / path).glob("*")))
-        return digest([sha256_of(file) for file in files if file.is_file()])
-
-    def load_pooling(self, tokeniser: Any, device: str) -> "Callable[[Tensor, Tensor], Tensor]":
-        """A function from token vectors and their mask to [texts, width]."""
-        from sentence_transformers.sentence_transformer import modules
-        from torch import nn
-
-        try:
-            steps = nn.Sequential(
-                *(
-                    getattr(modules, kind).load(str(self.folder), path, local_files_only=True)
-                    for kind, path in self.steps
-                )
-            )
-        except Exception as error:  # each file format has errors of its own
-            raise _damaged(self.folder, error) from error
-        steps.to(device).eval()
-        # Some models leave the prompt's tokens out of the pooling.
-        ids = tokeniser.encode(self.prompted("")) if self.prompt else []
-        prompt_length = len(ids) - bool(ids and ids[-1] in tokeniser.all_special_ids)
-
-        def pool(states: "Tensor", mask: "Tensor") -> "Tensor":
-            tokens = {"token_embeddings": states, "attention_mask": mask}
-            pooled = steps(tokens | {"prompt_length": prompt_length})
-            return pooled["sentence_embedding"][:, : self.max_width]
-
-        return pool
+    max_tokens: int  # what the model really reads
 
 
-def read_recipe(model: str, revision: str | None) -> Recipe:
-    if recipe := find_recipe(model, revision):
-        return recipe
-    raise FairpipeError(
-        f"found no modules.json for {model}, so its declared pooling is unknown. Check the "
-        "network or the folder, or set the encoder's pooling to mean or cls."
+def declared_recipe(model: str, revision: str | None) -> Recipe | None:
+    """None if the model declares no recipe."""
+    if not declared_modules(model, revision):
+        return None
+    _, network, limit = load_pretrained(model, revision, MOST_TOKENS, frozen=True)
+    modules = load_sentence_transformer(model, revision)
+    first_embedding = network.get_input_embeddings().weight[0].detach().numpy()
+    is_e5 = _E5_NAME.fullmatch(Path(model).name) or digest(first_embedding) == _E5_SMALL_V2
+    [pooling, *_] = (step.pooling_mode for step in modules if hasattr(step, "pooling_mode"))
+    return Recipe(
+        pooling=pooling if isinstance(pooling, str) else "+".join(pooling),
+        prompt=default_prompt(model, modules) or (_E5_PROMPT if is_e5 else ""),
+        lower_case=modules[0].do_lower_case,
+        max_tokens=min(limit, modules.max_seq_length),
     )
 
 
-def find_recipe(model: str, revision: str | None) -> Recipe | None:
-    """None if the model declares none. The network is used only for files that are not here."""
-    folder = model_folder(model, revision)
-    on_hub = not Path(model).is_dir()
-    if on_hub and not (folder / "modules.json").is_file():
-        _fetch_listing(model, folder.name)
-    if not (folder / "modules.json").is_file():
-        return None
-    try:
-        steps = _steps(model, json.loads((folder / "modules.json").read_bytes()))
-        if on_hub and not all(_is_here(kind, folder / path) for kind, path in steps):
-            _fetch_steps(model, folder.name, [path for _, path in steps])
-        reading = _optional_json(folder / "sentence_bert_config.json")
-        whole = _optional_json(folder / "config_sentence_transformers.json")
-        name = whole.get("default_prompt_name")
-        return Recipe(
-            folder,
-            steps,
-            prompt=whole["prompts"][name] if name else "query: " if _E5.fullmatch(model) else "",
-            lower_case=reading.get("do_lower_case", False),
-            max_tokens=reading.get("max_seq_length"),
-            max_width=whole.get("truncate_dim"),
-        )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise _damaged(folder, error) from error
+def default_prompt(model: str, modules: Any) -> str:
+    if modules.default_prompt_name:
+        return modules.prompts[modules.default_prompt_name]
+    owner, _, name = model.partition("/")
+    return _E5_PROMPT if owner == "intfloat" and _E5_NAME.fullmatch(name) else ""
 
 
-def _steps(model: str, listing: list[dict[str, str]]) -> tuple[tuple[str, str], ...]:
-    # The package's own classes have moved between its releases. Any other keeps its whole name.
-    kinds = [re.sub(r"^sentence_transformers\..*\.", "", module["type"]) for module in listing]
-    if kinds[:1] != ["Transformer"] or "Pooling" not in kinds or set(kinds[1:]) - set(_STEPS):
+def load_sentence_transformer(model: str, revision: str | None) -> Any:
+    """A float32 `SentenceTransformer` on the CPU."""
+    if not declared_modules(model, revision):
         raise FairpipeError(
-            f"{model} declares the modules {', '.join(kinds)}. Only a Transformer with Pooling "
-            f"and any of {', '.join(_STEPS[1:])} is supported: choose another encoder."
+            f"found no modules.json for {model}, so its declared pooling is unknown. Check the "
+            "network or the folder, or set the encoder's pooling to mean or cls."
         )
-    return tuple((kind, module["path"]) for kind, module in zip(kinds, listing, strict=True))[1:]
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    folder = model_folder(model, revision)
+    with loading_errors(folder):
+        return SentenceTransformer(
+            str(folder),
+            device="cpu",
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"dtype": torch.float32, "weights_only": True},
+        ).eval()
 
 
-def _fetch_listing(model: str, commit: str) -> None:
-    """Another program may have filled the hub's cache, with the transformer's files alone."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def declared_modules(model: str, revision: str | None) -> list[Path]:
+    """The folders of the modules that follow the transformer. Downloads them if they are absent."""
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
-    if try_to_load_from_cache(model, "modules.json", revision=commit) is None:  # never asked
+    folder = model_folder(model, revision)
+    commit = None if Path(model).is_dir() else folder.name
+    # Another program may have filled the hub's cache with only the transformer's files.
+    if commit and try_to_load_from_cache(model, "modules.json", revision=commit) is None:
         with hub_errors(model, commit), suppress(EntryNotFoundError):  # absent, or offline
             hf_hub_download(model, "modules.json", revision=commit)
-
-
-def _fetch_steps(model: str, commit: str, paths: list[str]) -> None:
-    from huggingface_hub import snapshot_download
-
-    with hub_errors(model, commit):
-        # The steps come last, so that a folder which has them has everything.
-        for patterns, ignored in ((["*.json"], "*/*"), ([f"{path}/*" for path in paths], None)):
+    modules = _read_modules(folder)
+    if commit and not all(_is_downloaded(kind, folder / path) for kind, path in modules):
+        with hub_errors(model, commit):
+            # The modules come last, so that a folder which has them has everything.
             snapshot_download(
-                model, revision=commit, allow_patterns=patterns, ignore_patterns=ignored
+                model, revision=commit, allow_patterns="*.json", ignore_patterns="*/*"
             )
+            patterns = [f"{path}/*" for _, path in modules]
+            snapshot_download(model, revision=commit, allow_patterns=patterns)
+    return [folder / path for _, path in modules]
 
 
-def _is_here(kind: str, folder: Path) -> bool:
-    has_weights = kind not in _WEIGHTED or any((folder / name).is_file() for name in _WEIGHT_FILES)
-    return kind == "Normalize" or ((folder / "config.json").is_file() and has_weights)
+def _read_modules(folder: Path) -> list[tuple[str, str]]:
+    """The class and subfolder of each. Other classes are refused, since they could run code."""
+    if not (folder / "modules.json").is_file():
+        return []
+    with loading_errors(folder):
+        listing = json.loads((folder / "modules.json").read_bytes())
+        # The library's classes have moved between its releases.
+        kinds = [re.sub(r"^sentence_transformers\..*\.", "", entry["type"]) for entry in listing]
+        paths = [entry["path"] for entry in listing]
+    if kinds[:1] != ["Transformer"] or "Pooling" not in kinds or set(kinds[1:]) - set(_MODULES):
+        raise FairpipeError(
+            f"the model in {folder} declares the modules {', '.join(kinds)}. Only a Transformer "
+            f"with Pooling and any of {', '.join(_MODULES[1:])} is supported. Use another model."
+        )
+    return list(zip(kinds, paths, strict=True))[1:]
 
 
-def _optional_json(file: Path) -> dict[str, Any]:
-    return json.loads(file.read_bytes()) if file.is_file() else {}
-
-
-def _damaged(folder: Path, error: Exception) -> FairpipeError:
-    return FairpipeError(
-        f"cannot read the sentence-transformers files in {folder}: {first_line(error)}. "
-        "Get the model again."
-    )
+def _is_downloaded(kind: str, folder: Path) -> bool:
+    has_weights = any(folder.glob("*.safetensors")) or any(folder.glob("*.bin"))
+    if kind in _MODULES_WITH_WEIGHTS and not has_weights:
+        return False
+    return kind == "Normalize" or (folder / "config.json").is_file()

@@ -1,13 +1,13 @@
 import pytest
 
-from fairpipe.corpora import fetching
+from fairpipe.downloads import transfer
 from tests.corpora.server import LoopbackServer
 from tests.corpora.upstream import Upstream
 
 
 @pytest.fixture
 def server(tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(fetching, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(transfer, "FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with LoopbackServer(tmp_path_factory.mktemp("served")) as running:
         yield running

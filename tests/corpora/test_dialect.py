@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fairpipe.corpora import fetch
 from fairpipe.corpora.dialect import DialectModel
 from fairpipe.corpora.sentiment140 import Sentiment140Params, tokenise
+from fairpipe.downloads import fetch
 
 WORDS = list("abcdef")
 MODEL = DialectModel(

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fairpipe.corpora import fetch
 from fairpipe.corpora.moji import MojiTextParams, read_tweets
+from fairpipe.downloads import fetch
 from fairpipe.encoders.tokens.params import DeepMojiParams
 from tests.corpora.upstream import as_corpus
 
@@ -61,6 +61,6 @@ def test_professions():
 @pytest.mark.slow
 def test_sentiment140():
     corpus = as_corpus({"kind": "sentiment140"}).build()
-    assert len(set(corpus.texts)) == len(corpus) == 28_000
+    assert len(set(corpus.texts)) == len(corpus) == 56_000
     # Stored features and runs are keyed on these rows.
-    assert corpus.fingerprint(np.arange(len(corpus))) == "440066b9d1d43c7011c7f46f5556acde"
+    assert corpus.fingerprint(np.arange(len(corpus))) == "5c82ad41b38542135527b095173190ac"

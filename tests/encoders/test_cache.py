@@ -91,7 +91,7 @@ def test_a_killed_job_resumes_to_the_same_bits(expected, tmp_path):
 
 
 def test_a_second_job_waits_and_repeats_nothing(expected, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairpipe.corpora.locking.say", lambda _: (tmp_path / "resume").touch())
+    monkeypatch.setattr("fairpipe.downloads.locking.say", lambda _: (tmp_path / "resume").touch())
     with job(ENCODE, tmp_path / "resume", tmp_path / "out.npy") as process:
         assert process.stdout.readline() == "paused\n"
         assert np.array_equal(encode(TEXTS, PARAMS), expected)

@@ -68,7 +68,7 @@ def test_a_changed_dense_layer_changes_the_key(bert, tmp_path):
 
 @pytest.mark.parametrize(
     ("listing", "cause"),
-    [([{"type": "theirs.Module", "path": ""}], "declares the modules theirs.Module"), (1, "read")],
+    [([{"type": "theirs.Module", "path": ""}], "declares the modules theirs.Module"), (1, "cannot load")],
 )
 def test_a_recipe_that_cannot_be_followed_is_refused(bert, tmp_path, listing, cause):
     folder = Path(shutil.copytree(bert["model"], tmp_path / "model"))

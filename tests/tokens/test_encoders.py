@@ -6,10 +6,10 @@ import pytest
 import torch
 from pydantic import TypeAdapter
 
-from fairpipe.corpora import fetch
 from fairpipe.corpora.generated import GeneratedBiographiesParams
 from fairpipe.corpora.moji import MojiTextParams, read_tweets
 from fairpipe.data.resampling import SettingParams, resample
+from fairpipe.downloads import fetch
 from fairpipe.encoders.tokens import TokenEncoderParams
 from fairpipe.encoders.tokens.deepmoji import read_vocabulary, tokenise
 from fairpipe.errors import FairpipeError

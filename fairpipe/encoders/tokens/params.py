@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, PositiveInt
 
-from fairpipe.corpora import Download, fetch
-from fairpipe.corpora.download import Sourced, pinned
+from fairpipe.downloads import Download, Sourced, fetch, pinned
 from fairpipe.encoders.base import BaseEncoderParams
 from fairpipe.encoders.fasttext import FastTextParams
 from fairpipe.encoders.hub import HubModelParams

@@ -6,8 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fairpipe.corpora import Download, announce_downloads, fetch, fetch_all, fetching
-from fairpipe.corpora.download import pinned
+from fairpipe.downloads import Download, announce_downloads, fetch, fetch_all, pinned, transfer
 from fairpipe.errors import FairpipeError
 from tests.corpora.jobs import job, wait_until
 
@@ -15,7 +14,7 @@ CONTENT = hashlib.shake_128(b"any").digest(1 << 19)
 HALF = len(CONTENT) // 2
 FETCH = """
 import sys
-from fairpipe.corpora import Download, fetch
+from fairpipe.downloads import Download, fetch
 from fairpipe.errors import one_message
 with one_message():
     print(fetch(Download.model_validate_json(sys.argv[1])))
@@ -33,10 +32,6 @@ def mirrored(download, tmp_path, monkeypatch):
     file = tmp_path / "127.0.0.1" / "file"
     file.parent.mkdir()
     return file
-
-
-def partial_of(download):
-    return download.cache_path.with_name("file.partial")
 
 
 def test_a_fetched_file_is_then_there_offline(server, download):
@@ -68,8 +63,8 @@ def test_passing_faults_are_overcome(server, download, faults):
         ([404], "404"),
         (["html"], "web page"),
         (["corrupt"], "SHA-256"),
-        ([503] * fetching.ATTEMPTS, "503"),
-        (["drop", *[503] * fetching.ATTEMPTS], "503"),
+        ([503] * transfer.ATTEMPTS, "503"),
+        (["drop", *[503] * transfer.ATTEMPTS], "503"),
         ([(429, "86400")], "429"),
     ],
 )
@@ -98,7 +93,7 @@ def test_a_download_goes_on_while_it_gets_further(server, download):
 )
 def test_retry_after_is_obeyed(server, download, monkeypatch, header, seconds):
     pauses = []
-    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr("fairpipe.downloads.transfer.time", SimpleNamespace(sleep=pauses.append))
     server.faults["file"] = [(429, header())]
     assert fetch(download).read_bytes() == CONTENT
     assert pauses == [pytest.approx(seconds, rel=0.1)]
@@ -108,8 +103,8 @@ def test_retry_after_is_obeyed(server, download, monkeypatch, header, seconds):
 @pytest.mark.parametrize(("kept", "requests"), [(CONTENT, 1), (CONTENT + b"more", 2)], ids=[0, 1])
 def test_a_finished_file_is_not_fetched_again(server, upstream, hashed, kept, requests):
     download = Download(**upstream.publish("file", CONTENT, hashed=hashed))
-    partial_of(download).parent.mkdir(parents=True)
-    partial_of(download).write_bytes(kept)
+    download.partial_path.parent.mkdir(parents=True)
+    download.partial_path.write_bytes(kept)
     assert fetch(download).read_bytes() == CONTENT
     assert len(server.requests) == requests
 
@@ -191,7 +186,7 @@ def test_a_full_disk_is_one_message_and_the_download_resumes(server, download):
 
 def test_a_killed_download_resumes(server, download):
     server.faults["file"] = ["stall"]
-    partial = partial_of(download)
+    partial = download.partial_path
     with job(FETCH, download.model_dump_json()) as process:
         wait_until(lambda: partial.exists() and partial.stat().st_size == HALF, process)
     assert not download.cache_path.exists()
@@ -202,9 +197,9 @@ def test_a_killed_download_resumes(server, download):
 def test_two_jobs_download_once(server, download, monkeypatch):
     server.faults["file"] = ["stall"]
     # The first job gets the rest of the file only once this one says that it is waiting.
-    monkeypatch.setattr("fairpipe.corpora.locking.say", lambda _: server.release.set())
+    monkeypatch.setattr("fairpipe.downloads.locking.say", lambda _: server.release.set())
     with job(FETCH, download.model_dump_json()) as process:
-        wait_until(partial_of(download).exists, process)
+        wait_until(download.partial_path.exists, process)
         assert fetch(download).read_bytes() == CONTENT
         assert process.wait() == 0
     assert len(server.requests) == 1

@@ -1,0 +1,3 @@
+from tests.corpora.conftest import server, upstream
+
+__all__ = ["server", "upstream"]
