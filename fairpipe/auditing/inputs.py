@@ -1,23 +1,23 @@
 """An audit's two ways in: arrays in Python, and a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fairpipe.auditing.options import AuditOptions
 from fairpipe.auditing.predictions import Model
-from fairpipe.auditing.question import AuditOptions
+from fairpipe.auditing.result import Audit
 from fairpipe.auditing.rows import Columns, audit_columns
-from fairpipe.auditing.scores import Audit
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
-from fairpipe.evaluation.gaps import MIN_ROWS
+from fairpipe.evaluation.goal import MIN_ROWS
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, arrays, read_table
 from fairpipe.tables.bins import binned, edges_by_column
 from fairpipe.tables.headers import file_name
 
 
 def audit(
-    y_true: Any,
+    y_true: Any = None,
     y_pred: Any = None,
     *,
     sensitive_features: Any,
@@ -27,6 +27,7 @@ def audit(
     positive: Any = None,
     reference: Any = None,
     max_gap: float | None = None,
+    min_recall: float | None = None,
     min_rows: int = MIN_ROWS,
     sample_weight: Any = None,
     units: Any = None,
@@ -38,6 +39,7 @@ def audit(
     `y_true` and `y_pred` hold a class for each row, and `y_score` a score for the `positive` class.
     Without `y_pred`, a row is positive if its score is at least `threshold` (0.5 for
     probabilities). Either may be a dict of several models, which are compared with the first.
+    The criteria `demographic_parity` and `disparate_impact` need no `y_true`.
 
     `sensitive_features` holds a group for each row, or several columns whose combinations are the
     groups; `each_group` audits them one at a time instead. `bins` maps a column of numbers to the
@@ -53,14 +55,14 @@ def audit(
         threshold=threshold,
         min_rows=min_rows,
         max_gap=max_gap,
+        min_recall=min_recall,
         each_group=each_group,
     )
-    labels = arrays.categories_of(y_true, "y_true")
-    rows = len(labels.codes)
-    models = _models(y_pred, y_score, rows)
+    labels = None if y_true is None else arrays.categories_of(y_true, "y_true")
+    models, rows = _models(y_pred, y_score, len(labels.codes) if labels else None)
     groups = arrays.group_columns_of(sensitive_features, rows, bins or {})
-    named = [labels, *(model.predictions for model in models if model.predictions), *groups]
-    notes = [note for column in named for note in column.notes]
+    named = [labels, *(model.predictions for model in models), *groups]
+    notes = [note for column in named if column for note in column.notes]
     notes += arrays.pairing_notes(
         y_true=y_true,
         y_pred=y_pred,
@@ -78,7 +80,7 @@ def audit(
 
 def audit_file(
     path: Path,
-    label: str,
+    label: str | None,
     prediction: str | Mapping[str, str],
     groups: Sequence[str],
     options: AuditOptions | None = None,
@@ -95,7 +97,7 @@ def audit_file(
     table = read_table(
         path,
         categories=[
-            label,
+            *([] if label is None else [label]),
             *(name for name in kinds if name not in scored),
             *(name for name in groups if name not in edges),
         ],
@@ -108,10 +110,10 @@ def audit_file(
     notes += [
         f"column {label!r} is both label and {kind}, so every row is right"
         for name, kind in kinds.items()
-        if table.positions[name] == table.positions[label]
+        if label is not None and table.positions[name] == table.positions[label]
     ]
     columns = Columns(
-        table.categories[label],
+        None if label is None else table.categories[label],
         [cut.get(name) or table.categories[name] for name in groups],
         [
             Model(name, scores=table.numbers[name])
@@ -130,20 +132,28 @@ def audit_file(
         raise FairpipeError(f"{file_name(path) if path == Path('-') else path}: {error}") from None
 
 
-def _models(y_pred: Any, y_score: Any, rows: int) -> list[Model]:
-    """A name that has both predictions and scores is one model."""
-    given = [one for one in (y_pred, y_score) if one is not None]
-    if len({isinstance(one, Mapping) for one in given}) > 1:
+def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[list[Model], int]:
+    """The models, and their rows. A name that has both predictions and scores is one model."""
+    given = [values for values in (y_pred, y_score) if values is not None]
+    if len({isinstance(values, Mapping) for values in given}) > 1:
         raise FairpipeError("y_pred and y_score must both be dicts of models, or neither.")
+    default = "y_score" if y_pred is None else "y_pred"
 
-    def by_model(values: Any, argument: str, read: Any) -> dict[str, Any]:
+    def by_model(values: Any, argument: str) -> Iterator[tuple[str, Any, str]]:
         if isinstance(values, Mapping):
-            return {str(k): read(one, f"{argument}[{k!r}]", rows) for k, one in values.items()}
-        name = "y_score" if y_pred is None else "y_pred"
-        return {} if values is None else {name: read(values, argument, rows)}
+            yield from (
+                (str(key), column, f"{argument}[{key!r}]") for key, column in values.items()
+            )
+        elif values is not None:
+            yield default, values, argument
 
-    predictions = by_model(y_pred, "y_pred", arrays.categories_of)
-    scores = by_model(y_score, "y_score", arrays.numbers_of)
-    if not predictions | scores:
+    predictions, scores = {}, {}
+    for name, column, argument in by_model(y_pred, "y_pred"):
+        predictions[name] = arrays.categories_of(column, argument, rows)
+        rows = len(predictions[name].codes)
+    for name, column, argument in by_model(y_score, "y_score"):
+        scores[name] = arrays.numbers_of(column, argument, rows)
+        rows = len(scores[name])
+    if rows is None or not (names := [*dict.fromkeys([*predictions, *scores])]):
         raise FairpipeError("there is no model to audit. Pass y_pred, y_score or both.")
-    return [Model(name, predictions.get(name), scores.get(name)) for name in predictions | scores]
+    return [Model(name, predictions.get(name), scores.get(name)) for name in names], rows

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fairpipe.auditing.question import SAME_TRUTH, positive_code
+from fairpipe.auditing.options import positive_code
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.performance import are_probabilities
+from fairpipe.evaluation.ranking import are_probabilities
 from fairpipe.tables import MISSING, Categories
 from fairpipe.tables.bins import as_precise_as
-from fairpipe.tables.categories import recoded
+from fairpipe.tables.categories import codes_by_key, recoded
 from fairpipe.tables.headers import listed
 from fairpipe.tables.limits import MAX_CLASSES
 from fairpipe.tables.spellings import name_key
@@ -42,6 +42,14 @@ def one_against_rest(labels: Categories, positive: Any) -> Categories:
     return replace(labels, codes=codes, names=[f"not {name}", name])
 
 
+def score_classes(models: list[Model], positive: Any) -> list[str]:
+    """Without labels: those of a model that has predictions, or else the positive and the rest."""
+    for model in models:
+        if model.predictions:
+            return model.predictions.names
+    return ["0", "1"] if positive is None else [f"not {positive}", str(positive)]
+
+
 def thresholded(model: Model, classes: list[str], positive: int, threshold: float | None) -> Model:
     """A row is positive if its score is at least the threshold."""
     assert model.scores is not None
@@ -63,13 +71,10 @@ def class_codes(
     labels: Categories, predictions: Categories, classes: list[str], notes: list[str]
 ) -> np.ndarray:
     """The predictions' codes in `classes`, to which any class that is only predicted is added."""
-    labelled = set(map(name_key, labels.names))
     keys = [name_key(name) for name in predictions.names]
-    if not labelled & set(keys) and {*labelled, *keys} <= SAME_TRUTH.keys():
-        swapped = [SAME_TRUTH[key] for key in keys]
-        if labelled & set(swapped):
-            keys = swapped
-            notes.append("true and false were read as 1 and 0")
+    labelled = codes_by_key(tuple(labels.names))
+    if set(keys) & labelled.keys() - set(map(name_key, labels.names)):
+        notes.append("true and false were read as 1 and 0")
     unknown = {
         key: name for key, name in zip(keys, predictions.names, strict=True) if key not in labelled
     }
@@ -81,9 +86,32 @@ def class_codes(
         _refuse_misfits(labels, predictions, names)
         hint = f". {_AS_SCORES}" if whole else ""
         notes.append(f"no label is {listed(names)}, so those predictions all count as wrong{hint}")
-    codes = {name_key(name): code for code, name in enumerate(classes)}
-    classes += [name for key, name in unknown.items() if key not in codes]
-    return recoded(predictions.codes, [codes.setdefault(key, len(codes)) for key in keys])
+    return _codes_adding(predictions, classes)
+
+
+def unlabelled_codes(predictions: Categories, classes: list[str]) -> np.ndarray:
+    """As `class_codes`, where there are no labels to say what a class looks like."""
+    if scores := _fractions(predictions.names):
+        raise _scores_for_classes(predictions, scores)
+    return _codes_adding(predictions, classes)
+
+
+def _codes_adding(predictions: Categories, classes: list[str]) -> np.ndarray:
+    known = codes_by_key(tuple(classes))
+    classes += [name for name in predictions.names if name_key(name) not in known]
+    codes = {name_key(name): code for code, name in enumerate(classes)} | known
+    return recoded(predictions.codes, [codes[name_key(name)] for name in predictions.names])
+
+
+def _fractions(names: list[str]) -> list[str]:
+    return [name for name in names if _FRACTION.fullmatch(name_key(name))]
+
+
+def _scores_for_classes(predictions: Categories, scores: list[str]) -> FairpipeError:
+    return FairpipeError(
+        f"column {predictions.column!r} holds probabilities or scores, such as "
+        f"{listed(scores[:3])}, where classes are expected. {_AS_SCORES}."
+    )
 
 
 def _refuse_a_scale(labels: Categories, predictions: Categories, unknown: np.ndarray) -> None:
@@ -98,15 +126,9 @@ def _refuse_a_scale(labels: Categories, predictions: Categories, unknown: np.nda
 
 
 def _refuse_misfits(labels: Categories, predictions: Categories, unknown: list[str]) -> None:
-    def fractions(names: list[str]) -> list[str]:
-        return [name for name in names if _FRACTION.fullmatch(name_key(name))]
-
     # Half stars are classes too, so a fraction is suspect only beside labels that have none.
-    if fractions(unknown) and not fractions(labels.names):
-        raise FairpipeError(
-            f"column {predictions.column!r} holds probabilities or scores, such as "
-            f"{listed(fractions(unknown)[:3])}, where classes are expected. {_AS_SCORES}."
-        )
+    if _fractions(unknown) and not _fractions(labels.names):
+        raise _scores_for_classes(predictions, _fractions(unknown))
     if len(unknown) == len(predictions.names) and len(labels.names) + len(unknown) > 2:
         raise FairpipeError(
             f"the predictions in {predictions.column!r} ({listed(unknown, 4)}) have no class in "

@@ -6,27 +6,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairpipe.auditing.differences import paired_differences
-from fairpipe.auditing.predictions import Model, class_codes, one_against_rest, thresholded
-from fairpipe.auditing.question import AuditOptions, Question, code_of, positive_code
-from fairpipe.auditing.scores import Audit
+from fairpipe.auditing.changes import Changes
+from fairpipe.auditing.options import AuditOptions, code_of, positive_code
+from fairpipe.auditing.predictions import (
+    Model,
+    class_codes,
+    one_against_rest,
+    score_classes,
+    thresholded,
+    unlabelled_codes,
+)
+from fairpipe.auditing.result import Audit
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.changes import Changes
-from fairpipe.evaluation.gaps import Predictions
-from fairpipe.evaluation.old_sample import Sample
+from fairpipe.evaluation.criteria import CRITERIA, criterion_named
+from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.verdict import worst_result
 from fairpipe.tables import MISSING, Categories, joined_groups
 from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.headers import listed
 from fairpipe.tables.notes import skipped_notes
-
-_WORST_FIRST = ["not met", "too few rows to tell", "met", None]
 
 
 @dataclass(frozen=True)
 class Columns:
     """All of one length."""
 
-    labels: Categories
+    labels: Categories | None
     groups: list[Categories]
     models: list[Model]
     units: np.ndarray | None = None  # codes, or MISSING
@@ -34,19 +39,10 @@ class Columns:
     notes: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class _Scored:
-    """The rows that some models all score."""
-
-    models: list[Predictions]
-    scores: tuple[np.ndarray, ...]
-    classes: list[str]
-    groups: list[str]
-    notes: list[str]
-
-
 def audit_columns(columns: Columns, options: AuditOptions) -> Audit:
     """With several models or group columns, the result is the last one's, and holds the others."""
+    if columns.labels is None:
+        _refuse_without_labels(options)
     columns = _with_predictions(_with_design(columns), options)
     each = columns.groups if options.each_group else [joined_groups(columns.groups)]
     if len({groups.column for groups in each}) < len(each):
@@ -57,128 +53,148 @@ def audit_columns(columns: Columns, options: AuditOptions) -> Audit:
         return audits[each[0].column]
     whole = _last_with_all_notes(audits)
     whole.each_group = audits
-    whole.verdict = min((one.verdict for one in audits.values()), key=_WORST_FIRST.index)
+    whole.verdict = worst_result(audit.verdict for audit in audits.values())
     return whole
 
 
-def audit_codes(
-    labels: np.ndarray,
-    predictions: np.ndarray,
-    groups: np.ndarray,
-    class_names: list[str],
-    group_names: list[str],
-    notes: Sequence[str] = (),
-    *,
-    question: Question | None = None,
-    units: np.ndarray | None = None,
-    weights: np.ndarray | None = None,
-) -> Audit:
-    sample = Sample(labels, groups, (len(class_names), len(group_names)), units, weights)
-    model = Predictions(sample, predictions)
-    return Audit(model, class_names, group_names, question or Question(), notes)
-
-
 def _audit_models(columns: Columns, groups: Categories, options: AuditOptions) -> Audit:
-    audits = {model.name: _audit_model(columns, groups, model, options) for model in columns.models}
+    audits = {m.name: _audits(columns, groups, [m], options)[0] for m in columns.models}
     first, *others = columns.models
     if not others:
         return audits[first.name]
     whole = _last_with_all_notes(audits)
     whole.models, whole.differences = audits, {}
     for other in others:
-        both = _scored(columns, groups, [first, other])
-        question = options.question(both.classes, both.groups)
-        changes = paired_differences(
-            Changes(*both.models), both.classes, both.groups, question, both.scores
-        )
-        whole.differences[other.name] = changes
-        if changes.rows < max(audits[first.name].rows, audits[other.name].rows):
+        pair = [audits[first.name], audits[other.name]]
+        rows = int(_kept_rows(columns, [first, other])[0].sum())
+        if rows < max(audit.rows for audit in pair):
             whole.notes.append(
-                f"{first.name!r} and {other.name!r} are compared on the {changes.rows:,} rows "
+                f"{first.name!r} and {other.name!r} are compared on the {rows:,} rows "
                 "that both have"
             )
+        if {audit.rows for audit in pair} != {rows} or pair[0].classes != pair[1].classes:
+            pair = _audits(columns, groups, [first, other], options)
+        whole.differences[other.name] = Changes(*pair)
     return whole
 
 
-def _audit_model(
-    columns: Columns, groups: Categories, model: Model, options: AuditOptions
-) -> Audit:
-    rows = _scored(columns, groups, [model])
-    question = options.question(rows.classes, rows.groups)
-    audit = Audit(rows.models[0], rows.classes, rows.groups, question, rows.notes, *rows.scores)
-    audit.threshold = model.threshold
-    return audit
+def _audits(
+    columns: Columns, every_group: Categories, models: list[Model], options: AuditOptions
+) -> list[Audit]:
+    """Of each model, on the rows that they all score."""
+    kept, skipped = _kept_rows(columns, models)
+    notes, groups = [*columns.notes, *skipped], every_group.select(kept)
+    unscored = sorted(set(every_group.names) - set(groups.names))
+    predictions = [model.predictions for model in models if model.predictions]
+    if columns.labels:
+        labels = columns.labels.select(kept)
+        unscored += sorted(set(columns.labels.names) - set(labels.names))
+        classes = list(labels.names)
+        codes = [class_codes(labels, column.select(kept), classes, notes) for column in predictions]
+    else:
+        classes = list(dict.fromkeys(columns.models[0].predictions.names))  # type: ignore[union-attr]
+        codes = [unlabelled_codes(column.select(kept), classes) for column in predictions]
+        labels = Categories(codes[0], classes, models[0].name)
+    check_sizes(labels, groups, len(classes))
+    notes += [f"every row was skipped for {listed(unscored)}"] if unscored else []
+    rows = slice(None) if kept.all() else kept  # a slice copies nothing
+    units, weights = (None if v is None else v[rows] for v in (columns.units, columns.weights))
+    sample = Sample(labels.codes, groups.codes, (len(classes), len(groups.names)), units, weights)
+    references = options.references_among(groups.names)
+    return [
+        Audit(
+            sample,
+            predicted,
+            classes,
+            groups.names,
+            options.goal(classes),
+            notes,
+            scores=None if model.scores is None else model.scores[rows],
+            threshold=model.threshold,
+            reference=code_of(references[-1], groups.names) if references else None,
+            class_count=len(labels.names),
+            unscored=unscored,
+            labelled=columns.labels is not None,
+        )
+        for model, predicted in zip(models, codes, strict=True)
+    ]
 
 
 def _last_with_all_notes(audits: dict[str, Audit]) -> Audit:
     """A note that only some have says whose it is."""
     whole = copy([*audits.values()][-1])
-    shared = [note for note in whole.notes if all(note in one.notes for one in audits.values())]
+    shared = [note for note in whole.notes if all(note in part.notes for part in audits.values())]
     whole.notes = shared + [
         f"{name!r}: {note}"
-        for name, one in audits.items()
-        for note in one.notes
+        for name, part in audits.items()
+        for note in part.notes
         if note not in shared
     ]
     return whole
 
 
-def _scored(columns: Columns, groups: Categories, models: list[Model]) -> _Scored:
-    """Rows without a label, a prediction or a weight are skipped."""
-    predictions = [model.predictions for model in models if model.predictions]
-    lacking = {"label": columns.labels.codes == MISSING}
-    lacking["prediction"] = np.any([one.codes == MISSING for one in predictions], axis=0)
-    for model in models:
-        if model.scores is not None:
-            lacking["prediction"] |= np.isnan(model.scores)
+def _kept_rows(columns: Columns, models: list[Model]) -> tuple[np.ndarray, list[str]]:
+    """Those with a label, a prediction of every model and a weight; and notes on the rest."""
+    missing = [model.predictions.codes == MISSING for model in models if model.predictions]
+    missing += [np.isnan(model.scores) for model in models if model.scores is not None]
+    lacking = {"label": columns.labels.codes == MISSING} if columns.labels else {}
+    lacking["prediction"] = np.any(missing, axis=0)
     if columns.weights is not None:
         lacking["weight"] = ~(columns.weights > 0)
-    kept = np.ones(len(groups.codes), bool)
+    kept = np.ones(len(missing[0]), bool)
     for rows in lacking.values():
         rows &= kept
         kept &= ~rows
     if not kept.any():
+        label = f"both a label in {columns.labels.column!r} and " if columns.labels else ""
         raise FairpipeError(
-            f"no row has both a label in {columns.labels.column!r} and a prediction in "
+            f"no row has {label}a prediction in "
             f"{' and '.join(repr(model.name) for model in models)}. Check the column names."
         )
-    notes = [*columns.notes, *skipped_notes(**lacking)]
-    labels, groups = columns.labels.select(kept), groups.select(kept)
-    classes = list(labels.names)
-    codes = [class_codes(labels, one.select(kept), classes, notes) for one in predictions]
-    check_sizes(labels, groups, len(classes))
-    rows = slice(None) if kept.all() else kept  # a slice copies nothing
-    units, weights = (
-        None if one is None else one[rows] for one in (columns.units, columns.weights)
-    )
-    sample = Sample(labels.codes, groups.codes, (len(classes), len(groups.names)), units, weights)
-    scores = tuple(model.scores[rows] for model in models if model.scores is not None)
-    return _Scored(
-        [Predictions(sample, one) for one in codes], scores, classes, groups.names, notes
-    )
+    return kept, skipped_notes(**lacking)
+
+
+def _refuse_without_labels(options: AuditOptions) -> None:
+    if options.min_recall is not None:
+        raise FairpipeError(
+            "--min-recall needs labels. Name them with --label (in Python, y_true)."
+        )
+    if criterion_named(options.criterion, 0).needs_labels:
+        free = " or ".join(name for name, known in CRITERIA.items() if not known.needs_labels)
+        raise FairpipeError(
+            f"the criterion {options.criterion} needs labels. Name them with --label (in Python, "
+            f"y_true), or choose --criterion {free}."
+        )
 
 
 def _with_predictions(columns: Columns, options: AuditOptions) -> Columns:
     """Threshold the models that have only scores."""
     labels, models, notes = columns.labels, columns.models, list(columns.notes)
+    classes = labels.names if labels else score_classes(models, options.positive)
     if any(model.scores is not None for model in models):
-        positive_code(options.positive, labels.names, "a score")
+        positive_code(options.positive, classes, "a score")
     if all(model.predictions for model in models):
         if options.threshold is not None:
             raise FairpipeError("a threshold is for scores without predictions. Leave it out.")
         return columns
-    if len(labels.names) > 2:
-        if any(model.predictions for model in models):
-            raise FairpipeError(
-                f"a score tells one class from the rest, so it cannot be compared with predictions "
-                f"of the {len(labels.names)} classes in {labels.column!r}. Audit them apart."
-            )
+    if (
+        len(classes) != 2
+        and any(model.predictions for model in models)
+        and (len(classes) > 2 or not labels)
+    ):
+        raise FairpipeError(
+            "a score tells one class from the rest, so it cannot be compared with predictions of "
+            f"the classes {listed(classes)}. Audit them apart."
+        )
+    if len(classes) > 2:
         notes.append(f"the score tells {listed([str(options.positive)])} from all other classes")
-    labels = one_against_rest(labels, options.positive)
-    positive = positive_code(options.positive, labels.names) or 0
+    if labels:
+        labels = one_against_rest(labels, options.positive)
+        classes = labels.names
+    positive = positive_code(options.positive, classes) or 0
     models = [
-        one if one.predictions else thresholded(one, labels.names, positive, options.threshold)
-        for one in models
+        model if model.predictions else thresholded(model, classes, positive, options.threshold)
+        for model in models
     ]
     return replace(columns, labels=labels, models=models, notes=notes)
 
@@ -208,10 +224,7 @@ def _check_references(each: list[Categories], options: AuditOptions) -> list[str
             raise FairpipeError(
                 f"--reference is {listed([str(name)])}, but the groups are {names}. Name one."
             )
-    named = [
-        [str(name) for name in options.references if code_of(name, groups.names) is not None]
-        for groups in each
-    ]
+    named = [options.references_among(groups.names) for groups in each]
     return [
         f"--reference was given {len(names)} times; the last, {listed(names[-1:])}, is used"
         for names in named

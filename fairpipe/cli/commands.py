@@ -15,7 +15,7 @@ from fairpipe.fitting.request import (
 )
 from fairpipe.progress import say
 from fairpipe.reporting.document import Document
-from fairpipe.tables import ReadOptions, refuse_overwriting
+from fairpipe.tables import ReadOptions
 from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
 
@@ -23,9 +23,8 @@ BOUND_NOT_SHOWN = 3
 
 
 def audit(options: argparse.Namespace) -> None:
-    from fairpipe.auditing import audit_file
-    from fairpipe.auditing.question import AuditOptions
-    from fairpipe.auditing.report import audit_document, report_files, with_notes, write_report
+    from fairpipe.auditing import audit_file, page
+    from fairpipe.auditing.options import AuditOptions
 
     if not (models := dict(options.models)):
         options.parser.error("name the model's column with --prediction or --score")
@@ -43,6 +42,7 @@ def audit(options: argparse.Namespace) -> None:
             threshold=options.threshold,
             min_rows=options.min_rows,
             max_gap=options.max_gap,
+            min_recall=options.min_recall,
             each_group=options.each_group,
         ),
         unit=options.unit,
@@ -53,13 +53,12 @@ def audit(options: argparse.Namespace) -> None:
     say_notes(audit.notes)
     title = f"Audit of {' and '.join(models)} in {file_name(options.file)}"
     if options.out:
-        refuse_overwriting([options.file], [options.out] if options.out.is_file() else [])
-        page = with_notes(audit_document(audit, title, plots=True), audit.notes)
-        refuse_overwriting([options.file], report_files(options.out, "audit", page))
-        write_report(options.out, "audit", page, audit.to_dict())
-    _print(audit.to_dict() if options.json else audit_document(audit, title))
+        page.write_report(audit, title, options.out, [options.file])
+    _print(audit.to_dict() if options.json else page.to_terminal(page.report(audit, title)))
     if audit.verdict not in (None, "met"):
-        say(f"fairpipe: --max-gap {options.max_gap:g}: {audit.verdict}")
+        bounds = {"--max-gap": options.max_gap, "--min-recall": options.min_recall}
+        given = " ".join(f"{flag} {bound:g}" for flag, bound in bounds.items() if bound)
+        say(f"fairpipe: {given}: {audit.verdict}")
         raise SystemExit(BOUND_NOT_SHOWN)
 
 
@@ -170,12 +169,12 @@ def _reading(options: argparse.Namespace) -> ReadOptions:
     return ReadOptions(options.encoding, tuple(options.missing))
 
 
-def _print(result: Document | dict[str, Any]) -> None:
+def _print(result: Document | str | dict[str, Any]) -> None:
     from fairpipe.auditing.plain_text import to_plain_text
 
-    text = (
-        json.dumps(result, allow_nan=False) if isinstance(result, dict) else to_plain_text(result)
-    )
+    if isinstance(result, Document):
+        result = to_plain_text(result)
+    text = json.dumps(result, allow_nan=False) if isinstance(result, dict) else result
     try:
         print(text, flush=True)
     except BrokenPipeError:  # as in `| head`: the reader has what it wanted

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from fairpipe.cli import commands
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import CRITERIA, RECALL
-from fairpipe.evaluation.gaps import MIN_ROWS
+from fairpipe.evaluation.goal import MIN_ROWS
 from fairpipe.fitting.request import (
     CONTINUOUS_METHOD,
     DEFAULT_ENCODER,
@@ -127,10 +127,10 @@ def _reading_options(command: _Parser) -> None:
     )
 
 
-def _labelled_table_options(command: _Parser) -> None:
+def _labelled_table_options(command: _Parser, needs_label: bool = True) -> None:
     add = command.add_argument
     add("file", metavar="FILE", type=Path, help=_TABLE)
-    add("--label", metavar="COL", required=True, help="the column of true classes")
+    add("--label", metavar="COL", required=needs_label, help="the column of true classes")
     add("--group", metavar="COL", required=True, action="append", help="repeat it to cross columns")
     add("--json", action="store_true", help="print one JSON object instead of tables")
 
@@ -163,8 +163,10 @@ def _audit_options(command: _Parser) -> None:
         "audit hires.csv --label hired --prediction old --prediction new --group gender",
         "audit loans.csv --label repaid --score p --threshold 0.7 --group age --bins age=30,50 "
         "--criterion equal_opportunity --max-gap 0.05 --out report",
+        "audit decisions.csv --prediction approved --group sex --criterion disparate_impact "
+        "--max-gap 0.2",
     )
-    _labelled_table_options(command)
+    _labelled_table_options(command, needs_label=False)
     add = command.add_argument
     for kind, holds in (("prediction", "predicted classes"), ("score", "scores for --positive")):
         add(
@@ -191,6 +193,12 @@ def _audit_options(command: _Parser) -> None:
     )
     add("--each-group", action="store_true", help="audit each --group column apart, not crossed")
     add("--max-gap", metavar="X", type=_bound, help="exit 3 unless the rows show a gap under X")
+    add(
+        "--min-recall",
+        metavar="X",
+        type=float,
+        help="exit 3 unless the rows show a recall of --positive of at least X in every group",
+    )
     add("--unit", metavar="COL", help="rows that share this value, a person say, are related")
     add("--out", metavar="DIR", type=Path, help="also write audit.html, .md and .json there")
     _fairness_options(command)

@@ -13,7 +13,7 @@ import numpy as np
 
 from fairpipe.evaluation.bounds import Rates
 from fairpipe.evaluation.criteria import RATES, Fraction
-from fairpipe.evaluation.estimate import DRAWS, LEVEL, quantile
+from fairpipe.evaluation.estimate import DRAWS, quantile
 from fairpipe.evaluation.metrics import ratio
 
 MOST_VALUES = 4_000_000  # in an array of blocks or draws, which bounds a huge table's memory
@@ -47,10 +47,9 @@ def fraction(tallies: np.ndarray, rate: str) -> Fraction:
 
 def ranks(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order of the classes and of the groups by their counts, so that no draw needs a name."""
-    cells = np.sqrt(np.abs(tallies.T) * [2, 3, 5]).reshape(*tallies.shape[:-3:-1], -1).sum(axis=-1)
-    keys = (np.log1p(cells).sum(axis=axis).round(9) for axis in (0, 1))
-    classes, groups = (np.argsort(np.argsort(key, stable=True)) for key in keys)
-    return classes, groups
+    shares = np.abs(tallies.T) / tallies.max(initial=1e-300)  # [group, class, ..., 3]
+    cells = np.log1p(np.sqrt(shares * [2, 3, 5]).reshape(*shares.shape[:2], -1).sum(axis=-1))
+    return _rank(cells.sum(axis=0).round(9)), _rank(cells.sum(axis=1).round(9))
 
 
 class Jackknife:
@@ -103,6 +102,7 @@ class Blocks:
     units: dict[str, np.ndarray] = field(default_factory=dict)  # by rate, if not one a row
     rows_key: str = ""  # equal for blocks of the same rows
     freedom: float = np.inf  # of every variance, where the blocks are few and fixed
+    _values: dict[str, np.ndarray] = field(default_factory=dict, init=False)
     _rates: dict[str, Rates] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -137,9 +137,12 @@ class Blocks:
         return int(np.clip(MOST_VALUES // cells, _FEWEST_DRAWS, DRAWS)) // 2 * 2
 
     def values(self, rate: str) -> np.ndarray:
-        events, sizes = fraction(self.total, rate)
-        # A difference of sums of weights may miss zero by rounding.
-        return ratio(events, sizes * (fraction(self.rows, rate)[1] > 0)).round(14).clip(0, 1)
+        if rate not in self._values:
+            events, sizes = fraction(self.total, rate)
+            # A difference of sums of weights may miss zero by rounding.
+            has_rows = fraction(self.rows, rate)[1] > 0
+            self._values[rate] = ratio(events, sizes * has_rows).round(14).clip(0, 1)
+        return self._values[rate]
 
     def rates(self, rate: str) -> Rates:
         if rate not in self._rates:
@@ -189,19 +192,26 @@ class Blocks:
 
     def _own_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:
         """Standard normal draws [class, group, draws / 2], which depend on the counts alone."""
-        counts = np.sort((self.rows + 1e-6).astype("<i8"), axis=None)
-        rng = np.random.default_rng([zlib.crc32(counts.tobytes()), *rate.encode()])
-        classes, groups = ranks(self.total / max(self.total.max(), 1e-300))
-        noise = rng.standard_normal((*shape[-2:], self.draws // 2))
+        seed, classes, groups = self._identity
+        noise = np.random.default_rng([seed, *rate.encode()]).standard_normal(
+            (*shape[-2:], self.draws // 2)
+        )
         noise /= np.sqrt((noise**2).mean(axis=-1, keepdims=True))
-        return noise[np.argsort(np.argsort(classes[: shape[-2]]))][
-            :, np.argsort(np.argsort(groups[: shape[-1]]))
-        ]
+        return noise[np.ix_(_rank(classes[: shape[-2]]), _rank(groups[: shape[-1]]))]
+
+    @cached_property
+    def _identity(self) -> tuple[int, np.ndarray, np.ndarray]:
+        counts = np.sort((self.rows + 1e-6).astype("<i8"), axis=None)
+        return zlib.crc32(counts.tobytes()), *ranks(self.total)
+
+
+def _rank(keys: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(keys, stable=True))
 
 
 def _student_factor(freedom: np.ndarray | float) -> np.ndarray:
-    """What a variance is multiplied by when its t stands in for z."""
-    return (quantile(LEVEL, np.maximum(freedom, 1)) / quantile()) ** 2
+    """(t / z)² at 95%, by Cornish and Fisher's series, so that an audit need not import scipy."""
+    return np.polyval([1.3, 1.44, 1.21, 1], 1 / np.maximum(freedom, 1)) ** 2
 
 
 @lru_cache(maxsize=16)

@@ -43,6 +43,9 @@ class Rates:
     rows: np.ndarray
     units: np.ndarray
 
+    def take(self, index: Any) -> "Rates":
+        return Rates(self.value[index], self.size[index], self.rows[index], self.units[index])
+
     def only(self, kept: np.ndarray) -> "Rates":
         return Rates(np.where(kept, self.value, np.nan), self.size * kept, self.rows, self.units)
 

@@ -1,7 +1,7 @@
 """A number with its uncertainty, in a form that can be added, subtracted and transformed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
@@ -49,6 +49,11 @@ def quantile(level: float = LEVEL, freedom: Any = np.inf) -> Any:
     from scipy.special import stdtrit  # slow to import, and an audit of plain rows needs none
 
     return stdtrit(freedom, (1 + level) / 2)
+
+
+def unseen_share(rows: np.ndarray, level: float = LEVEL) -> np.ndarray:
+    """The largest share of a population that this many rows could plausibly all miss."""
+    return 1 - ((1 - level) / 2) ** (1 / np.maximum(rows, 1))
 
 
 def repeat_margin(values: np.ndarray, level: float = LEVEL) -> np.ndarray:
@@ -137,6 +142,12 @@ class Estimate:
         squares = np.maximum(of_rows, np.maximum(of_rows - of_both, 0) + of_repeats)
         low, high = centres + np.sqrt(squares) * [-1, 1]
         return Interval(self.value, min(float(low), self.value), max(float(high), self.value))
+
+    def change_from(self, before: "Estimate", rows: float, level: float = LEVEL) -> Interval:
+        """Never of zero width: models that agree on these `rows` may differ on others."""
+        value, low, high = astuple((self - before).interval(level))
+        unseen = float(unseen_share(np.asarray(rows), level))
+        return Interval(value, min(low, value - unseen), max(high, value + unseen))
 
     @cached_property
     def _sides(self) -> np.ndarray:

@@ -103,8 +103,8 @@ class Sample:
 
     def _signatures(self, models: Sequence[np.ndarray], tallies: list[np.ndarray]) -> np.ndarray:
         """A random number for each combination of group, label and predictions."""
-        total, rng = np.sum(tallies, axis=0), np.random.default_rng(0)
-        classes, groups = ranks(total / total.max(initial=1e-300))
+        classes, groups = ranks(np.stack(tallies, axis=1))
+        rng = np.random.default_rng(0)
         signatures = rng.uniform(1, 2, len(groups))[groups][self.groups]
         for codes in (self.labels, *models):
             signatures *= rng.uniform(1, 2, len(classes))[classes][codes]

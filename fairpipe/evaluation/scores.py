@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpipe.evaluation import metrics
 from fairpipe.evaluation.blocks import Blocks
-from fairpipe.evaluation.bounds import Rates
+from fairpipe.evaluation.bounds import Bounds, Rates
 from fairpipe.evaluation.criteria import (
     DEMOGRAPHIC_PARITY,
     EQUALIZED_ODDS,
@@ -24,13 +24,14 @@ from fairpipe.evaluation.estimate import (
     centre_and_deviation,
     monotone,
     quantile,
+    unseen_share,
 )
 from fairpipe.evaluation.gap import Gap
 from fairpipe.evaluation.sample import Sample, count_blocks
 
 GAPS = {gap.score_name: gap for gap in (RECALL, MEAN_RECALL, DEMOGRAPHIC_PARITY, EQUALIZED_ODDS)}
 HIGHER_IS_BETTER = frozenset({"accuracy", "macro_f1", "worst_recall"})
-NAMES = ("accuracy", "macro_f1", *GAPS, "dto", "worst_recall")
+NAMES = ("accuracy", "macro_f1", *GAPS, "worst_recall", "dto")
 CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
 
 _TOKEN_GAIN = 0.1  # of what the best-served groups lost
@@ -105,14 +106,19 @@ class Scored:
         return self.estimate(name).interval(level).clipped(0, np.sqrt(2) if name == "dto" else 1)
 
     def change_from(self, before: "Scored", name: str, level: float = LEVEL) -> Interval:
-        """This model's score minus the other's. Models that agree here may differ on other rows."""
-        change = (self.estimate(name) - before.estimate(name)).interval(level)
-        rate = "accuracy" if name in ("accuracy", "macro_f1") else "recall"
-        sizes = self.rates(rate).size
-        unseen = 1 - ((1 - level) / 2) ** (1 / max(sizes[sizes > 0].mean(), 1))
-        low, high = min(change.low, change.value - unseen), max(change.high, change.value + unseen)
-        intervals = before.interval(name, level), self.interval(name, level)
-        return Interval(change.value, low, high).limited_by(*intervals)
+        """This model's score minus the other's, no wider than their own intervals allow."""
+        sizes = self.rates("accuracy" if name in ("accuracy", "macro_f1") else "recall").size
+        change = self.estimate(name).change_from(before.estimate(name), typical_size(sizes), level)
+        return change.limited_by(before.interval(name, level), self.interval(name, level))
+
+    def rate_changes(self, before: "Scored", rate: str) -> Bounds:
+        """This model's rates [class, group] minus the other's."""
+        new, old = self.rates(rate), before.rates(rate)
+        errors = self.blocks.errors(rate) - before.blocks.errors(rate)
+        margin = np.maximum(quantile() * errors.std(axis=0), unseen_share(new.size))
+        value, allowed = new.value - old.value, (new.bounds(), old.bounds())
+        low = np.maximum(value - margin, allowed[0].low - allowed[1].high)
+        return Bounds(value, low, np.minimum(value + margin, allowed[0].high - allowed[1].low))
 
     def rate_estimate(self, rate: str, label: Any, group: Any) -> Estimate:
         """One cell's rate, or with arrays of classes and groups, the mean of those cells'."""
@@ -141,6 +147,11 @@ _OF_ONE_RATE = {
     "macro_f1": ("jaccard", lambda rates: metrics.defined_mean(_f1(rates[..., 0]))),
     "worst_recall": ("recall", lambda rates: np.fmin.reduce(rates, axis=(-2, -1))),
 }
+
+
+def typical_size(sizes: np.ndarray) -> float:
+    """The mean over the cells that have rows."""
+    return float(sizes.sum() / max(np.count_nonzero(sizes), 1))
 
 
 def _f1(jaccard: np.ndarray) -> np.ndarray:

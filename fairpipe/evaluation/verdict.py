@@ -1,12 +1,11 @@
 """The one verdict on `--max-gap` and `--min-recall`, for `audit`, `fit` and `choose`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from fairpipe.evaluation.bounds import Rates
 from fairpipe.evaluation.estimate import Interval
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.scores import Scored
@@ -42,16 +41,21 @@ def worst_result(results: Iterable[Result | None]) -> Result | None:
     return min(results, key=_WORST_FIRST.index, default=None)
 
 
-def judge(scored: Scored, goal: Goal, class_count: int | None = None) -> Verdict:
+def judge(
+    scored: Scored, goal: Goal, class_count: int | None = None, *, complete: bool = True
+) -> Verdict:
     """A bound is met if the whole interval keeps it and every cell could be judged.
 
-    `class_count` is as in `Gap`.
+    `class_count` is as in `Gap`. The rows are not `complete` if a group or class was left out.
     """
     findings = []
     if goal.max_gap is not None:
         findings.append(_judge_gap(scored, goal, goal.max_gap, class_count))
     if goal.min_recall is not None:
         findings.append(_judge_recall(scored, goal, goal.min_recall))
+    for index, finding in enumerate(findings):
+        if finding.result == "met" and (finding.unjudged or not complete):
+            findings[index] = replace(finding, result="too few rows to tell")
     return Verdict(findings)
 
 
@@ -68,15 +72,15 @@ def _judge_gap(scored: Scored, goal: Goal, bound: float, class_count: int | None
             abandoned = [label for label in abandoned if label == goal.criterion.positive]
     unjudged = sorted({group for _, group in gap.left_out})
     broken = gap.interval.low > bound or bool(over or abandoned)
-    result = _result(broken, kept=gap.interval.high < bound and not unjudged)
+    result = _result(broken, kept=gap.interval.high < bound)
     return Finding("max_gap", result, gap.interval, unjudged, over, abandoned)
 
 
 def _judge_recall(scored: Scored, goal: Goal, bound: float) -> Finding:
-    recalls = Rates(*(part[[goal.positive]] for part in vars(scored.rates("recall")).values()))
+    recalls = scored.rates("recall").take([goal.positive])
     judged = recalls.units >= max(goal.min_rows, 1)
     lowest, unjudged = recalls.only(judged).lowest()[()], np.flatnonzero(~judged).tolist()
-    result = _result(broken=lowest.high < bound, kept=lowest.low >= bound and not unjudged)
+    result = _result(broken=lowest.high < bound, kept=lowest.low >= bound)
     return Finding("min_recall", result, lowest, unjudged, [], [])
 
 

@@ -156,7 +156,7 @@ def test_the_command_refuses_ids_typos_and_bad_usage(fairpipe):
     fairpipe(AUDIT).refused("a.csv", "'g' has 80 different values", "looks like ids")
     fairpipe(AUDIT.replace("group g", "group gg")).refused("Did you mean 'g'")
     fairpipe(AUDIT.replace("a.csv", "b.csv")).refused("b.csv does not exist")
-    fairpipe("audit a.csv").refused("--label", "fairpipe audit --help")
+    fairpipe("audit a.csv").refused("--group", "fairpipe audit --help")
     fairpipe("").refused("COMMAND")
 
 

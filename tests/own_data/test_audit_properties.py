@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fairpipe import audit
 from fairpipe.auditing import audit_file
-from fairpipe.auditing.question import AuditOptions
+from fairpipe.auditing.options import AuditOptions
 from fairpipe.evaluation.criteria import CRITERIA
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

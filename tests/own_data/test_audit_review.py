@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from fairpipe import audit
+from fairpipe.auditing.page import opening
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import CRITERIA
 
@@ -108,7 +109,7 @@ def test_equal_groups_are_not_compared_with_themselves():
 
 def test_the_opening_names_the_sure_difference_before_a_small_groups_wider_one():
     table = rows_of(FAIR | {(1, "b"): (2000, 1400), (1, "c"): (30, 26), (0, "c"): (30, 24)})
-    first = "".join(audited(table).opening()[0][1:])
+    first = " ".join(opening(audited(table)).split("\n\n")[0].split())
     assert first.index("70.0% right in group 'b', against 80.0%") < first.index(
         "86.7% in group 'c'"
     )
@@ -272,7 +273,7 @@ def test_the_page_opens_with_words_and_a_chart_and_keeps_names_as_text(fairpipe)
     save(table.replace({"y": {0: "<i>\x1b", 1: "1"}}))
     run = fairpipe(f"{TABLE} --score s --positive 1 --out report")
     page, markdown = (Path(f"report/audit.{one}").read_text("utf-8") for one in ("html", "md"))
-    assert page.index("does not serve all") < page.index('<svg class="bar') < page.index("<image")
+    assert page.index("does not serve all") < page.index("████") < page.index("<img")
     assert "(audit-thresholds.png)" in markdown and Path("report/audit-thresholds.png").is_file()
     notebook = audited(table)._repr_html_()
     assert "<table" in notebook and "&lt;b&gt;" in notebook

@@ -1,0 +1,99 @@
+"""Numbers and verdicts in words, and the helpers that an audit's templates call."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fairpipe import pages
+from fairpipe.evaluation.estimate import Interval
+from fairpipe.evaluation.gap import SMALL_GAP, Contrast, Gap
+from fairpipe.evaluation.goal import Goal
+from fairpipe.evaluation.verdict import Finding
+from fairpipe.tables.headers import listed
+
+_BAR_WIDTH = 20
+_MOST_CONTRASTS, _MOST_TERMS, _MOST_GROUPS = 3, 4, 12
+
+
+def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
+    """Fixed decimals and a true minus sign; a dash for what is undefined."""
+    if not math.isfinite(value):
+        return "–"
+    return format(value, f"{'+' if signed else ''}z,.{digits}f").replace("-", "−")
+
+
+def interval_text(interval: Interval, *, signed: bool = False) -> str:
+    value, low, high = (number(end, signed=signed) for end in vars(interval).values())
+    return value if math.isnan(interval.value) else f"{value} [{low}, {high}]"
+
+
+def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool = False) -> str:
+    """A bound that is not zero never looks it, since the sentence may say that it is not."""
+    ends = []
+    for end in (scale * interval.low, scale * interval.high):
+        needed = -math.floor(math.log10(abs(end))) if 0 < abs(end) < 0.5 / 10**digits else digits
+        ends.append(number(end, needed, signed=signed))
+    return "between {} and {}".format(*ends)
+
+
+def verdict_sentence(
+    finding: Finding, goal: Goal, gap: Gap, names: tuple[list[str], list[str]], unscored: list[str]
+) -> str:
+    """`names` are the classes and the groups."""
+    classes, groups = names
+    interval, bound = finding.interval, getattr(goal, finding.bound)
+    subject = goal.criterion.label
+    if finding.bound == "min_recall":
+        subject = f"lowest recall of {listed([classes[goal.positive or 0]])} in any group"
+    reasons = [f"the {subject} is {number(interval.value)}, {between(interval)}"]
+    if math.isnan(interval.value):
+        reasons = [
+            f"too few groups have {gap.min_rows:,} independent rows to measure the {subject}"
+        ]
+    elif finding.bound == "max_gap" and gap.worst and len({term[1] for term in gap.terms}) > 1:
+        widest = listed([classes[gap.worst.label]])
+        reasons.append(f"it is widest for {widest}, at {number(gap.worst.gap.value)}")
+    for reason, named in {
+        "taken alone, the gap is over the bound for": [classes[c] for c in finding.classes_over],
+        "it is small only because the model never recognises": [
+            classes[c] for c in finding.abandoned
+        ],
+        "there are too few independent rows to judge": [groups[g] for g in finding.unjudged],
+        "every row was skipped for": unscored,
+    }.items():
+        reasons += [f"{reason} {listed(named)}"] if named else []
+    return (
+        f"--{finding.bound.replace('_', '-')} {bound:g}: {finding.result} ({'; '.join(reasons)})."
+    )
+
+
+def named_contrasts(gap: Gap) -> list[Contrast]:
+    """The wide differences that are clear; and the widest, even if it could be chance."""
+    widest = gap.widest(_MOST_CONTRASTS)
+    clear = [c for c in widest if c.gap.low > 0 and c.gap.value > widest[0].gap.value / 2]
+    if widest[0].gap.low > 0:
+        return clear
+    return [*(clear or filter(None, [gap.surest()])), widest[0]]
+
+
+def charted_cells(gap: Gap) -> list[tuple[int, int]]:
+    """The terms with the widest gaps; of many groups, those at either end."""
+    cells = []
+    for term in sorted(np.argsort(-gap.by_term.value, stable=True)[:_MOST_TERMS].tolist()):
+        rates = gap.rates.value[term]
+        offsets = np.abs(rates - np.median(np.nan_to_num(gap.cells.value[term])))
+        offsets += np.isin(rates, [np.fmin.reduce(rates), np.fmax.reduce(rates)])
+        cells += [(term, g) for g in sorted(np.argsort(-offsets, stable=True)[:_MOST_GROUPS])]
+    return cells
+
+
+def bar(share: float) -> str:
+    return "" if math.isnan(share) else ("█" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "░")
+
+
+def render(template: str, **values: Any) -> pages.Markdown:
+    helpers = number, interval_text, between, named_contrasts, charted_cells, bar, listed
+    values |= {helper.__name__: helper for helper in helpers}
+    values |= {"quoted": lambda name: listed([name]), "isnan": math.isnan, "SMALL_GAP": SMALL_GAP}
+    return pages.render(f"auditing/templates/{template}.md.jinja", **values)

@@ -1,0 +1,111 @@
+"""How well a model's scores rank and are calibrated, for rows that may be weighted or related."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpipe.evaluation.blocks import Jackknife
+from fairpipe.evaluation.bounds import Rates
+from fairpipe.evaluation.criteria import RATES
+from fairpipe.evaluation.estimate import Interval, quantile
+from fairpipe.evaluation.metrics import ratio
+from fairpipe.evaluation.sample import Sample
+
+CALIBRATION_BINS = 10
+UNDEFINED = Interval(np.nan, np.nan, np.nan)
+_CLEARLY_OFF = 3  # standard errors, beyond which noise adds nothing to a bin's absolute error
+_THRESHOLDS = 101
+
+
+@dataclass(frozen=True)
+class ThresholdCurves:
+    thresholds: np.ndarray
+    rates: dict[str, np.ndarray]  # of the positive class: [threshold, group]
+
+
+def are_probabilities(scores: np.ndarray) -> bool:
+    return not ((scores < 0).any() or (scores > 1).any())
+
+
+def auc(sample: Sample, positive: int, scores: np.ndarray) -> Interval:
+    """The area under the ROC curve, bounded as a rate with DeLong's variance. Ties count half."""
+    if (found := _delong(sample, positive, scores)) is None:
+        return UNDEFINED
+    area, residuals, shares = found
+    jackknives = [Jackknife(residuals, shares)]
+    if sample.unit_codes is not None:  # related rows are never worth more than unrelated ones
+        jackknives.append(Jackknife(sample.by_unit(residuals), sample.by_unit(shares)))
+    inverse = max(j.widened(j.inverse_size(area, j.kish), j.kish) for j in jackknives)
+    size = np.array([1 / inverse])
+    return Rates(area[None], size, size, size).bounds()[0]
+
+
+def auc_change(sample: Sample, positive: int, before: np.ndarray, after: np.ndarray) -> Interval:
+    old, new = _delong(sample, positive, before), _delong(sample, positive, after)
+    if old is None or new is None:
+        return UNDEFINED
+    change = float(new[0] - old[0])
+    margin = Jackknife(sample.by_unit(new[1] - old[1]), sample.by_unit(new[2])).margin()
+    return Interval(change, change - margin, change + margin)
+
+
+def calibration_error(sample: Sample, positive: int, scores: np.ndarray) -> Interval:
+    """The expected calibration error: how far outcomes are from scores, over equal-width bins.
+
+    Noise only ever adds to it, so the lower bound takes off what each doubtful bin may have got.
+    """
+    if not len(scores):
+        return UNDEFINED
+    edges = np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
+    bins = np.searchsorted(edges, scores, "right").astype(np.int8)
+    weights = np.ones(len(scores)) if sample.weights is None else sample.weights
+    shares, misses = weights / weights.sum(), (sample.labels == positive) - scores
+    offsets = np.bincount(bins, shares * misses, CALIBRATION_BINS).round(12)
+    squares = np.bincount(bins, (shares * (misses - offsets.sum())) ** 2, CALIBRATION_BINS)
+    margin = max(
+        Jackknife(sample.by_unit(shares * (each - shares @ each)), sample.by_unit(shares)).margin()
+        for each in (misses, misses * np.sign(offsets)[bins])
+    )
+    errors = margin / quantile() * np.sqrt(squares / max(squares.sum(), 1e-24))
+    inflation = np.sqrt(2 / np.pi) * errors[np.abs(offsets) < _CLEARLY_OFF * errors].sum()
+    value = float(np.abs(offsets).sum())
+    return Interval(value, value - inflation - margin, value + margin).clipped(0, 1)
+
+
+def threshold_curves(sample: Sample, positive: int, scores: np.ndarray) -> ThresholdCurves:
+    """Each group's rates, had the threshold been anywhere in the scores' range."""
+    thresholds = np.linspace(scores.min(), scores.max(), _THRESHOLDS)
+    cells = np.searchsorted(thresholds[1:], scores, "right") * 2 + (sample.labels == positive)
+    cells *= sample.shape[1] + 1
+    cells += sample.groups + 1  # the first slice counts the rows that have no group
+    shape = _THRESHOLDS, 2, sample.shape[1] + 1
+    steps = np.bincount(cells, sample.weights, int(np.prod(shape))).reshape(shape)[..., 1:]
+    passed = np.cumsum(steps[::-1], axis=0)[::-1]  # [threshold, is positive, group]
+    parts = passed[:, 1], passed[0, 1], passed.sum(axis=1), passed[0].sum(axis=0)
+    rates = {name: ratio(*fraction(*parts)) for name, fraction in RATES.items()}
+    return ThresholdCurves(thresholds, rates)
+
+
+def _delong(
+    sample: Sample, positive: int, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The area; each row's residual from it; and its share of the positives, or of the others."""
+    sides = (sample.labels == positive).view(np.int8)
+    totals = np.bincount(sides, sample.weights, 2)
+    if not totals.all():
+        return None
+    shares = (1 if sample.weights is None else sample.weights) / totals[sides]
+    order = np.argsort(scores)
+    ranks = np.zeros(len(scores), np.int32)  # equal scores share one
+    ranks[order[1:]] = np.cumsum(np.diff(scores[order]) != 0, dtype=np.int32)
+    del order
+    placements = np.empty(len(scores))  # the share of the other side that is rightly ranked
+    for side in (0, 1):
+        own = sides == side
+        tied = np.bincount(ranks[~own], shares[~own], ranks.max() + 1)
+        below = (np.cumsum(tied) - tied / 2)[ranks[own]]
+        placements[own] = below if side else 1 - below
+    area = np.clip((placements * shares)[sides == 1].sum().round(12), 0, 1)
+    placements -= area
+    placements *= shares
+    return area, placements, shares
