@@ -28,8 +28,8 @@ class _LinearAsConvolution(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.shape[:-1].numel() < _FEWEST_TOKENS:
             return nn.functional.linear(inputs, self.weight, self.bias)
-        # [1, width, tokens, 1] with its channels last, so nothing is copied
-        image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
+        # [1, width, 1, tokens] with its channels last, so nothing is copied
+        image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
         # Dilating a 1 x 1 kernel changes nothing, but makes PyTorch use oneDNN on one thread too.
         outputs = nn.functional.conv2d(image, self.weight[..., None, None], self.bias, dilation=2)
         return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
