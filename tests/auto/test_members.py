@@ -5,12 +5,16 @@ from zlib import crc32
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
+from fairpipe.methods.auto.design import Design
+from fairpipe.methods.auto.learning import _additive_losses
 from fairpipe.methods.auto.ngrams import Counted, Ngrams
-from fairpipe.methods.auto.targets import Targets, additive_loss
-from fairpipe.methods.auto.trees import Forest
+from fairpipe.methods.auto.targets import Fold, Targets
+from fairpipe.methods.auto.trees import Forest, Trees
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -30,35 +34,61 @@ def test_trees_as_arrays_score_as_scikit_learn_does(classes):
     scores = Forest.mean([forest, forest]).scores(codes)[:, 0]
     assert scores[:, -expected.shape[1] :] == pytest.approx(expected, abs=1e-5)
     by_last_column = forest.scores(codes[:, :3], variants=5)
+    assert forest.scores(codes[:9, :3], variants=5) == pytest.approx(by_last_column[:9])
     codes[:, 3] = 4
     assert by_last_column[:, 4] == pytest.approx(forest.scores(codes)[:, 0])
 
 
-def test_the_loss_and_its_gradients_are_the_likelihoods_with_unknown_groups_summed_out():
+def test_trees_that_cannot_be_copied_faithfully_are_left_out(monkeypatch, capsys):
+    rng = np.random.default_rng(0)
+    table, groups = rng.normal(size=(400, 2)), rng.integers(2, size=400)
+    targets = Targets((table[:, 0] > 0) * 1, groups, np.ones(400, np.float32), (2, 2))
+    folds = [Fold(targets.only(np.arange(400) < 300), targets.only(np.arange(400) >= 300))]
+    views = Design.fit(Inputs(table=table), np.arange(400), 4)[1]
+    [trees] = Trees.fit(views, folds, rng)
+    assert len(trees.classes.outputs)
+    assert not np.isin(trees.edges, table).any()  # no row's own value is kept
+    monkeypatch.setattr(Forest, "_copy", lambda *_: None)
+    assert not len(Trees.fit(views, folds, rng)[0].classes.outputs)
+    assert "trees cannot be read" in capsys.readouterr().err
+
+
+def test_the_loss_is_the_likelihood_with_unknown_groups_summed_out():
     rng = np.random.default_rng(0)
     labels, groups = rng.integers(3, size=40), rng.integers(-1, 2, size=40)
-    weights = rng.random(40).astype(np.float32)
-    scores, bias = (torch.tensor(rng.normal(size=s), requires_grad=True) for s in [(40, 5), (3, 2)])
+    scores, bias = (torch.tensor(rng.normal(size=s)).float() for s in [(40, 5), (3, 2)])
     logits = scores[:, :3, None] + scores[:, None, 3:] + bias
     own = logits.flatten(1).softmax(1).reshape(40, 3, 2)[range(40), labels]
     likelihood = torch.where(torch.tensor(groups < 0), own.sum(1), own[range(40), groups])
-    expected = -(torch.tensor(weights) * likelihood.log()).sum()
-    expected.backward()
-    targets = Targets(labels, groups, weights, (3, 2))
-    loss, by_score, by_bias = additive_loss(scores.detach().numpy(), bias.detach().numpy(), targets)
-    assert loss == pytest.approx(expected.item())
-    assert by_score == pytest.approx(scores.grad.numpy(), abs=1e-5)
-    assert by_bias == pytest.approx(bias.grad.numpy(), abs=1e-5)
+    losses = _additive_losses(scores.T, bias, Targets(labels, groups, np.ones(40), (3, 2)))
+    assert losses.numpy() == pytest.approx(-likelihood.log().numpy(), abs=1e-5)
 
 
-def test_ngrams_keep_what_two_texts_share_and_know_a_new_word_by_its_pieces():
-    texts = np.array([["Good dog"], ["good  DOG!"], ["lonely"], [""]], object)
-    ngrams = Ngrams.fit(Counted.of(texts), most=100)
-    shared = [b"good", b"dog", b"good dog", b" good"]
-    assert ngrams.terms.tolist() == sorted(map(crc32, shared))
-    [terms], [words, pieces] = ngrams(Counted.of(np.array([["goodness"], ["xyz"]], object)))
+def test_ngrams_keep_only_what_enough_units_share_and_know_a_new_word_by_its_pieces():
+    shared = [f"Good dog {index}" for index in range(MIN_UNITS)]
+    rare = [f"{index} secretive" for index in range(MIN_UNITS - 1)]
+    texts = np.array([*shared, *rare, *["account 4829173"] * 20, ""], object)[:, None]
+    units = np.arange(len(texts)).clip(max=len(shared) + len(rare))  # the copies are one unit
+    ngrams = Ngrams.fit(Counted.of(texts), units, most=100)
+    assert ngrams.terms.tolist() == sorted(map(crc32, [b"good", b"dog", b"good dog", b" good"]))
+    new = np.array([["goodness"], ["secretive account 4829173"]], object)
+    [terms], [words, pieces] = ngrams(Counted.of(new))
     assert terms.nnz == 0
     assert np.diff((words @ pieces).indptr).tolist() == [6, 0]  # <go goo ood <goo good <good
+
+
+def test_a_long_text_is_read_whole():
+    texts = np.array([["and " * 3000 + "finally"]] * MIN_UNITS, object)
+    design, views = Design.fit(Inputs(texts=texts), np.arange(MIN_UNITS), 4)
+    assert crc32(b"finally") in design.ngrams.terms
+    assert design(Inputs(texts=texts)).blocks[0][0].nnz == views.blocks[0][0].nnz
+
+
+def test_a_sparse_column_of_too_few_units_leaves_no_trace():
+    matrix = sparse.lil_array((20, 1000))
+    matrix[:, 0], matrix[: MIN_UNITS - 1, 1] = 1, 4829173
+    design, views = Design.fit(Inputs(sparse=matrix.tocsr()), np.arange(20), 4)
+    assert np.isfinite(design.typical).sum() == 1 and not views.blocks[0][0][:, [1]].sum()
 
 
 @pytest.mark.parametrize(

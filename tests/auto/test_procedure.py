@@ -1,90 +1,70 @@
-"""The default method from rows to a frontier, on generated rows whose truth is known."""
+"""The default method from rows to a frontier, judged on fresh rows."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
-from fairpipe.evaluation.metrics import count_table, macro_f1
-from fairpipe.experiment.params import LossParams
-from fairpipe.experiment.params_file import load_params
-from fairpipe.experiment.plan import configured_model, searched_configs
-from fairpipe.methods import method_named, train_block
-from fairpipe.methods.auto.model import gains
-from fairpipe.methods.auto.training import cross_fit
+from fairpipe.evaluation.goal import Goal
+from fairpipe.evaluation.metrics import cell_recalls, dto, macro_f1
+from fairpipe.methods.auto.method import POINTS, Auto
 from fairpipe.training.predictor import Predictor
-from fairpipe.training.problem import Problem, Rows, TrainingParams
-from fairpipe.training.workers import ComputeParams
+from fairpipe.training.problem import Rows
+from tests.auto.problems import SKEWED, counts_on, rows_with, trained, vectors
 
-SKEWED = np.array([[800, 200], [200, 800]])
-
-
-def rows_with(sizes, seed=0):
-    """One feature for each class and one for each group, under noise."""
-    rng, (classes, groups) = np.random.default_rng(seed), np.shape(sizes)
-    cells = rng.permutation(np.repeat(np.arange(classes * groups), np.ravel(sizes)))
-    labels, members = np.divmod(cells, groups)
-    means = np.hstack([np.eye(classes)[labels] * 1.2, np.eye(groups)[members] * 2.5])
-    return Rows((means + rng.normal(size=means.shape)).astype(np.float32), labels, members)
+CAREFUL = slice(1, 25)  # the points that may not level down
 
 
-def vectors(rows):
-    return Inputs(vectors=rows.features)
-
-
-def fresh_counts(model, sizes, inputs=vectors):
-    """At each point of the frontier."""
-    rows = rows_with(10 * np.array(sizes), seed=1)
-    joint = np.concatenate(list(model.joint(inputs(rows))), axis=2)
-    predictions = (gains(rule, joint).argmax(axis=0) for rule in model.rules)
-    shape = np.shape(sizes)
-    return np.array([count_table(rows.labels, rows.groups, one, shape) for one in predictions])
+def fresh(sizes, **options):
+    return rows_with(10 * np.array(sizes), seed=1, **options)
 
 
 @pytest.mark.parametrize("name", CRITERIA)
-def test_the_frontier_closes_each_criterions_gap_on_fresh_rows(name):
+def test_the_frontier_closes_each_criterions_gap_and_lifts_the_worst_cell(name):
     sizes, criterion = [[1500, 500], [200, 1200]], criterion_named(name, positive=1)
-    rows = rows_with(sizes)
-    fitted = cross_fit(vectors(rows), rows, (2, 2), 0, criterion=criterion, emphases=[1, 4])
-    counts = fresh_counts(fitted.model, sizes)
-    gaps, f1 = criterion.gap(counts), macro_f1(counts)
-    assert gaps[0] > 0.1 and gaps[-1] < 0.06 and f1[-1] > 0.62
-    distances = np.hypot(1 - f1, gaps)
-    # A precision here rests on about 80 predictions, too few to find the very best point.
-    slack = 0.05 if name == "precision" else 0.01
-    assert distances[fitted.model.point] < min(distances[0], distances.min() + slack)
+    counts = counts_on(fresh(sizes), trained(rows_with(sizes), goal=Goal(criterion=criterion)))
+    gaps, f1, worst = criterion.gap(counts), macro_f1(counts), criterion.worst_rate(counts)
+    assert gaps[0] > 0.1 and gaps[-1] < 0.08 and f1[-1] > 0.6
+    best = 1 + dto(f1, gaps)[CAREFUL].argmin()
+    assert gaps[best] < 0.6 * gaps[0] and worst[best] > worst[0] + 0.03
+
+
+def test_a_group_is_not_spoilt_to_match_one_that_cannot_be_helped():
+    sizes, signal = [[1200] * 3] * 2, [1.4, 4.2, 1.7]
+    counts = counts_on(fresh(sizes, signal=signal), trained(rows_with(sizes, signal=signal)))
+    accuracies = cell_recalls(counts).mean(axis=1)  # [point, group]
+    assert (accuracies[CAREFUL] > accuracies[0] - 0.02).all()
+    gaps = RECALL.gap(counts)
+    assert gaps[-1] < 0.6 * gaps[0]  # for whoever asks for it with a bound
 
 
 def test_many_classes_and_groups_with_rare_and_empty_cells_and_most_groups_unknown():
     sizes = [[900, 200, 150], [150, 900, 0], [200, 150, 900], [60, 60, 200]]
     rows = rows_with(sizes)
     hidden = replace(rows, groups=np.where(np.arange(len(rows)) % 5 < 3, -1, rows.groups))
-    model = cross_fit(vectors(rows), hidden, (4, 3), 0).model
-    plain, chosen = fresh_counts(model, sizes)[[0, model.point]]
-    assert RECALL.gap(chosen) < RECALL.gap(plain) / 3
-    recalls = [np.einsum("cgc->c", one) for one in (plain, chosen)]
-    assert (recalls[1] > recalls[0] / 2).all()
+    plain, fair = counts_on(fresh(sizes), trained(hidden))[[0, 12]]
+    assert RECALL.gap(fair) < RECALL.gap(plain) / 3
+    assert (np.einsum("cgc->c", fair) > np.einsum("cgc->c", plain) / 2).all()
 
 
-def test_unbiased_rows_keep_the_plain_rule():
-    rows = rows_with([[500, 500], [500, 500]])
-    fitted = cross_fit(vectors(rows), rows, (2, 2), 0)
-    assert (fitted.shows_gap, fitted.model.point) == (False, 0)
+def test_a_floor_on_recall_is_met_in_every_group_from_barely_to_amply():
+    sizes = [[900, 200, 400], [150, 900, 400], [120, 150, 500]]
+    results = trained(rows_with(sizes), goal=Goal(positive=2, min_recall=0.7))
+    counts = counts_on(fresh(sizes), results)
+    lowest, f1 = cell_recalls(counts)[:, 2].min(axis=1), macro_f1(counts)
+    assert lowest[0] < 0.5 and lowest.max() > 0.85
+    assert f1[lowest > 0.7].max() > f1[0] - 0.06
+    assert RECALL.gap(counts)[lowest > 0.75].min() < 0.1
 
 
 def test_probabilities_follow_the_weights():
     rows = rows_with(SKEWED)
-    weighted = replace(rows, weights=np.where(rows.labels, 1.0, 9.0))
-    model = cross_fit(Inputs(table=rows.features), weighted, (2, 2), 0).model
-    fresh = rows_with(SKEWED * [[9], [1]], seed=1)
-    assert model.decide(Inputs(table=fresh.features))[1][:, 1].mean() == pytest.approx(
-        0.1, abs=0.01
-    )
+    model = trained(replace(rows, weights=np.where(rows.labels, 1e-4, 9e-4)))[0].predictor
+    chances = model.decide(vectors(rows_with(SKEWED * [[9], [1]], seed=1)))[1]
+    assert chances[:, 1].mean() == pytest.approx(0.1, abs=0.01)
 
 
 def test_copies_of_a_unit_are_never_scored_by_a_model_that_saw_one():
@@ -92,8 +72,7 @@ def test_copies_of_a_unit_are_never_scored_by_a_model_that_saw_one():
     units = np.repeat(np.arange(120), 8)
     labels, groups = rng.integers(2, size=(2, 120))[:, units]
     rows = Rows(rng.normal(size=(120, 40)).astype(np.float32)[units], labels, groups, units=units)
-    fitted = cross_fit(vectors(rows), rows, (2, 2), 0)
-    assert (fitted.predictions(0) == labels).mean() < 0.7  # the labels are noise
+    assert (trained(rows)[0].held_out == labels).mean() < 0.7  # the labels are noise
 
 
 def as_words(rows):
@@ -108,57 +87,69 @@ def as_sparse(rows):
 
 
 def as_scores(rows):
-    return Inputs(scores=rows.features[:, :2] + rows.features[:, 2:] / 2)
+    return Inputs(scores=rows.features[:, :2] + rows.features[:, -2:] / 2)
 
 
 @pytest.mark.parametrize(
-    ("inputs", "estimator"),
+    "inputs",
     [
-        (as_words, None),
-        (as_sparse, None),
-        (lambda rows: Inputs(table=np.exp(4 * rows.features)), None),
-        (lambda rows: replace(as_scores(rows), groups=rows.groups), None),
-        (lambda rows: replace(as_scores(rows), table=rows.features[:, 2:]), None),
-        (lambda rows: Inputs(raw=rows.features), LogisticRegression()),
+        as_words,
+        as_sparse,
+        lambda rows: Inputs(table=np.exp(4 * rows.features)),
+        lambda rows: replace(as_scores(rows), groups=rows.groups),
+        lambda rows: Inputs(scores=as_scores(rows).scores / 1e4, table=rows.features[:, 2:]),
     ],
 )
-def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs, estimator, tmp_path):
-    rows = rows_with(SKEWED)
-    model = cross_fit(inputs(rows), rows, (2, 2), 0, estimator=estimator).model
-    model.save(tmp_path / "model")
-    loaded = Predictor.load(tmp_path / "model")
-    assert np.array_equal(loaded.logits(inputs(rows)), model.logits(inputs(rows)))
-    plain, chosen = fresh_counts(loaded, SKEWED, inputs)[[0, loaded.point]]
-    assert RECALL.gap(plain) > 0.3 and RECALL.gap(chosen) < 0.1 and macro_f1(chosen) > 0.76
+def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs, tmp_path):
+    results, new = trained(rows_with(SKEWED), inputs), fresh(SKEWED)
+    results[12].predictor.save(tmp_path / "model")
+    loaded = replace(Predictor.load(tmp_path / "model"), point=7)
+    assert np.array_equal(loaded.logits(inputs(new)), results[7].predictor.logits(inputs(new)))
+    assert loaded.logits(inputs(new)[:1]) == pytest.approx(loaded.logits(inputs(new))[:1], abs=1e-6)
+    plain, fair = counts_on(new, results, inputs)[[0, 12]]
+    assert RECALL.gap(plain) > 0.3 and RECALL.gap(fair) < 0.1 and macro_f1(fair) > 0.76
+    if (given := inputs(new).scores) is not None:
+        assert np.array_equal(results[0].predictor.predict(inputs(new)), given.argmax(axis=1))
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_a_repair_with_the_group_is_a_threshold_for_each_group_at_any_scale(scale):
+    def inputs(rows):
+        margins = rows.features[:, 1] - rows.features[:, 0] + np.array([-1, 1, 0, 0])[rows.groups]
+        return Inputs(scores=np.outer(scale * margins, [0, 1]), groups=rows.groups)
+
+    sizes = [[800, 200, 200, 3], [200, 800, 0, 0]]  # two groups have only one class
+    results, new = trained(rows_with(sizes), inputs), fresh(sizes)
+    model, given = results[12].predictor, inputs(new)
+    assert np.array_equal(model.predict(given), given.scores[:, 1] > model.cuts[12, new.groups])
+    assert not model.cuts[0].any()
+    recalls = cell_recalls(counts_on(new, results, inputs)[12])
+    assert np.ptp(recalls[:, :2]) < 0.08 and np.nanmin(recalls) > 0.65
 
 
 @pytest.mark.parametrize("sizes", [[[1], [1]], [[2, 1], [0, 3]], [[9, 9], [0, 0], [1, 0]]])
 def test_a_handful_of_rows_gives_finite_probabilities(sizes):
-    rows = rows_with(sizes)
-    inputs = Inputs(table=np.column_stack([rows.features, np.full((len(rows), 2), [1, np.nan])]))
-    scores, chances = cross_fit(inputs, rows, np.shape(sizes), 0).model.decide(inputs)
+    def inputs(rows):
+        return Inputs(table=np.column_stack([rows.features, np.full((len(rows), 2), [1, np.nan])]))
+
+    results = trained(rows := rows_with(sizes), inputs, shape=np.shape(sizes))
+    assert len(results) == len(results[0].predictor.rules) == POINTS
+    assert np.isfinite(results[0].predictor.rules).all()
+    scores, chances = results[-1].predictor.decide(inputs(rows))
     assert np.isfinite(scores).all() and chances.sum(axis=1) == pytest.approx(1)
 
 
-def test_the_registered_method_aims_at_devs_shares():
-    problem = Problem(rows_with(SKEWED * [[3], [1]]), rows_with([[200] * 2] * 2, seed=2), (2, 2))
-    config = method_named("auto")()
-    [trained] = train_block([config], problem, TrainingParams(), 0, ComputeParams())
-    fresh = rows_with([[2000] * 2] * 2, seed=1)
-    scores, chances = trained.predictor.decide(config.inputs(fresh))
-    assert chances[:, 1].mean() == pytest.approx(0.5, abs=0.02)
-    counts = count_table(fresh.labels, fresh.groups, scores.argmax(axis=1), (2, 2))
+def test_a_given_dev_set_is_not_trained_on_and_sets_the_shares():
+    train, dev = rows_with(SKEWED * [[3], [1]]), rows_with([[200] * 2] * 2, seed=2)
+    results, new = trained(train, dev=dev), fresh([[200] * 2] * 2)
+    model = results[12].predictor
+    assert np.array_equal(results[12].held_out[len(train) :], model.predict(vectors(dev)))
+    assert model.decide(vectors(new))[1][:, 1].mean() == pytest.approx(0.5, abs=0.02)
+    counts = counts_on(new, results)[12]
     assert macro_f1(counts) > 0.78 and RECALL.gap(counts) < 0.06
 
 
-def test_params_that_set_the_keys_of_auto_logit_under_auto_get_it(tmp_path):
-    def searched(path):
-        return searched_configs(load_params(path), "tweets", "stereo_80")["auto"]
-
-    (changes := tmp_path / "params.yaml").write_text("profiles: {demo: {grids: {auto: {tau: 2}}}}")
-    assert [(one.tau, one.dropout) for one in searched(changes)] == [(2, 0), (2, 0.3)]
-    released = searched(Path(__file__).parents[1] / "experiment/params_format_1.yaml")
-    assert [one.name for one in released] == ["auto_logit"] * 6
-    assert [one.name for one in searched(None)] == ["auto"]
-    assert configured_model(LossParams(method="auto", tau=2)) == method_named("auto_logit")(tau=2)
-    assert configured_model(LossParams(method="auto", rho=3)).name == "auto"
+def test_without_ngrams_it_reads_the_vectors_alone():
+    rows = replace(rows := rows_with(SKEWED), texts=as_words(rows).texts[:, 0])
+    assert Auto().inputs(rows).parts.keys() == {"vectors", "texts"}
+    assert Auto(ngrams=False).inputs(rows).parts.keys() == {"vectors"}

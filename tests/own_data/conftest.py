@@ -50,5 +50,5 @@ def quick_training(monkeypatch):
     monkeypatch.setattr("fairpipe.fitting.frontier.EMPHASES", (1.0, 1.5, 4.0))
     monkeypatch.setattr("fairpipe.methods.auto.training.FOLDS", 3)
     monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 40)
-    monkeypatch.setattr("fairpipe.methods.auto.perceptron._LOOKS", 2)
+    monkeypatch.setattr("fairpipe.methods.auto.learning._MOST_EPOCHS", 2)
     monkeypatch.setattr("fairpipe.methods.auto.trees._LEAST_ROWS", 10**9)

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from fairpipe.data.inputs import Inputs
+from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
-from fairpipe.methods.auto.ngrams import Counted, Ngrams
+from fairpipe.methods.auto.ngrams import Counted, Ngrams, units_with
 
 _VECTORS_COUNT_AS = 32  # columns of a table, in total variance
 _NARROW = 256  # columns: a sparse matrix this narrow is a table
@@ -39,9 +39,11 @@ class Design:
     typical: np.ndarray  # each sparse column's median size, where it is not zero
 
     @classmethod
-    def fit(cls, inputs: Inputs, outputs: int) -> tuple[Self, Views]:
+    def fit(cls, inputs: Inputs, units: np.ndarray, outputs: int) -> tuple[Self, Views]:
         none = np.zeros(0, np.int64)
-        full, typical = (none, none) if inputs.sparse is None else _sparse_columns(inputs.sparse)
+        full, typical = none, none
+        if inputs.sparse is not None:
+            full, typical = _sparse_columns(inputs.sparse, units)
         table = _table(inputs, full)
         levels = np.array(inputs.levels or [0] * table.shape[1], np.int64)
         centre, variance = none, 1.0
@@ -50,7 +52,7 @@ class Design:
             centre, variance = sample.mean(axis=0), float(sample.var(axis=0).sum()) or 1.0
         counted = None if inputs.texts is None else Counted.of(inputs.texts)
         most = min(2**18, _MOST_WEIGHTS // outputs)
-        ngrams = Ngrams(none, none) if counted is None else Ngrams.fit(counted, most)
+        ngrams = Ngrams(none, none, none) if counted is None else Ngrams.fit(counted, units, most)
         spread = np.sqrt([variance / _VECTORS_COUNT_AS], dtype=np.float32)
         design = cls(Scaling.fit(table, levels), ngrams, centre, spread, full, typical)
         return design, design(inputs, counted)
@@ -64,7 +66,7 @@ class Design:
             vectors -= self.centre
             vectors /= self.spread
         if inputs.texts is not None:
-            blocks += self.ngrams(counted or Counted.of(inputs.texts))
+            blocks += self.ngrams(counted or Counted.of(inputs.texts, *self.ngrams.most_words))
         if len(self.typical) > _NARROW:
             blocks.append([_squashed(inputs.sparse, self.typical)])
         return Views(inputs, table, self.scaling.levels, dense, blocks)
@@ -76,14 +78,15 @@ def _table(inputs: Inputs, full_columns: np.ndarray) -> np.ndarray:
     return np.zeros((len(inputs), 0)) if inputs.table is None else inputs.table
 
 
-def _sparse_columns(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Which columns to read as a table, and every column's median size."""
+def _sparse_columns(matrix: Any, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns to read as a table, and every column's median size: infinite if it is rare."""
     columns = abs(sparse.csc_array(matrix, dtype=np.float64))
     columns.eliminate_zeros()
     filled = np.diff(columns.indptr)
     owners = np.repeat(np.arange(len(filled)), filled)
     ordered = np.append(columns.data[np.lexsort((columns.data, owners))], 1)
-    typical = np.where(filled, ordered[columns.indptr[:-1] + filled // 2], np.inf)
+    is_common = units_with([columns], units) >= MIN_UNITS
+    typical = np.where(is_common, ordered[columns.indptr[:-1] + filled // 2], np.inf)
     fullest = np.sort(np.argsort(-filled, kind="stable")[:_NARROW])
     if len(filled) > _NARROW:
         fullest = fullest[filled[fullest] >= _FULL * matrix.shape[0]]

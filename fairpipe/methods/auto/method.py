@@ -9,13 +9,14 @@ from pydantic import Field
 from scipy import sparse
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.methods.base import Grid, Method
 from fairpipe.methods.colours import VERMILION
+from fairpipe.methods.interface import Grid, Method
 from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams
 
-POINTS = 49
+POINTS = 49  # of the frontier that `rule.py` finds
+_IN_WORDS = {"sparse": "n-grams"}
 
 
 class Auto(Method):
@@ -59,24 +60,14 @@ class Auto(Method):
         names = "labels", "groups", "units", "weights"
         columns = {name: _joined(getattr(train, name), getattr(dev, name)) for name in names}
         rows = Rows(np.empty((len(inputs), 0), np.float32), **columns)
-        is_dev = None if first.train_on_dev else np.arange(len(rows)) >= len(train)
-        fitted = cross_fit(
-            inputs,
-            rows,
-            problem.shape,
-            seed,
-            is_dev=is_dev,
-            criterion=problem.goal.criterion,
-            emphases=(0.35, 0.6, 1.0, 1.5, 2.2, 3.5, 6.0, 10.0),
-            estimator=problem.estimator,
-        )
-        rules = np.resize(fitted.model.rules, (POINTS, *fitted.model.rules.shape[1:]))
-        fitted = replace(fitted, model=replace(fitted.model, rules=rules))
-        details, results = {"base_models": list(fitted.model.members)}, []
+        is_dev = (np.arange(len(rows)) >= len(train)) & (not first.train_on_dev)
+        model, joint = cross_fit(inputs, rows, is_dev, problem, seed)
+        details = {"base_models": [_IN_WORDS.get(name, name) for name in model.members]}
+        results = []
         for config in configs:
-            model = replace(fitted.model, point=config.point)
-            held_out = fitted.predictions(config.point)
-            results.append(Trained(model, status_of(held_out), details=details, held_out=held_out))
+            point = replace(model, point=config.point)
+            held_out = point.scores(inputs, joint).argmax(axis=1)
+            results.append(Trained(point, status_of(held_out), details=details, held_out=held_out))
         return results
 
 

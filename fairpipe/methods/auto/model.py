@@ -7,17 +7,21 @@ from typing import Any, Self, get_type_hints
 import numpy as np
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.methods.auto.blend import Blend
 from fairpipe.methods.auto.design import Design
-from fairpipe.methods.auto.given import GivenScores, Wrapped
-from fairpipe.methods.auto.linear import Linear, SparseLinear
-from fairpipe.methods.auto.member import Member, Terms
-from fairpipe.methods.auto.perceptron import Perceptron
+from fairpipe.methods.auto.members import (
+    GivenScores,
+    Linear,
+    Member,
+    Perceptron,
+    SparseLinear,
+    Terms,
+)
 from fairpipe.methods.auto.trees import Trees
+from fairpipe.methods.auto.wrapped import Wrapped
 from fairpipe.training.predictor import Arrays, Predictor
 
 # In the order in which they are blended. Saved models hold these names.
-MEMBERS: dict[str, Any] = {
+_MEMBERS: dict[str, Any] = {
     "scores": GivenScores,
     "estimator": Wrapped,
     "linear": Linear,
@@ -25,36 +29,62 @@ MEMBERS: dict[str, Any] = {
     "sparse": SparseLinear,
     "trees": Trees,
 }
+# What a model of format 2 means by the arrays that it lacks.
+_FORMAT_2 = {"design.ngrams.most_words": np.array([1000]), "offsets": np.zeros(0)}
 _ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
+class Blend:
+    """Calibrated probabilities: a cell's logit weighs its own terms, and every score a little."""
+
+    slopes: np.ndarray  # [term]
+    mixing: np.ndarray  # [cell, score]
+    bias: np.ndarray  # [class, group]
+
+    def __call__(self, members: Sequence[Terms], allowed: np.ndarray | None) -> np.ndarray:
+        """P(class, group | x) as [class, group, row]. `allowed` is [group, row]."""
+        logits = self.logits(*blend_features(members))
+        if allowed is not None:
+            logits[:, ~allowed] = -np.inf
+        logits -= logits.max(axis=(0, 1))
+        joint = np.exp(np.maximum(logits, -50, out=logits), out=logits)
+        return joint / joint.sum(axis=(0, 1))
+
+    def logits(self, terms: Sequence[Any], scores: Any) -> Any:
+        """Of arrays, or in training of tensors."""
+        logits = (self.mixing @ scores).reshape(*self.bias.shape, -1) + self.bias[..., None]
+        for slope, term in zip(self.slopes, terms, strict=True):
+            logits += slope * term
+        return logits
+
+
+@dataclass(frozen=True)
 class CrossFitted(Predictor):
-    kind = "crossfit"
+    """A whole frontier, of which one `point` predicts."""
+
+    kind = "auto"
     design: Design
     members: dict[str, Member]
     blend: Blend
-    rules: np.ndarray  # [point, class, 2, group]: the frontier, from the plain model on
-    point: int  # the rule that predicts
+    rules: np.ndarray  # [point, class, 2, group]; see `rule.py`
+    # [point, group + 1, class]. These first points have no rule: they add to a given model's
+    # scores. The last row is for an unknown group.
+    offsets: np.ndarray
+    point: int
 
-    def joint(self, inputs: Inputs) -> Iterator[np.ndarray]:
-        """P(class, group | x) as [class, group, row], for some rows at a time."""
-        shape = self.blend.bias.shape
-        for start in range(0, len(inputs), _ROWS_AT_ONCE):
-            views = self.design(inputs[start : start + _ROWS_AT_ONCE])
-            # In double precision, a row's result does not depend on the rows beside it.
-            views = replace(views, dense=views.dense.astype(np.float64))
-            each = (member.terms(views, slice(None), shape) for member in self.members.values())
-            terms = [Terms(*(term.astype(np.float64) for term in one)) for one in each]
-            yield self.blend(blended(terms, inputs), allowed_groups(views.inputs, shape[1]))
+    @property
+    def cuts(self) -> np.ndarray:
+        """[point, group]: with two classes, the margin above which the second is predicted."""
+        return self.offsets[:, :-1, 0] - self.offsets[:, :-1, 1]
 
     def decide(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The rule's gains and the calibrated probabilities, each [row, class]."""
-        parts = [np.zeros((2, self.rules.shape[1], 0))]
-        for joint in self.joint(inputs):
-            parts.append(np.stack([gains(self.rules[self.point], joint), joint.sum(axis=1)]))
-        scores, chances = np.concatenate(parts, axis=2)
-        return scores.T, (chances / chances.sum(axis=0)).T
+        """The scores whose largest is the prediction, and the calibrated probabilities."""
+        parts = [np.zeros((2, 0, len(self.blend.bias)))]
+        for batch, joint in self._joints(inputs):
+            parts.append(np.stack([self.scores(batch, joint), joint.sum(axis=1).T]))
+        scores, chances = np.concatenate(parts, axis=1)
+        return scores, chances / chances.sum(axis=1, keepdims=True)
 
     def logits(self, inputs: Inputs, device: str = "cpu") -> np.ndarray:
         return self.decide(inputs)[0]
@@ -63,32 +93,56 @@ class CrossFitted(Predictor):
     def block_logits(
         cls, predictors: Sequence[Self], inputs: Inputs, device: str = "cpu"
     ) -> list[np.ndarray]:
-        joint = np.concatenate(list(predictors[0].joint(inputs)), axis=2)
-        return [gains(model.rules[model.point], joint).T for model in predictors]
+        """The predictors are points of one frontier, so the base models run once."""
+        first = predictors[0]
+        batches = list(first._joints(inputs))
+        none = np.zeros((0, len(first.blend.bias)))
+        return [np.vstack([none, *(own.scores(*batch) for batch in batches)]) for own in predictors]
+
+    def scores(self, inputs: Inputs, joint: np.ndarray) -> np.ndarray:
+        """[row, class], from P(class, group | x) of these inputs."""
+        if self.point >= len(self.offsets):
+            return gains(self.rules[self.point], joint).T
+        if isinstance(frozen := self.members.get("estimator"), Wrapped):
+            return (frozen.decisions(inputs.raw) == np.arange(len(joint))[:, None]).T + (
+                joint.sum(axis=1).T / 2
+            )
+        groups = -1 if inputs.groups is None else inputs.groups
+        return inputs.scores + self.offsets[self.point, groups]
+
+    def _joints(self, inputs: Inputs) -> Iterator[tuple[Inputs, np.ndarray]]:
+        shape = self.blend.bias.shape
+        for start in range(0, len(inputs), _ROWS_AT_ONCE):
+            batch = inputs[start : start + _ROWS_AT_ONCE]
+            views = self.design(batch)
+            # In double precision, a row's result does not depend on the rows beside it.
+            views = replace(views, dense=views.dense.astype(np.float64))
+            each = (member.terms(views, slice(None), shape) for member in self.members.values())
+            terms = [Terms(*(term.astype(np.float64) for term in own)) for own in each]
+            yield batch, self.blend(blended(terms, batch), allowed_groups(batch, shape[1]))
 
     def to_arrays(self) -> Arrays:
-        arrays = _flattened(self.design, "design") | _flattened(self.blend, "blend")
-        for name, member in self.members.items():
-            arrays |= {name: np.zeros(0)} | _flattened(member, name)
-        return arrays | {"rules": np.ascontiguousarray(self.rules), "point": np.array([self.point])}
+        parts = {"design": self.design, "blend": self.blend, **self.members}
+        parts |= {"rules": self.rules, "offsets": self.offsets, "point": np.array([self.point])}
+        marks = {name: np.zeros(0) for name in self.members}
+        return marks | dict(pair for name in parts for pair in _flattened(parts[name], name))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str] = ()) -> Self:
-        return cls(
-            _rebuilt(Design, arrays, "design"),
-            {
-                name: _rebuilt(kind, arrays, name)
-                for name, kind in MEMBERS.items()
-                if name in arrays
-            },
-            _rebuilt(Blend, arrays, "blend"),
-            arrays["rules"],
-            int(arrays["point"][0]),
-        )
+        """`trusted` names types that a wrapped estimator may hold, besides the harmless ones."""
+        arrays = {**_FORMAT_2, **arrays}
+        members = {
+            name: kind.load(arrays, trusted) if kind is Wrapped else _rebuilt(kind, arrays, name)
+            for name, kind in _MEMBERS.items()
+            if name in arrays
+        }
+        design, blend = _rebuilt(Design, arrays, "design"), _rebuilt(Blend, arrays, "blend")
+        point = int(arrays["point"][0])
+        return cls(design, members, blend, arrays["rules"], arrays["offsets"], point)
 
 
 def gains(rule: np.ndarray, joint: np.ndarray) -> np.ndarray:
-    """[class, row]: the largest is the prediction. See `rule.py`."""
+    """[class, row]: the largest is the rule's prediction."""
     return np.einsum("kg,kgn->kn", rule[:, 0], joint) + rule[:, 1] @ joint.sum(axis=0)
 
 
@@ -96,7 +150,15 @@ def blended(terms: Sequence[Terms], inputs: Inputs) -> list[Terms]:
     """A repair keeps the given model's opinion of the class: other inputs only tell the group."""
     if inputs.scores is None:
         return list(terms)
-    return [terms[0], *(one._replace(classes=0 * one.classes) for one in terms[1:])]
+    return [terms[0], *(other._replace(classes=0 * other.classes) for other in terms[1:])]
+
+
+def blend_features(members: Sequence[Terms]) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each term [class or 1, group or 1, row], and each member's mean scores [score, row]."""
+    terms = [np.moveaxis(term, 0, -1).copy() for member in members for term in member]
+    terms = [term - term.mean(axis=(0, 1)) for term in terms]
+    scores = [term.mean(axis=axis) for term, axis in zip(terms, [1, 0] * len(members), strict=True)]
+    return terms, np.concatenate(scores)
 
 
 def allowed_groups(inputs: Inputs, groups: int) -> np.ndarray | None:
@@ -106,18 +168,17 @@ def allowed_groups(inputs: Inputs, groups: int) -> np.ndarray | None:
     return (inputs.groups == np.arange(groups)[:, None]) | (inputs.groups < 0)
 
 
-def _flattened(part: Any, name: str) -> Arrays:
+def _flattened(part: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
     """Nested dataclasses of arrays, under dotted names."""
     if isinstance(part, np.ndarray):
-        return {name: np.ascontiguousarray(part)}
-    fields = part.to_arrays() if isinstance(part, Wrapped) else vars(part)
-    return {k: v for key in fields for k, v in _flattened(fields[key], f"{name}.{key}").items()}
+        yield name, np.ascontiguousarray(part)
+    else:
+        for key, field in (part.saved() if isinstance(part, Wrapped) else vars(part)).items():
+            yield from _flattened(field, f"{name}.{key}")
 
 
 def _rebuilt(kind: Any, arrays: Mapping[str, np.ndarray], name: str) -> Any:
     if kind is np.ndarray:
         return arrays[name]
-    if kind is Wrapped:
-        return Wrapped.from_arrays({"skops": arrays[f"{name}.skops"]})
     fields = get_type_hints(kind).items()
     return kind(*(_rebuilt(field, arrays, f"{name}.{key}") for key, field in fields))

@@ -1,26 +1,28 @@
 """Hashed word and character n-grams. Only their checksums are kept, so a model holds no text."""
 
-import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
-from typing import Self
+from operator import matmul
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
 from scipy import sparse
 
-from fairpipe.encoders.hashing import _TOKEN
+from fairpipe.data.inputs import MIN_UNITS
+from fairpipe.encoders.hashing import words_of
 
 _LENGTHS = 3, 4, 5  # of a character n-gram
-_MOST_WORDS = 1000  # read from one text
 _MOST_LETTERS = 30  # read from one word
+_UNITS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
 class Ngrams:
-    """The n-grams that at least two training texts share, as sorted checksums.
+    """The n-grams that at least MIN_UNITS independent training rows have, as sorted checksums.
 
     A text's character n-grams are those of its words. So their matrix is the product of two far
     smaller ones, texts by words and words by n-grams, and is never built.
@@ -28,17 +30,32 @@ class Ngrams:
 
     terms: np.ndarray  # words and pairs of words
     pieces: np.ndarray  # character n-grams
+    most_words: np.ndarray  # that are read of a text. It is empty but in models of format 2.
 
     @classmethod
-    def fit(cls, counted: "Counted", most: int) -> Self:
-        texts_with = np.bincount(counted.words.columns, minlength=len(counted.pieces.ends) - 1)
-        repeats = np.repeat(texts_with, np.diff(counted.pieces.ends))
-        return cls(counted.terms.shared(most), counted.pieces.shared(most, repeats))
+    def fit(cls, counted: "Counted", units: np.ndarray, most: int) -> Self:
+        every = cls(np.unique(counted.terms.columns), np.unique(counted.pieces.columns), units[:0])
+        kept = []
+        for checksums, block in zip((every.terms, every.pieces), every(counted), strict=True):
+            counts = units_with(block, units)
+            commonest = np.argsort(-counts, kind="stable")[:most]
+            kept.append(np.sort(checksums[commonest[counts[commonest] >= MIN_UNITS]]))
+        return cls(kept[0], kept[1], every.most_words)
 
     def __call__(self, counted: "Counted") -> list[list[sparse.csr_array]]:
         """Two blocks of features, each as the factors of its matrix."""
         words = counted.words.matrix(np.arange(len(counted.pieces.ends) - 1))
         return [[counted.terms.matrix(self.terms)], [words, counted.pieces.matrix(self.pieces)]]
+
+
+def units_with(block: list[Any], units: np.ndarray) -> np.ndarray:
+    """How many units have each feature. `block` holds the factors of a matrix of values ≥ 0."""
+    owners = sparse.csr_array((np.ones(len(units), np.float32), (units, np.arange(len(units)))))
+    counts = np.zeros(block[-1].shape[1], np.int64)
+    for start in range(0, owners.shape[0], _UNITS_AT_ONCE):
+        product = reduce(matmul, block, owners[start : start + _UNITS_AT_ONCE])
+        counts += np.bincount(product.indices, minlength=len(counts))
+    return counts
 
 
 @dataclass(frozen=True)
@@ -55,14 +72,6 @@ class _Sets:
             columns.extend(sorted(row))
             ends.append(len(columns))
         return cls(np.array(columns, np.uint32), np.array(ends))
-
-    def shared(self, most: int, repeats: np.ndarray | None = None) -> np.ndarray:
-        """The commonest numbers, sorted. `repeats` says how often each entry counts."""
-        found, counts = np.unique(self.columns, return_counts=True)
-        if repeats is not None:
-            counts = np.bincount(np.searchsorted(found, self.columns), repeats)
-        commonest = np.argsort(-counts, kind="stable")[:most]
-        return np.sort(found[commonest[counts[commonest] > 1]])
 
     def matrix(self, known: np.ndarray) -> sparse.csr_array:
         """[rows, known], with rows of length 1 before the unknown numbers are left out."""
@@ -82,7 +91,7 @@ class Counted:
     pieces: _Sets  # of each distinct word
 
     @classmethod
-    def of(cls, texts: np.ndarray) -> Self:
+    def of(cls, texts: np.ndarray, most_words: int | None = None) -> Self:
         """`texts` is [rows, columns]. The same word in another column is another word."""
         numbers: dict[tuple[int, str], int] = {}
         words, ends = array("I"), [0]
@@ -91,8 +100,7 @@ class Counted:
             for row in texts:
                 found, own = set(), set()
                 for column, text in enumerate(row):
-                    tokens = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
-                    tokens = tokens[:_MOST_WORDS]
+                    tokens = words_of(text)[:most_words]
                     own |= {numbers.setdefault((column, word), len(numbers)) for word in tokens}
                     pairs = map(" ".join, pairwise(["", *tokens, ""]))
                     found |= _checksums([*tokens, *pairs], column)

@@ -1,70 +1,53 @@
-"""L-BFGS and Adam on float32 arrays.
+"""SciPy's L-BFGS and torch's Adam, each on a loss that torch differentiates."""
 
-SciPy's L-BFGS takes longer over a million weights than their gradient does, and importing
-torch.optim takes longer than a small fit.
-"""
-
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-
-_MEMORY = 6
-
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # its value and its gradient
-
-
-def minimise(objective: Objective, start: np.ndarray, tolerance: float, steps: int) -> np.ndarray:
-    """The point at which two steps in a row gain less than `tolerance` of the value."""
-    point, (value, gradient) = start, objective(start)
-    history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
-    stalled = 0
-    for _ in range(steps):
-        step = _newton_step(gradient, history)
-        for _ in range(30):
-            trial, trial_gradient = objective(point + step)
-            if trial <= value + 1e-4 * np.vdot(gradient, step):
-                break
-            step *= 0.3
-        else:
-            break  # rounding hides any further gain
-        change = trial_gradient - gradient
-        if (curvature := float(np.vdot(step, change))) > 1e-12:
-            history.append((step, change, curvature))
-        stalled = stalled + 1 if value - trial <= tolerance * abs(value) else 0
-        point, value, gradient = point + step, trial, trial_gradient
-        if stalled == 2:
-            break
-    return point
+import scipy.optimize
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
 
 
-def _newton_step(
-    gradient: np.ndarray, history: deque[tuple[np.ndarray, np.ndarray, float]]
-) -> np.ndarray:
-    direction, shares = -gradient, []
-    for step, change, curvature in reversed(history):
-        shares.append(np.vdot(step, direction) / curvature)
-        direction -= shares[-1] * change
-    if history:
-        _, change, curvature = history[-1]
-        direction *= curvature / np.vdot(change, change)
-    for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / curvature) * step
-    return direction
+def minimise(
+    loss: Callable[..., Tensor], units: Sequence[np.ndarray], tolerance: float
+) -> list[np.ndarray]:
+    """The arrays that minimise a smooth `loss`, searched from zero.
+
+    `units` holds each entry's natural step, 1 / √curvature, which saves most of the iterations.
+    """
+    unit = torch.tensor(np.concatenate(units, axis=None), dtype=torch.float32)
+
+    def arrays(point: Tensor) -> list[Tensor]:
+        parts = (point * unit).split([own.size for own in units])
+        return [part.view(own.shape) for part, own in zip(parts, units, strict=True)]
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        point = torch.tensor(values, dtype=torch.float32, requires_grad=True)
+        value = loss(*arrays(point))
+        return value.item(), torch.autograd.grad(value, point)[0].numpy()
+
+    options = {"ftol": tolerance, "maxiter": 100, "maxcor": 5, "maxls": 10}
+    found = scipy.optimize.minimize(
+        objective, np.zeros(len(unit)), jac=True, method="L-BFGS-B", options=options
+    )
+    return [part.numpy() for part in arrays(torch.tensor(found.x, dtype=torch.float32))]
 
 
-class Adam:
-    def __init__(self, weights: list[np.ndarray]) -> None:
-        self.weights, self.steps = weights, 0
-        self._moments = [np.zeros((2, *weight.shape), weight.dtype) for weight in weights]
+def adam_steps(weights: list[Tensor]) -> Callable[[Tensor, float], None]:
+    """A function of a loss and a learning rate, which moves `weights` by one step.
 
-    def step(self, gradients: list[np.ndarray], rate: float) -> None:
-        """Changes the weights in place."""
-        self.steps += 1
-        rate *= (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        for weight, (mean, square), gradient in zip(
-            self.weights, self._moments, gradients, strict=True
-        ):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient * gradient - square)
-            weight -= rate * mean / (np.sqrt(square) + 1e-8)
+    It uses torch's functional form, as the class takes two seconds to import torch's compiler.
+    """
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+
+    def step(loss: Tensor, rate: float) -> None:
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, weights)]
+        with torch.no_grad():
+            adam(
+                weights, gradients, means, squares, [], counts, fused=True, amsgrad=False,
+                beta1=0.9, beta2=0.99, lr=rate, weight_decay=0, eps=1e-8, maximize=False,
+            )  # fmt: skip
+
+    return step

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-_PSEUDO_ROWS = 0.5  # a cell: they keep an empty one's share above zero
+_PSEUDO_ROWS = 0.5  # added to each cell, so that an empty cell's share is above zero
 
 
 @dataclass(frozen=True)
@@ -42,30 +42,6 @@ class Targets:
         return known * (1 + unknown / known.sum(axis=1))[:, None]
 
 
-def additive_loss(
-    scores: np.ndarray, cell_bias: np.ndarray, targets: Targets
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """−Σ log P(y, g | x), if log P(k, g | x) is a class's score + a group's score + a cell's bias.
-
-    `scores` is [row, classes + groups]. The gradients of both come back too. A row without a
-    group counts with P(y | x).
-    """
-    classes, groups = (_odds(part) for part in np.split(scores.T.copy(), [targets.shape[0]]))
-    cells, weights = np.exp(cell_bias - cell_bias.max()).astype(np.float32), targets.weights
-    by_class, own_class = classes * (cells @ groups), (classes * targets.in_class).sum(axis=0)
-    own_groups = groups * targets.possible * (cells.T @ targets.in_class)
-    total, own = by_class.sum(axis=0), own_groups.sum(axis=0)
-    loss = (weights * (np.log(total) - np.log(own) - np.log(own_class))).sum(dtype=np.float64)
-    share, posterior = weights / total, own_groups * (weights / own)
-    gradient = np.concatenate(
-        [
-            by_class * share - targets.in_class * weights,
-            groups * (cells.T @ classes) * share - posterior,
-        ]
-    )
-    bias_gradient = cells * ((classes * share) @ groups.T) - targets.in_class @ posterior.T
-    return float(loss), gradient.T.copy(), bias_gradient
-
-
-def _odds(scores: np.ndarray) -> np.ndarray:
-    return np.exp(np.maximum(scores - scores.max(axis=0), -30))
+class Fold(NamedTuple):
+    train: Targets
+    held_out: Targets

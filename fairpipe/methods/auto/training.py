@@ -1,136 +1,130 @@
-"""The whole procedure: train in folds, blend, and fit a decision rule for each trade-off."""
+"""The whole procedure: train base models in folds, blend them, and search for decision rules."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import softmax
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, fold_rows
-from fairpipe.evaluation.criteria import RECALL, Criterion
-from fairpipe.evaluation.metrics import count_table, ratio
-from fairpipe.methods.auto.blend import Blend
+from fairpipe.evaluation.metrics import ratio
+from fairpipe.methods.auto import learning
 from fairpipe.methods.auto.design import Design, Views
-from fairpipe.methods.auto.member import Member, Terms
-from fairpipe.methods.auto.model import MEMBERS, CrossFitted, allowed_groups, blended, gains
-from fairpipe.methods.auto.rule import Evidence, fair_rules, plain_rule
-from fairpipe.methods.auto.targets import Targets
+from fairpipe.methods.auto.members import GivenScores, Member, Terms
+from fairpipe.methods.auto.model import CrossFitted, allowed_groups, blended
+from fairpipe.methods.auto.rule import Evidence, frontier, plain_rule
+from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Trees
-from fairpipe.training.problem import Rows
+from fairpipe.methods.auto.wrapped import Wrapped, is_frozen
+from fairpipe.training.problem import Problem, Rows
 
 FOLDS = 5
-_BETWEEN = 6  # points of the frontier from one emphasis to the next
-_NEGLIGIBLE_GAP, _CLEAR_GAP = 0.02, 0.05
 _MOST_ROWS, _MOST_GAINS = 60_000, 400_000  # that the blend and the rules are fitted on
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: CrossFitted  # it predicts with the lowest DTO, or plainly if there is no gap to close
-    joint: np.ndarray  # [class, group, row], from models that did not train on the row
-    shows_gap: bool
-
-    def predictions(self, point: int) -> np.ndarray:
-        return gains(self.model.rules[point], self.joint).argmax(axis=0)
+_PRIOR_DEV_ROWS = 20  # with the shares of all rows, so that a cell that dev lacks still counts
 
 
 def cross_fit(
-    inputs: Inputs,
-    rows: Rows,
-    shape: tuple[int, int],
-    seed: int,
-    *,
-    is_dev: np.ndarray | None = None,
-    criterion: Criterion = RECALL,
-    emphases: Sequence[float] = (1.0,),
-    estimator: Any = None,
-    progress: Callable[[list[str]], Iterable[str]] = iter,
-) -> Fitted:
-    """`rows` gives the labels, groups, units and weights; a group of -1 is unknown.
+    inputs: Inputs, rows: Rows, is_dev: np.ndarray, problem: Problem, seed: int
+) -> tuple[CrossFitted, np.ndarray]:
+    """The model, and P(class, group | x) of each row by base models that did not train on it.
 
-    No member trains on dev rows. They count for the blend and the rules like out-of-fold rows,
-    and their cells' shares are the ones that probabilities and macro-F1 are meant for.
-    `emphases` weigh the gap against macro-F1, in rising order. One must be 1: the lowest DTO.
+    `rows` gives the labels, groups, units and weights; a group of -1 is unknown. No base model
+    trains on the rows of `is_dev`. They count for the blend and the rules like any others, and
+    their cells' shares are the ones that the probabilities and macro-F1 are meant for.
     """
-    count, rng = len(rows), np.random.default_rng(seed)
-    weights = np.ones(count) if rows.weights is None else rows.weights / rows.weights.mean()
+    shape, rng = problem.shape, np.random.default_rng(seed)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
     targets = Targets(rows.labels, rows.groups, weights.astype(np.float32), shape)
-    units = np.arange(count) if rows.units is None else np.unique(rows.units, False, True)[1]
-    cells = cells_of(rows.labels, rows.groups)
-    is_train = np.ones(count, bool) if is_dev is None else ~is_dev
-    folds = np.full(count, -1)
-    folds[is_train] = fold_rows(cells[is_train], units[is_train], FOLDS, seed)
+    units = np.arange(len(rows)) if rows.units is None else np.unique(rows.units, False, True)[1]
+    cells, fold_of = cells_of(rows.labels, rows.groups), np.full(len(rows), -1)
+    fold_of[~is_dev] = fold_rows(cells[~is_dev], units[~is_dev], FOLDS, seed)
+    held_out = [fold_of == fold for fold in np.unique(fold_of[~is_dev])]
+    folds = [  # with only one unit, there is nothing else to train on
+        Fold(targets.only(~is_dev & (~own | (len(held_out) == 1))), targets.only(own))
+        for own in held_out
+    ]
 
-    design, views = Design.fit(inputs, sum(shape))
+    design, views = Design.fit(inputs, units, sum(shape))
     members, terms = {}, []
-    for name in progress(_members_for(views, estimator)):
-        extra = [estimator] if name == "estimator" else []
-        members[name], own = _in_folds(MEMBERS[name], extra, views, targets, folds, rng)
-        terms.append(own)
+    for name, models in _base_models(views, folds, problem, rows.weights, rng):
+        members[name] = type(models[0]).mean(models)
+        terms.append(_held_out_terms([*models, members[name]], [*held_out, is_dev], views, shape))
     terms, allowed = blended(terms, inputs), allowed_groups(inputs, shape[1])
     del views
 
     kept, scale = _sample(cells, min(_MOST_ROWS, max(_MOST_GAINS // shape[0], 10_000)), rng)
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
-    sampled_terms = [Terms(*(term[kept] for term in one)) for one in terms]
-    blend = Blend.fit(sampled_terms, sample, None if allowed is None else allowed[:, kept])
+    sampled = [Terms(*(term[kept] for term in own)) for own in terms]
+    is_foreign = inputs.scores is not None or problem.estimator is not None
+    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), is_foreign)
+    joint = calibrated = blend(terms, allowed)
 
-    seen = targets.cell_sizes / targets.cell_sizes.sum()
-    shares = seen if is_train.all() else _dev_shares(targets.only(~is_train), seen)
-    sizes = _independent_rows(targets, units)
-    joint = blend(terms, allowed)
-    calibrated, blend = joint[..., kept], blend.shifted(np.log(shares / seen))
-    if not is_train.all():
+    shares = seen = targets.cell_sizes / targets.cell_sizes.sum()
+    if is_dev.any():
+        shares = targets.only(is_dev).cell_sizes + _PRIOR_DEV_ROWS * seen
+        shares /= shares.sum()
+        blend = replace(blend, bias=blend.bias + np.log(shares / seen))
         joint = blend(terms, allowed)
-    evidence = Evidence.of(joint[..., kept], calibrated, sample, shares, sizes)
-
-    plain = plain_rule(evidence)
-    anchors = (
-        [plain, *fair_rules(evidence, plain, criterion, emphases)] if shape[1] > 1 else [plain]
-    )
-    steps = np.arange(1, _BETWEEN + 1) / _BETWEEN
-    rules = [plain, *(a + step * (b - a) for a, b in pairwise(anchors) for step in steps)]
-    shows_gap = _shows_gap(gains(plain, joint).argmax(axis=0), joint, targets, sizes, criterion)
-    point = _BETWEEN * (list(emphases).index(1) + 1) if shows_gap else 0
-    model = CrossFitted(design, members, blend, np.array(rules, np.float32), point)
-    return Fitted(model, joint, shows_gap)
+    sizes = _independent_rows(targets, units)
+    evidence = Evidence.of(joint[..., kept], calibrated[..., kept], sample, shares, sizes)
+    model = CrossFitted(design, members, blend, np.zeros(0), np.zeros(0), point=0)
+    return _with_rules(model, evidence, inputs[kept], problem), joint
 
 
-def _members_for(views: Views, estimator: Any) -> list[str]:
-    wanted = {
-        "scores": views.inputs.scores is not None,
-        "estimator": estimator is not None,
-        "linear": views.dense.size,
-        "perceptron": views.dense.size,
-        "sparse": views.blocks,
-        "trees": Trees.suit(views.table),
-    }
-    return [name for name in MEMBERS if wanted[name]]
-
-
-def _in_folds(
-    kind: Any,
-    extra: list[Any],
+def _base_models(
     views: Views,
-    targets: Targets,
-    folds: np.ndarray,
+    folds: list[Fold],
+    problem: Problem,
+    weights: np.ndarray | None,
     rng: np.random.Generator,
-) -> tuple[Member, Terms]:
-    """The mean of the folds' models, and each row's terms from models that never saw it."""
-    learn, used = kind.learner(views, *extra), np.unique(folds[folds >= 0])
-    models, parts = [], []
-    for fold in used:
-        others = (folds >= 0) & ((folds != fold) | (len(used) == 1))
-        models.append(learn(targets.only(others), targets.only(folds == fold), rng))
-        parts.append(models[-1].terms(views, folds == fold, targets.shape))
-    mean = kind.mean(models)
-    if (folds < 0).any():
-        parts.insert(0, mean.terms(views, folds < 0, targets.shape))
-    places = np.argsort(np.argsort(folds, kind="stable"))
-    return mean, Terms(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
+) -> Iterator[tuple[str, Sequence[Member]]]:
+    """Each kind of model that suits the inputs, trained in each fold."""
+    if views.inputs.scores is not None:
+        yield "scores", [GivenScores()] * len(folds)
+    if (estimator := problem.estimator) is not None:
+        classes = np.arange(problem.shape[0]) if problem.classes is None else problem.classes
+        raw = views.inputs.raw
+        yield "estimator", [Wrapped.fit(estimator, raw, fold, classes, weights) for fold in folds]
+    if views.dense.size:
+        yield "linear", learning.linear(views, folds, rng)
+        yield "perceptron", learning.perceptron(views, folds, rng)
+    if views.blocks:
+        yield "sparse", learning.sparse_linear(views, folds, rng)
+    if Trees.suit(views.table):
+        yield "trees", Trees.fit(views, folds, rng)
+
+
+def _held_out_terms(
+    models: list[Member], masks: list[np.ndarray], views: Views, shape: tuple[int, int]
+) -> Terms:
+    """Each row's, from the model whose mask has it."""
+    pairs = zip(models, masks, strict=True)
+    parts = [model.terms(views, mask, shape) for model, mask in pairs if mask.any()]
+    places = np.argsort(np.nonzero(masks)[1])
+    return Terms(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
+
+
+def _with_rules(
+    model: CrossFitted, evidence: Evidence, inputs: Inputs, problem: Problem
+) -> CrossFitted:
+    """`inputs` are those of the evidence's rows."""
+    (classes, groups), goal, joint = problem.shape, problem.goal, evidence.joint.numpy()
+    likeliest = np.tile(np.array([[1], [0]], np.float32), (classes, 1, groups))
+    if inputs.scores is not None and inputs.groups is not None:
+        # Weighing the softmax of the given scores is adding an offset to them: a threshold.
+        centred = inputs.scores - inputs.scores.mean(axis=1, keepdims=True)
+        spread = centred.std(axis=0).mean() or 1
+        given = softmax(centred / spread, axis=1).T[:, None] * joint.sum(axis=0)
+        evidence = replace(evidence, joint=evidence.joint.new_tensor(given))
+        rules = frontier(evidence, likeliest, centred.argmax(axis=1), goal, only_a=True)
+        offsets = spread * np.log(rules[:, :, 0], dtype=np.float64).transpose(0, 2, 1)
+        return replace(model, rules=rules, offsets=np.pad(offsets, [(0, 0), (0, 1), (0, 0)]))
+    start = likeliest if groups == 1 else plain_rule(evidence)
+    is_given = inputs.scores is not None or is_frozen(problem.estimator)
+    model = replace(model, rules=start[None], offsets=np.zeros((int(is_given), 1, classes)))
+    plain = model.scores(inputs, joint).argmax(axis=1)
+    return replace(model, rules=frontier(evidence, start, plain, goal, only_a=False))
 
 
 def _sample(
@@ -147,12 +141,6 @@ def _sample(
     return kept, scale.astype(np.float32)
 
 
-def _dev_shares(dev: Targets, seen: np.ndarray) -> np.ndarray:
-    """Drawn a little towards those of all rows, so that a cell that dev lacks still counts."""
-    sizes = dev.cell_sizes + 20 * seen
-    return sizes / sizes.sum()
-
-
 def _independent_rows(targets: Targets, units: np.ndarray) -> np.ndarray:
     """[class, group]: Kish's effective size, with a unit's rows in one cell counted as one."""
     known, size = targets.groups >= 0, int(np.prod(targets.shape))
@@ -161,27 +149,3 @@ def _independent_rows(targets: Targets, units: np.ndarray) -> np.ndarray:
     weights = np.bincount(pair_of, targets.weights[known])
     total, squares = (np.bincount(pairs % size, weights**power, size) for power in (1, 2))
     return np.nan_to_num(ratio(total**2, squares)).reshape(targets.shape)
-
-
-def _shows_gap(
-    predictions: np.ndarray,
-    joint: np.ndarray,
-    targets: Targets,
-    sizes: np.ndarray,
-    criterion: Criterion,
-) -> bool:
-    """By Pearson's test of equal rates. Less evidence will do if the probabilities imply a gap."""
-    known = targets.groups >= 0
-    own = targets[known]
-    counts = count_table(own.labels, own.groups, predictions[known], own.shape, own.weights)
-    counts = counts * np.nan_to_num(ratio(sizes, counts.sum(axis=2)))[..., None]
-    events, rows = criterion.fractions(counts)
-    pooled = ratio(events.sum(axis=1), rows.sum(axis=1))[:, None]
-    squares = ratio((events - rows * pooled) ** 2, rows * pooled * (1 - pooled))
-    freedom = np.maximum(np.isfinite(squares).sum(axis=1) - 1, 0).sum()
-    if not freedom or not criterion.gap(counts) > _NEGLIGIBLE_GAP:
-        return False
-    chosen = np.eye(len(joint), dtype=np.float32)[predictions] * targets.weights[:, None]
-    implied = np.where(rows >= 10, ratio(*criterion.fractions(joint @ chosen)), np.nan)
-    is_implied = criterion.compare(implied) > _CLEAR_GAP
-    return bool(chdtrc(freedom, np.nansum(squares)) < (0.1 if is_implied else 0.01))

@@ -5,25 +5,30 @@ out, so a row's leaf is the one bit that survives an AND over the columns, as in
 (Lucchese et al. 2015). NumPy does that for hundreds of trees at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
 
+from fairpipe.data.inputs import MIN_UNITS
 from fairpipe.data.scaling import MOST_LEVELS
 from fairpipe.methods.auto.design import Views
-from fairpipe.methods.auto.member import Learner, Member, Terms
-from fairpipe.methods.auto.targets import Targets
+from fairpipe.methods.auto.members import RowIndex, Shape, Terms
+from fairpipe.methods.auto.targets import Fold
+from fairpipe.progress import say
 
 _LEAVES = 16
 _MISSING = 255  # the byte of a missing value
 _EVERY_LEAF = 2**_LEAVES - 1
-_LEAST_ROWS = 100
-_TREES_AT_ONCE, _ROWS_AT_ONCE = 512, 512
+_LEAST_ROWS, _CHECKED_ROWS = 100, 200
+_TREES_AT_ONCE, _ROWS_AT_ONCE, _FEW_ROWS = 512, 512, 64
 _MOST_TREES = 2000  # in one fold
 _WIDEST, _MOST_MEASURED = 2000, 200  # columns, and those with many values
+
+Reached = tuple[slice, int, np.ndarray]  # rows, a variant, and the leaves left to them: [row, tree]
 
 
 @dataclass(frozen=True)
@@ -88,20 +93,33 @@ class Forest:
         scores = np.tile(self.bias.astype(np.float64), (len(codes), max(variants, 1), 1))
         for first in range(0, len(self.outputs), _TREES_AT_ONCE):
             trees = slice(first, first + _TREES_AT_ONCE)
-            masks = self._masks(trees, codes.shape[1] + 1)
-            values, used = self.values[trees].ravel(), np.unique(self.columns[trees])
+            values, sums = self.values[trees].ravel(), np.eye(len(self.bias))[self.outputs[trees]]
             starts = np.arange(0, len(values), _LEAVES, dtype=np.int32)
-            sums = np.eye(len(self.bias))[self.outputs[trees]]
-            for start in range(0, len(codes), _ROWS_AT_ONCE):
-                rows = slice(start, start + _ROWS_AT_ONCE)
-                alive = np.full((len(codes[rows]), len(starts)), _EVERY_LEAF, np.uint16)
-                for column in used[used < codes.shape[1]]:
-                    alive &= masks[column][codes[rows, column]]
-                for variant in range(scores.shape[1]):
-                    own = alive & masks[-1, variant]
-                    leaf = np.bitwise_count((own & -own) - np.uint16(1))  # the lowest bit's place
-                    scores[rows, variant] += values.take(starts + leaf) @ sums
+            search = self._by_split if scores[..., 0].size <= _FEW_ROWS else self._by_column
+            for rows, variant, alive in search(trees, codes, scores.shape[1]):
+                leaf = np.bitwise_count((alive & -alive) - np.uint16(1))  # the lowest bit's place
+                scores[rows, variant] += values.take(starts + leaf) @ sums
         return scores
+
+    def _by_split(self, trees: slice, codes: np.ndarray, variants: int) -> Iterator[Reached]:
+        """For a few rows, which would not repay the masks: it tries each split on each row."""
+        columns, leaves = self.columns[trees], self.leaves[trees]
+        starts = 32 * np.arange(columns.size).reshape(columns.shape)
+        for variant in range(variants):
+            values = np.insert(codes, codes.shape[1], variant, axis=1).take(columns, axis=1)
+            goes_left = self.goes_left[trees].take(starts + (values >> 3)) << (values & 7) > 127
+            reached = np.where(goes_left, leaves[..., 1], leaves[..., 0])
+            yield slice(None), variant, np.bitwise_and.reduce(reached, axis=2)
+
+    def _by_column(self, trees: slice, codes: np.ndarray, variants: int) -> Iterator[Reached]:
+        masks, used = self._masks(trees, codes.shape[1] + 1), np.unique(self.columns[trees])
+        for start in range(0, len(codes), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            alive = np.full((len(codes[rows]), masks.shape[2]), _EVERY_LEAF, np.uint16)
+            for column in used[used < codes.shape[1]]:
+                alive &= masks[column][codes[rows, column]]
+            for variant in range(variants):
+                yield rows, variant, alive & masks[-1, variant]
 
     def _masks(self, trees: slice, width: int) -> np.ndarray:
         """[column, byte, tree]: the leaves that a row with this byte can reach."""
@@ -136,23 +154,20 @@ class Trees:
         return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MOST_MEASURED
 
     @classmethod
-    def learner(cls, views: Views) -> Learner:
-        edges = np.array([_edges(*one) for one in zip(views.table.T, views.levels, strict=True)])
+    def fit(cls, views: Views, folds: Sequence[Fold], rng: np.random.Generator) -> list[Self]:
+        edges = np.array([_edges(*pair) for pair in zip(views.table.T, views.levels, strict=True)])
         codes, is_category = _bytes(views.table, edges), views.levels > 2
+        labels, groups, shape = folds[0].train.labels, folds[0].train.groups, folds[0].train.shape
+        with_class = np.column_stack([codes, np.minimum(labels, MOST_LEVELS - 1)])
+        kinds, models = np.append(is_category, True), []
+        for fold in folds:
+            weights = np.stack([part.weights for part in fold])
+            of_class = _grow(codes, is_category, labels, shape[0], weights, rng)
+            of_group = _grow(with_class, kinds, groups, shape[1], weights * (groups >= 0), rng)
+            models.append(cls(edges, of_class, of_group))
+        return models
 
-        def learn(train: Targets, held_out: Targets, rng: np.random.Generator) -> Member:
-            weights, known = np.stack([train.weights, held_out.weights]), train.groups >= 0
-            with_class = np.column_stack([codes, np.minimum(train.labels, MOST_LEVELS - 1)])
-            (classes, groups), kinds = train.shape, np.append(is_category, True)
-            return cls(
-                edges,
-                _grow(codes, is_category, train.labels, classes, weights, rng),
-                _grow(with_class, kinds, train.groups, groups, weights * known, rng),
-            )
-
-        return learn
-
-    def terms(self, views: Views, rows: np.ndarray | slice, shape: tuple[int, int]) -> Terms:
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
         codes = _bytes(views.table[rows], self.edges)
         groups = self.groups.scores(codes, min(shape[0], MOST_LEVELS))
         groups = groups.take(np.arange(shape[0]), axis=1, mode="clip")
@@ -166,13 +181,24 @@ class Trees:
 
 
 def _edges(column: np.ndarray, levels: int) -> np.ndarray:
-    """Every value is an edge if there are few. Otherwise half go by rows, and half by values."""
-    present = column[~np.isnan(column)]
-    values = np.arange(levels) if levels else np.unique(present)
-    if len(values) > MOST_LEVELS:
-        shares = np.linspace(0, 1, MOST_LEVELS // 2)
-        values = np.union1d(*(np.quantile(x, shares, method="nearest") for x in (present, values)))
-    return np.append(values[1:], np.full(MOST_LEVELS, np.inf))[:MOST_LEVELS]
+    """Half of the bins are of equal numbers of rows, and half of equal numbers of distinct values.
+
+    An edge lies between two values, and several rows from the next, so it is nobody's own value.
+    """
+    edges = np.arange(1.0, levels)
+    present = np.sort(column[~np.isnan(column)]).astype(np.float64)
+    if not levels:
+        values = np.unique(present)
+        if len(values) > MOST_LEVELS:
+            shares = np.linspace(0, 1, MOST_LEVELS // 2)
+            values = np.union1d(
+                *(np.quantile(x, shares, method="lower") for x in (present, values))
+            )
+        ranks = np.searchsorted(present, values)
+        ranks = ranks[(ranks >= MIN_UNITS) & (ranks <= len(present) - MIN_UNITS)]
+        ranks = ranks[np.unique(ranks // MIN_UNITS, return_index=True)[1]]
+        edges = present[ranks - 1] / 2 + present[ranks] / 2
+    return np.append(edges, np.full(MOST_LEVELS, np.inf))[:MOST_LEVELS]
 
 
 def _bytes(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -197,8 +223,9 @@ def _grow(
     train = weights[0] > 0
     present = np.unique(targets[train])
     check = (weights[1] > 0) & np.isin(targets, present)
+    no_trees = Forest._blank(0, np.zeros(0), np.zeros(outputs, np.float32))
     if len(present) < 2 or train.sum() < _LEAST_ROWS or not check.any():
-        return Forest._blank(0, np.zeros(0), np.zeros(outputs, np.float32))
+        return no_trees
     values = np.where(codes == _MISSING, np.nan, codes)
     values[:, np.isnan(values[train]).all(axis=0)] = 0  # scikit-learn cannot bin an empty column
     is_even = np.ptp(weights[0, train]) == 0  # weights make scikit-learn's binning much slower
@@ -222,4 +249,13 @@ def _grow(
         y_val=targets[check],
         sample_weight_val=weights[1, check],
     )
-    return Forest.of(model, codes[train], is_category, outputs)
+    # scikit-learn has no public way to read these trees, so the copy is checked against its scores.
+    rows = np.flatnonzero(check)[:_CHECKED_ROWS]
+    expected = model.decision_function(values[rows]).reshape(len(rows), -1)
+    with suppress(AttributeError, IndexError, KeyError, TypeError, ValueError):
+        forest = Forest.of(model, codes[train], is_category, outputs)
+        scores = forest.scores(codes[rows])[:, 0, present[-expected.shape[1] :]]
+        if np.allclose(scores, expected, atol=1e-3):
+            return forest
+    say("fairpipe: note: this version of scikit-learn's trees cannot be read, so none are used")
+    return no_trees

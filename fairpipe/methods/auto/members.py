@@ -1,0 +1,94 @@
+"""The base models that are blended, as plain arrays. `learning.py` trains them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from fairpipe.methods.auto.design import Views
+
+Shape = tuple[int, int]  # classes, groups
+RowIndex = np.ndarray | slice
+
+
+class Terms(NamedTuple):
+    """Their sum is a model's log P(class, group | x), up to a constant for each cell and row."""
+
+    classes: np.ndarray  # [row, class, 1]
+    groups: np.ndarray  # [row, class or 1, group]
+
+    @classmethod
+    def additive(cls, scores: np.ndarray, classes: int) -> Self:
+        return cls(scores[:, :classes, None], scores[:, None, classes:])
+
+
+class Member(Protocol):
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms: ...
+
+    @classmethod
+    def mean(cls, folds: Sequence[Self]) -> Self:
+        """One model whose terms are the mean of the folds' terms."""
+
+
+@dataclass(frozen=True)
+class GivenScores:
+    """The scores of the model that is being repaired."""
+
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
+        assert views.inputs.scores is not None
+        scores = views.inputs.scores[rows].astype(np.float32)
+        return Terms(scores[..., None], np.zeros((len(scores), 1, shape[1]), np.float32))
+
+    @classmethod
+    def mean(cls, folds: Sequence[Self]) -> Self:
+        return cls()
+
+
+@dataclass(frozen=True)
+class Linear:
+    weight: np.ndarray  # [features, classes + groups]
+
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
+        return Terms.additive(views.dense[rows] @ self.weight, shape[0])
+
+    @classmethod
+    def mean(cls, folds: Sequence[Self]) -> Self:
+        return cls(np.mean([fold.weight for fold in folds], axis=0))
+
+
+class SparseLinear(Linear):
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
+        return Terms.additive(block_product(views.blocks, self.weight)[rows], shape[0])
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """One hidden layer of ReLUs."""
+
+    hidden: np.ndarray  # [features, width]
+    bias: np.ndarray  # [width]
+    output: np.ndarray  # [width, classes + groups]
+
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
+        active = np.maximum(views.dense[rows] @ self.hidden + self.bias, 0)
+        return Terms.additive(active @ self.output, shape[0])
+
+    @classmethod
+    def mean(cls, folds: Sequence[Self]) -> Self:
+        return cls(
+            np.hstack([fold.hidden for fold in folds]),
+            np.hstack([fold.bias for fold in folds]),
+            np.vstack([fold.output for fold in folds]) / len(folds),
+        )
+
+
+def block_product(blocks: list[list[Any]], weight: np.ndarray) -> np.ndarray:
+    """The blocks side by side, times `weight`. Each block is given as the factors of its matrix."""
+    scores: Any = 0
+    for block in blocks:
+        product, weight = np.split(weight, [block[-1].shape[1]])
+        for factor in reversed(block):
+            product = factor @ product
+        scores = scores + product
+    return scores

@@ -1,0 +1,252 @@
+"""The user's scikit-learn classifier, in the place of the built-in base models."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fairpipe.errors import FairpipeError
+from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.members import RowIndex, Shape, Terms
+from fairpipe.methods.auto.targets import Fold
+from fairpipe.training.predictor import Arrays, as_array, from_array
+
+_ABSENT = np.log(1e-3)  # the score of a class that a fold's rows lack
+_ABOUT_LABELS = re.compile(r"(.*__)?(class_weight|class_prior|priors|scale_pos_weight)")
+# Parts of ordinary pipelines that skops does not list, and that only hold numbers or compute.
+# Trees are not among them: skops warns that a crafted one reads memory out of bounds.
+_HARMLESS = re.compile(
+    r"builtins\.object|numpy\.(dtype|mean|median)|scipy\.interpolate\._bsplines\.BSpline"
+    r"|scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray|sklearn\.("
+    r"calibration\._(CalibratedClassifier|SigmoidCalibration|TemperatureScaling)"
+    r"|compose\._column_transformer\.make_column_selector"
+    r"|feature_selection\._univariate_selection\.(chi2|f_classif)"
+    r"|feature_selection\._mutual_info\.mutual_info_classif"
+    r"|gaussian_process\.(kernels\.[A-Z][A-Za-z]+|_gpc\._BinaryGaussianProcessClassifierLaplace)"
+    r"|metrics\.(_scorer\._\w*Scorer|_(classification|ranking)\.\w+_(score|loss))"
+    r"|model_selection\._split\.\w*(Fold|Split)"
+    r"|neural_network\._stochastic_optimizers\.\w+Optimizer"
+    r"|utils\._metadata_requests\.\w*MetadataRequest)"
+)
+
+
+class Scorer(NamedTuple):
+    """A fitted estimator, and how its output becomes scores."""
+
+    estimator: Any
+    columns: np.ndarray  # the code of each of its `classes_`
+    method: str
+    floor: float = 1e-3  # added to probabilities before their logarithm
+    scale: float = 0  # of a typical score; far larger ones are drawn in. Format 2 has none.
+
+    @classmethod
+    def of(cls, estimator: Any, labels: np.ndarray, held_out: Any) -> Self:
+        """`labels` has the label of each code. The `held_out` inputs show the scores' scale."""
+        codes = {label: code for code, label in enumerate(labels.tolist())}
+        known = np.asarray(estimator.classes_).tolist()
+        if unknown := [label for label in known if label not in codes]:
+            raise FairpipeError(f"the estimator predicts {unknown}, which no row of y has.")
+        # Margins come first, because probabilities may round to 0 and 1.
+        methods = _methods(estimator, "decision_function", "predict_proba")
+        for method in methods:
+            output = np.asarray(getattr(estimator, method)(held_out))
+            if output.shape[1:] in ((), (len(known),)):  # not one margin for each pair of classes
+                break
+        floor = float(output[output > 0].min(initial=1)) if method == "predict_proba" else 0
+        scorer = cls(estimator, np.array([codes[label] for label in known]), method, floor)
+        sizes = np.abs(_centred(scorer.scores(held_out)))
+        return scorer._replace(scale=float(np.median(sizes) or sizes.max() or 1))
+
+    def scores(self, raw: Any) -> np.ndarray:
+        """[row, the estimator's class]"""
+        scores = np.asarray(getattr(self.estimator, self.method)(raw))
+        if self.method == "predict":
+            scores = 1.0 * (scores[:, None] == self.estimator.classes_)
+        elif self.method == "predict_proba":
+            scores = np.log(scores + self.floor)
+        elif scores.ndim == 1:
+            scores = np.outer(scores, [-0.5, 0.5])
+        return 4 * np.arcsinh(_centred(scores) / self.scale / 4) if self.scale else scores
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """In each fold, one clone learns the class and another the group; None if there is only one."""
+
+    folds: list[tuple[Scorer | None, ...]]
+
+    @classmethod
+    def fit(
+        cls, estimator: Any, raw: Any, fold: Fold, classes: np.ndarray, weights: np.ndarray | None
+    ) -> Self:
+        """`raw` is the user's X, `classes` their labels by code, and `weights` theirs too."""
+        from sklearn.base import clone
+
+        take, train = getattr(raw, "iloc", raw), fold.train
+        held_out = take[np.flatnonzero(fold.held_out.weights)]
+
+        def fitted(model: Any, codes: np.ndarray, labels: np.ndarray) -> Scorer | None:
+            rows = np.flatnonzero((train.weights > 0) & (codes >= 0))
+            if len(np.unique(codes[rows])) < 2 and not is_frozen(model):
+                return None
+            extra = {} if weights is None else _weights_argument(model, weights[rows])
+            model = clone(model)
+            model.fit(take[rows], labels[codes[rows]], **extra)
+            return Scorer.of(model, labels, held_out)
+
+        of_class, groups = fitted(estimator, train.labels, classes), np.arange(train.shape[1])
+        for model in _group_models(estimator):
+            with suppress(Exception):  # the user's code can raise anything on labels not its own
+                return cls([(of_class, fitted(model, train.groups, groups))])
+        warnings.warn("the estimator could not learn the groups from X", stacklevel=2)
+        return cls([(of_class, None)])
+
+    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
+        inputs = views.inputs[rows]
+        scores = np.zeros((len(inputs), sum(shape)), np.float32)
+        for fold in self.folds:
+            for scorer, part in zip(fold, np.split(scores, shape[:1], axis=1), strict=True):
+                if scorer is not None:
+                    own = np.full(part.shape, _ABSENT)
+                    own[:, scorer.columns] = scorer.scores(inputs.raw)
+                    part += own / len(self.folds)
+        return Terms.additive(scores, shape[0])
+
+    def decisions(self, raw: Any) -> np.ndarray:
+        """A frozen estimator's own predictions, as class codes."""
+        scorer = self.folds[0][0]
+        assert scorer is not None
+        return scorer.columns[scorer._replace(method="predict", scale=0).scores(raw).argmax(axis=1)]
+
+    @classmethod
+    def mean(cls, folds: Sequence[Self]) -> Self:
+        return cls([pair for fold in folds for pair in fold.folds])
+
+    def saved(self) -> Arrays:
+        import skops.io
+
+        try:
+            saved = skops.io.dumps([[own and list(own) for own in fold] for fold in self.folds])
+            types = skops.io.get_untrusted_types(data=saved)
+            if nameless := [name for name in types if "<" in name]:
+                raise TypeError(f"{nameless[0]} has no name by which to load it. Use `def`")
+        except (TypeError, ValueError) as error:
+            raise FairpipeError(f"skops cannot save the estimator: {error}") from error
+        owners = packages_distributions() if types else {}
+        libraries = {"scikit-learn", "numpy", "scipy", "skops"}
+        libraries |= {name for kind in types for name in owners.get(kind.split(".")[0], [])}
+        versions = {name: _version(name) for name in sorted(libraries)}
+        return {"skops": np.frombuffer(saved, np.uint8), "versions": as_array(versions)}
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str]) -> Self:
+        import skops.io
+
+        saved = arrays["estimator.skops"].tobytes()
+        versions = from_array(arrays.get("estimator.versions", as_array({})))
+        changes = "".join(
+            f" It was saved with {name} {then}, and this is {_version(name)}: "
+            f"pip install {name}=={then}."
+            for name, then in versions.items()
+            if then != _version(name)
+        )
+        try:
+            types = skops.io.get_untrusted_types(data=saved)
+            asked = [name for name in types if not (name in trusted or _HARMLESS.fullmatch(name))]
+            folds = [] if asked else skops.io.loads(saved, trusted=types)
+        except Exception as error:  # another version's objects can raise anything
+            advice = changes or " Use the libraries, and their versions, that saved it."
+            raise FairpipeError(f"the model's estimator does not open: {error}.{advice}") from error
+        if asked:
+            raise FairpipeError(
+                f"the model's estimator holds types that a crafted file could abuse. If you trust "
+                f"its source, use fairpipe.load(folder, trusted={asked}), or "
+                f"--trust {','.join(asked)}.{changes}"
+            )
+        if changes:
+            warnings.warn(f"the model's estimator may predict otherwise.{changes}", stacklevel=2)
+        return cls([tuple(map(_loaded, fold)) for fold in folds])
+
+
+def is_frozen(estimator: Any) -> bool:
+    from sklearn.frozen import FrozenEstimator
+
+    return isinstance(estimator, FrozenEstimator)
+
+
+def _group_models(estimator: Any) -> list[Any]:
+    """What may learn the group: the user's model, or else a linear one on its features.
+
+    It is stripped of what concerns the class: freezing, searches, thresholds and class weights.
+    """
+    from sklearn import model_selection
+    from sklearn.base import clone
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import Pipeline, make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    steps: list[Any] = []
+    while True:
+        if isinstance(estimator, Pipeline):
+            *first, estimator = (step for _, step in estimator.steps)
+            steps += first
+        elif is_frozen(estimator) or type(estimator).__module__.startswith(
+            model_selection.__name__
+        ):
+            estimator = estimator.estimator
+        else:
+            break
+    models = [make_pipeline(SimpleImputer(), StandardScaler(with_mean=False), LogisticRegression())]
+    with suppress(TypeError):  # a frozen model need not be one that can be cloned
+        model = clone(estimator)
+        reset = dict.fromkeys(filter(_ABOUT_LABELS.fullmatch, model.get_params()))
+        models.insert(0, model.set_params(**reset))
+    return [make_pipeline(*steps, model) if steps else model for model in models]
+
+
+def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """The argument of `fit` that takes the weights to the classifier, through any wrappers."""
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if is_frozen(estimator):
+        return {}
+    if has_fit_parameter(estimator, "sample_weight") or get_config()["enable_metadata_routing"]:
+        return {"sample_weight": weights}
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return {f"{name}__{key}": weights for key in _weights_argument(last, weights)}
+    if hasattr(estimator, "estimator"):
+        return _weights_argument(estimator.estimator, weights)
+    raise FairpipeError(
+        f"{type(estimator).__name__}.fit takes no sample_weight. Wrap one that does, or none."
+    )
+
+
+def _loaded(saved: Any) -> Scorer | None:
+    if saved is None or isinstance(saved, list):
+        return saved and Scorer(*saved)
+    # Format 2 holds a bare estimator, which was fitted to codes.
+    return Scorer(saved, saved.classes_, _methods(saved, "predict_proba", "decision_function")[0])
+
+
+def _methods(estimator: Any, *preferred: str) -> list[str]:
+    return [name for name in (*preferred, "predict") if hasattr(estimator, name)]
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    return scores - scores.mean(axis=1, keepdims=True)
+
+
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return "not installed"
