@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import findfont, get_font
 
 from fairpipe.auditing.scores import Audit
-from fairpipe.reporting.document import Figure, Strong, Text, Tip
+from fairpipe.reporting.document import Caption, Figure, Strong, Text, Tip
 from fairpipe.reporting.figures import styles
 from fairpipe.reporting.figures.chart import chart
-from fairpipe.reporting.labels import Caption
 from fairpipe.tables.headers import listed
 
 _COLOURS = (styles.BLUE, styles.VERMILION, styles.GREEN, styles.PINK, styles.ORANGE, styles.INDIGO)

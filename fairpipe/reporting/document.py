@@ -184,3 +184,15 @@ def exhibits(parts: Iterable[Part]) -> Iterator[Table | Figure]:
             yield from exhibits(part.parts)
         elif isinstance(part, Table | Figure) and part.name:
             yield part
+
+
+@dataclass(frozen=True)
+class Caption:
+    title: str
+    explanation: str
+    sources: Sequence[object]
+    credit = ""
+
+    @property
+    def text(self) -> Text:
+        return [Strong(f"{self.title}."), f" {self.explanation}"]

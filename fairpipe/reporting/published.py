@@ -1,54 +1,44 @@
-"""The papers' tables, under this project's names for settings, methods and metrics."""
+"""The papers' printed tables, under this project's names for settings, methods and scores."""
 
+import math
 from functools import cache
 from importlib.resources import files
 
 import yaml
 
-from fairpipe.evaluation.metrics import relative_improvement
 from fairpipe.schema import Params
 
 
 class PublishedTable(Params):
+    key: str  # such as "wang2021.table1"
     title: str
+    subject: str
+    dataset: str | None  # ours that stands for the paper's; None if the settings' names say
+    finetuned: bool
+    rule: str  # of choice
     settings: list[str]
+    columns: list[str]  # the settings, in a word each
     decimals: int
-    methods: dict[str, dict[str, list[float]]]  # method, metric, then one value for each setting
-    labels: list[str] | None = None  # of the settings, where the paper gives no ratio
-    methods_in_rows: bool = False  # or else settings are
+    baseline: str
+    methods: dict[str, dict[str, list[float]]]  # method, metric, then a value for each setting
+    notes: tuple[str, ...] = ()
 
-    def label(self, setting: str) -> str:
-        return self.labels[self.settings.index(setting)] if self.labels else setting.split("-")[-1]
+    @property
+    def metrics(self) -> list[str]:
+        return list(next(iter(self.methods.values())))
 
-    def value(self, method: str, setting: str, metric: str) -> float | None:
-        """None where the paper has no such cell. `fairness` and `gap_rms` answer for each other."""
-        printed = self.methods.get(method, {})
-        if setting not in self.settings:
-            return None
-        column = self.settings.index(setting)
-        if metric in printed:
-            return printed[metric][column]
-        complement = {"fairness": "gap_rms", "gap_rms": "fairness"}.get(metric)
-        if complement in printed:
-            return round(1 - printed[complement][column], self.decimals)
-        return None
+    def headers(self, setting: str) -> tuple[str, str]:
+        """Of the columns of our scores and of the paper's."""
+        column = self.columns[self.settings.index(setting)]
+        return f"Ours, {column}", f"Paper, {column}"
+
+    def value(self, metric: str, method: str, setting: str) -> float:
+        """NaN where the paper has no such cell."""
+        printed = self.methods.get(method, {}).get(metric)
+        return printed[self.settings.index(setting)] if printed else math.nan
 
 
 @cache
 def published_tables() -> dict[str, PublishedTable]:
-    """subramanian_1, subramanian_2, and wang_1 to wang_5."""
     text = files("fairpipe.reporting").joinpath("published.yaml").read_text(encoding="utf-8")
-    return {name: PublishedTable(**table) for name, table in yaml.safe_load(text).items()}
-
-
-def recomputed_rim(method: str, setting: str) -> float:
-    """The RIM that follows from Wang's Table 1, which is not always what Table 5 prints."""
-    table = published_tables()["wang_1"]
-    column = table.settings.index(setting)
-    before, after = table.methods["finetuned"], table.methods[method]
-    return relative_improvement(
-        before["accuracy"][column],
-        before["gap_rms"][column],
-        after["accuracy"][column],
-        after["gap_rms"][column],
-    )
+    return {key: PublishedTable(key=key, **table) for key, table in yaml.safe_load(text).items()}

@@ -1,12 +1,16 @@
 # The numbers printed in the two papers, under this project's names for settings and methods.
-# Each list follows its table's `settings`. Each paper reports one run per cell.
+# Each list follows its table's `settings`. Each paper reports one run a cell.
 
-# Subramanian et al. 2021 print macro-F1 and fairness = 1 - GAP. Their Table 1 quotes INLP from
-# Ravfogel et al. 2020, whose first number is accuracy.
-subramanian_1:
-  title: Subramanian et al. 2021, Table 1
+subramanian2021.table1:
+  title: Subramanian et al., Table 1
+  subject: Tweets with balanced classes, by the ratio of stereotyping.
+  dataset: tweets
+  finetuned: false
+  rule: table
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
+  columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
+  baseline: vanilla
   methods:
     vanilla:  {macro_f1: [0.76, 0.76, 0.74, 0.72], fairness: [0.87, 0.79, 0.70, 0.61]}
     inlp:     {macro_f1: [0.75, 0.71, 0.65, 0.62], fairness: [0.88, 0.82, 0.84, 0.84]}
@@ -14,11 +18,19 @@ subramanian_1:
     ldam_reg: {macro_f1: [0.75, 0.74, 0.74, 0.73], fairness: [0.92, 0.92, 0.93, 0.93]}
     ldam_adv: {macro_f1: [0.75, 0.74, 0.73, 0.73], fairness: [0.91, 0.91, 0.89, 0.72]}
     adv:      {macro_f1: [0.76, 0.75, 0.75, 0.74], fairness: [0.83, 0.80, 0.78, 0.76]}
+  notes:
+    - The paper quotes INLP from Ravfogel et al. 2020, whose first number is accuracy.
 
-subramanian_2:
-  title: Subramanian et al. 2021, Table 2
+subramanian2021.table2:
+  title: Subramanian et al., Table 2
+  subject: Tweets at stereotyping 0.8, by the share of the larger class.
+  dataset: tweets
+  finetuned: false
+  rule: table
   settings: [imbalance-0.7, imbalance-0.8, imbalance-0.9]
+  columns: ["0.7", "0.8", "0.9"]
   decimals: 2
+  baseline: vanilla
   methods:
     vanilla:  {macro_f1: [0.83, 0.80, 0.74], fairness: [0.62, 0.64, 0.70]}
     inlp:     {macro_f1: [0.80, 0.77, 0.72], fairness: [0.73, 0.80, 0.79]}
@@ -26,55 +38,94 @@ subramanian_2:
     ldam_iw:  {macro_f1: [0.82, 0.80, 0.75], fairness: [0.75, 0.76, 0.84]}
     ldam_reg: {macro_f1: [0.80, 0.77, 0.72], fairness: [0.84, 0.84, 0.85]}
     ldam_adv: {macro_f1: [0.80, 0.78, 0.74], fairness: [0.83, 0.85, 0.82]}
+  notes:
+    - The paper tests on a few rows that are skewed like the training rows. We test on all test
+      rows, weighted to that skew.
 
-# Wang et al. 2021 print accuracy and the RMS gap. Their "Original" is `finetuned` on tweets and
-# `vanilla` on biographies. At stereo-0.5, the "Ours" of Tables 1 and 4 is the sentence-level run.
-wang_1:
-  title: Wang et al. 2021, Table 1
+wang2021.table1:
+  title: Wang et al., Table 1
+  subject: Tweets and an encoder that trains, by the ratio of stereotyping.
+  dataset: tweets_text
+  finetuned: true
+  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
+  columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
+  baseline: finetuned
   methods:
     finetuned:      {accuracy: [0.76, 0.75, 0.74, 0.71], gap_rms: [0.14, 0.23, 0.31, 0.40]}
     inlp_finetuned: {accuracy: [0.75, 0.71, 0.65, 0.62], gap_rms: [0.12, 0.18, 0.16, 0.16]}
     perturb_noise:  {accuracy: [0.75, 0.73, 0.72, 0.71], gap_rms: [0.14, 0.17, 0.26, 0.37]}
     perturb_word:   {accuracy: [0.75, 0.72, 0.72, 0.73], gap_rms: [0.09, 0.11, 0.10, 0.09]}
+  notes:
+    - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
+      sentence vector and reads the test rows' groups. Ours never reads them.
 
-wang_2:  # FastText, then BERT; the paper prints these accuracies as percentages
-  title: Wang et al. 2021, Table 2
+wang2021.table2:
+  title: Wang et al., Table 2
+  subject: Professions from static vectors (FastText in the paper) and a contextual encoder (BERT).
+  dataset: null
+  finetuned: false
+  rule: main
   settings: [professions-static, professions]
-  labels: [Static, Contextual]
-  methods_in_rows: true
+  columns: [static, contextual]
   decimals: 3
+  baseline: vanilla
   methods:
     vanilla:          {accuracy: [0.781, 0.809], gap_rms: [0.184, 0.184]}
     inlp:             {accuracy: [0.730, 0.752], gap_rms: [0.089, 0.095]}
     perturb_sentence: {accuracy: [0.801, 0.778], gap_rms: [0.082, 0.092]}
+  notes:
+    - The paper's text describes a BiRNN with perturbed words, and its released code is a linear model
+      over one fixed vector. The claims and effects set the published rows beside the linear model.
 
-wang_3:
-  title: Wang et al. 2021, Table 3
+wang2021.table3:
+  title: Wang et al., Table 3
+  subject: Where the perturbation is added.
+  dataset: tweets_text
+  finetuned: true
+  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
-  methods_in_rows: true
+  columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
+  baseline: finetuned
   methods:
     finetuned:        {accuracy: [0.75, 0.75, 0.74, 0.71], gap_rms: [0.14, 0.23, 0.31, 0.40]}
-    perturb_sentence: {accuracy: [0.75, 0.72, 0.72, 0.72], gap_rms: [0.09, 0.14, 0.19, 0.21]}
+    perturb_sentence_finetuned:
+                      {accuracy: [0.75, 0.72, 0.72, 0.72], gap_rms: [0.09, 0.14, 0.19, 0.21]}
     perturb_word:     {accuracy: [0.73, 0.72, 0.72, 0.73], gap_rms: [0.09, 0.11, 0.10, 0.09]}
 
-wang_4:
-  title: Wang et al. 2021, Table 4
+wang2021.table4:
+  title: Wang et al., Table 4
+  subject: The entropy objective against the word perturbation's cross-entropy.
+  dataset: tweets_text
+  finetuned: true
+  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
-  methods_in_rows: true
+  columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
+  baseline: finetuned
   methods:
     finetuned:       {accuracy: [0.75, 0.75, 0.74, 0.71], gap_rms: [0.14, 0.23, 0.31, 0.40]}
     perturb_entropy: {accuracy: [0.74, 0.71, 0.70, 0.72], gap_rms: [0.13, 0.15, 0.17, 0.17]}
     perturb_word:    {accuracy: [0.75, 0.72, 0.72, 0.73], gap_rms: [0.09, 0.11, 0.10, 0.09]}
+  notes:
+    - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
+      sentence vector and reads the test rows' groups. Ours never reads them.
 
-wang_5:  # three of these do not follow from Table 1: see `recomputed_rim`
-  title: Wang et al. 2021, Table 5
+wang2021.table5:
+  title: Wang et al., Table 5
+  subject: Relative improvement (RIM), the relative gain in accuracy plus the relative fall in the gap.
+  dataset: tweets_text
+  finetuned: true
+  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
-  methods_in_rows: true
+  columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 3
+  baseline: finetuned
   methods:
     inlp_finetuned: {rim: [0.143, 0.164, 0.362, 0.473]}
     perturb_word:   {rim: [0.357, 0.482, 0.650, 0.814]}
+  notes:
+    - RIM means little where the fine-tuned model's gap may be zero.
+    - The paper's own Table 1 gives 0.130 for its 0.143, 0.344 for 0.357 and 0.803 for 0.814.

@@ -1,319 +1,257 @@
-"""Stored runs as the reports read them. A result is scored once, and only when it is asked for.
+"""The records, grouped by setting and method. A result is scored once, and only when asked for."""
 
-The splits: "test" is the whole test pool, weighted as the setting draws it, or all folds pooled.
-"drawn" is the papers' own test rows, "test_last" the last epoch's scores on those, and "pool" the
-test pool unweighted, where the setting draws from one.
-"""
-
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.comparisons import Scored, levels_down
-from fairpipe.evaluation.criteria import RECALL
-from fairpipe.evaluation.estimates import Estimate, Interval
-from fairpipe.evaluation.frontier import area_estimate, frontier_runs
-from fairpipe.evaluation.intervals import SamplingFloor
-from fairpipe.evaluation.metrics import cell_counts
-from fairpipe.evaluation.records import Choice, Config, Run, SettingRuns, Source, Truth
-from fairpipe.reporting.labels import INFER_THE_GROUP, ordered_methods, setting_order
-from fairpipe.storage import digest
+from fairpipe.evaluation.estimate import Estimate, Interval
+from fairpipe.evaluation.scores import Scored, area_estimate, levels_down
+from fairpipe.reporting import selection
+from fairpipe.reporting.labels import ORIGIN_LABELS, SETTING_LABELS, setting_label
+from fairpipe.reporting.selection import CUT, SETTING
 
-GAP = RECALL.score_name
-# These serve the second paper's tables and figures; they are not methods to choose between.
-_ABLATIONS = {
-    *("perturb_control", "perturb_word_frozen", "perturb_word_static", "perturb_word_long"),
-    "finetuned_frozen",
-}
-# Nothing chose the first, and the second does not read the setting's features.
-_NO_RIVALS = {"configured", "auto_ngrams"}
-_BASELINES = ("vanilla", "finetuned")
-_EDGE_GAIN = 0.005  # of dev DTO
+GAP = "gap_rms"
+CONFIGURED = "configured"  # the one model under `loss` in params.yaml
+NEGLIGIBLE_GAP = 0.03
+
+_PLAIN_MODELS = ("vanilla", "finetuned")
+_FAMILIES = ("paper", "baseline", "ours", "other")
 _SMALL_GAP = 0.1  # under any that the papers set out to close
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Result:
-    """What one rule chose for one method, in every repeat, seed or fold."""
+    """One run of a method from each repeat and fold, by rising repeat."""
 
-    setting: "SettingResults"
-    method: str
-    choice: Choice  # the first repeat's
-    choices: list[Choice]  # of each repeat or fold behind `runs`
-    runs: list[Run]
-    drawn_runs: list[Run]  # the same runs, unless those are folds
-
-    @property
-    def searched(self) -> int:
-        return len(self.setting.runs.searched(self.method))
-
-    @property
-    def tuned(self) -> Config:
-        return self.setting.tuned(self.method, self.choice.config)
-
-    @property
-    def failures(self) -> list[str]:
-        return [f"seed {run.seed} {run.status}" for run in self.runs if run.status != "ok"]
-
-    @property
-    def unmet_rules(self) -> list[str]:
-        """Why the selection rule could not be met, in any repeat."""
-        return list(dict.fromkeys(choice.flag for choice in self.choices if choice.flag))
-
-    @property
-    def grid_edges(self) -> Config:
-        """The ends of searched ranges that most repeats chose, with dev still gaining there."""
-        gaining = Counter(
-            (name, choice.config[name])
-            for choice in self.choices
-            for name, gain in choice.edges.items()
-            if gain > _EDGE_GAIN
-        )
-        return dict(end for end, count in gaining.items() if 2 * count > len(self.choices))
-
-    @property
-    def infers_group(self) -> bool:
-        return self.method in INFER_THE_GROUP
+    setting: "Setting"
+    runs: pd.DataFrame
+    rule: str | None = None  # that chose the runs, if one did
 
     @cached_property
-    def levels_down(self) -> bool:
-        baseline = self.setting.baseline
-        return baseline is not None and levels_down(self.scored(), baseline.scored())
+    def first(self) -> pd.Series:
+        """The first run, for what all of them share."""
+        return self.runs.iloc[0]
 
-    def has(self, split: str) -> bool:
-        stored, runs = self.setting.stored_split(split), self._runs(split)
-        return bool(runs) and all(stored in run.predictions for run in runs)
+    @property
+    def method(self) -> str:
+        return self.first.method
 
-    def scored(self, split: str = "test") -> Scored:
-        return self.setting.scored(self._runs(split), split)
+    @property
+    def label(self) -> str:
+        return self.first.label
 
-    def interval(self, metric: str, split: str = "test") -> Interval:
-        if metric == "fairness":
-            gap = self.interval(GAP, split)
-            return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
-        return self.scored(split).interval(metric)
+    @property
+    def grid(self) -> pd.DataFrame:
+        return self.setting.grids[self.method]
 
-    def estimate(self, metric: str, split: str = "test") -> Estimate:
-        """A run with one seed is taken to vary as those that the setting has several seeds of."""
-        estimate = self.scored(split).estimates[metric]
-        if estimate.spreads:
-            return estimate
-        repeated = [each for each in self.setting.rivals.values() if len(each.runs) > 1]
-        means = [each.scored(split).estimates[metric] for each in repeated if each.has(split)]
-        return estimate.as_noisy_as(means, f"{self.setting.name} {self.method} {self.choice}")
+    @property
+    def was_searched(self) -> bool:
+        return len(self.grid) > len(self.runs)
 
-    def mean(self, metric: str, split: str = "test") -> float:
-        if metric == "fairness":
-            return 1 - self.mean(GAP, split)
-        return self.scored(split).mean(metric)
+    @cached_property
+    def repeats(self) -> int:
+        return self.runs["repeat"].nunique()
 
-    def spread(self, metric: str, split: str = "test") -> float:
-        """The standard deviation over repeats, seeds or folds; NaN with one."""
-        scores = self.scored(split).by_run(GAP if metric == "fairness" else metric)
-        return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
+    @cached_property
+    def scored(self) -> Scored:
+        """On test. Where a setting skews its test rows, the whole pool is weighted to that skew."""
+        drawn = self.first.drawn
+        return self._scored_on_blocks(None if drawn is None else drawn.sum(axis=-1))
 
-    def floor(self, split: str = "test") -> SamplingFloor:
-        """The gap that a fair model with these overall recalls would show on these rows."""
-        return self.scored(split).floor
+    @cached_property
+    def scored_on_pool(self) -> Scored | None:
+        """On the balanced test pool, where a setting skews its test rows."""
+        return None if self.first.drawn is None else self._scored_on_blocks(None)
 
-    def _runs(self, split: str) -> list[Run]:
-        return self.runs if split == "test" else self.drawn_runs
+    def counts(self, column: str) -> np.ndarray | None:
+        """Each repeat's counts, as the sum over its folds. None if a run has none."""
+        tables = self.runs[column].tolist()
+        if any(table is None for table in tables):
+            return None
+        starts = np.unique(self.runs["repeat"], return_index=True)[1]
+        return np.add.reduceat(np.stack(tables), starts)
+
+    def value(self, metric: str) -> float:
+        return 1 - self.value(GAP) if metric == "fairness" else self.scored.value(metric)
+
+    def estimate(self, metric: str) -> Estimate:
+        return self.estimate(GAP) * -1 + 1 if metric == "fairness" else self.scored.estimate(metric)
+
+    def interval(self, metric: str) -> Interval:
+        if metric != "fairness":
+            return self.scored.interval(metric)
+        gap = self.interval(GAP)
+        return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
+
+    @cached_property
+    def failures(self) -> list[str]:
+        return sorted(set(self.runs.status) - {"ok"})
+
+    @cached_property
+    def grid_edges(self) -> dict[str, float]:
+        if self.rule is None or self.first.cross_validates or not self.was_searched:
+            return {}
+        return selection.grid_edges(self.grid, self.runs)
+
+    @cached_property
+    def flags(self) -> list[str]:
+        plain = self.setting.plain
+        raised = {
+            "rule_not_met": self.rule is not None and not self.runs[f"{self.rule}_met"].all(),
+            **dict.fromkeys(self.failures, True),
+            "levels_down": plain is not None and levels_down(self.scored, plain.scored),
+            "infers_group": self.first.infers_group,
+            "empty_cells": self.setting.has_empty_cells,
+            "grid_edge": bool(self.grid_edges),
+        }
+        return [flag for flag, is_raised in raised.items() if is_raised]
+
+    def tuned_configs(self) -> Counter[tuple[tuple[str, Any], ...]]:
+        """How often each configuration was chosen, in the keys that the search varied."""
+        searched = self.grid.config.tolist()
+        varied = [
+            key
+            for key, value in self.first.config.items()
+            if any(config.get(key) != value for config in searched)
+        ]
+        return Counter(
+            tuple((key, _hashable(config.get(key))) for key in varied)
+            for config in self.runs.config
+        )
+
+    def _scored_on_blocks(self, shares: np.ndarray | None) -> Scored:
+        if self.repeats == 1 < len(self.runs):  # only the folds show how much training varies
+            blocks = np.stack(self.runs.test.tolist()).sum(axis=1)[None]
+        else:
+            blocks = self.counts("test")
+        return Scored.from_blocks(blocks, self.first.test_rows_key, shares)
 
 
 @dataclass(eq=False)
-class SettingResults:
-    """The results of one setting on one encoder."""
+class Setting:
+    """Every run on one setting's rows, with a frozen encoder or with one that trains."""
 
-    repeats: list[SettingRuns]  # these share their test rows
-    folds: list[SettingRuns] = field(default_factory=list)  # these share none
-    _scored: dict[tuple[object, ...], Scored] = field(default_factory=dict, init=False)
+    runs: pd.DataFrame  # by rising repeat and fold
+    _results: dict[tuple[str, str], Result | None] = field(default_factory=dict, init=False)
     _frontiers: dict[str, list[Result]] = field(default_factory=dict, init=False)
-    _areas: dict[str, Estimate] = field(default_factory=dict, init=False)
 
-    @property
-    def runs(self) -> SettingRuns:
-        """The first repeat: the corpus's own cut, with the whole grid."""
-        return self.repeats[0]
-
-    @property
-    def source(self) -> Source:
-        return self.runs.source
+    @cached_property
+    def first(self) -> pd.Series:
+        """The first run, for what all of them share."""
+        return self.runs.iloc[0]
 
     @property
     def name(self) -> str:
-        return self.source.setting
+        return self.first.setting
 
     @property
-    def title(self) -> str:
-        return f"{self.name}, trained encoder" if self.source.finetuned else self.name
-
-    @property
-    def is_cross_paper_only(self) -> bool:
-        """Wang's encoder, frozen. Outside the table of both papers it would repeat a setting."""
-        return self.source.dataset == "tweets_text" and not self.source.finetuned
+    def label(self) -> str:
+        return setting_label(self.name)
 
     @cached_property
-    def empty_cells(self) -> list[str]:
-        """The classes and groups that no test row combines."""
-        empty = np.argwhere(sum(_cell_counts(each.truth["test"]) for each in self._cuts) == 0)
-        return [f"{self.source.class_names[c]}, {self.source.group_names[g]}" for c, g in empty]
+    def grids(self) -> dict[str, pd.DataFrame]:
+        """Each method's runs: the plain model's first, then by family and label."""
 
-    @cached_property
-    def results(self) -> dict[str, Result]:
-        """Under the one rule that all methods share."""
-        methods = ordered_methods(self.runs.choices.get("main", {}).keys() - _ABLATIONS)
-        return self.under("main", methods)
+        def place(grid: pd.DataFrame) -> tuple[bool, int, str]:
+            method, family, label = (grid[key].iat[0] for key in ("method", "family", "label"))
+            return method not in _PLAIN_MODELS, _FAMILIES.index(family), label.casefold()
 
-    @property
-    def rivals(self) -> dict[str, Result]:
-        """The results that compete in rankings and for bold type."""
-        return {name: result for name, result in self.results.items() if name not in _NO_RIVALS}
+        grids = sorted((grid for _, grid in self.runs.groupby("method")), key=place)
+        return {grid.method.iat[0]: grid for grid in grids}
 
-    @property
-    def baseline(self) -> Result | None:
-        """The model that does nothing about bias."""
-        return next((self.results[name] for name in _BASELINES if name in self.results), None)
+    def result(self, method: str, rule: str = "main") -> Result | None:
+        if (method, rule) not in self._results:
+            grid = self.grids.get(method)
+            chosen = grid is not None and grid[rule].any()
+            self._results[method, rule] = Result(self, grid[grid[rule]], rule) if chosen else None
+        return self._results[method, rule]
 
-    @cached_property
-    def has_no_gap(self) -> bool:
-        """The baseline's gap cannot be told from zero, and is shown to be small."""
-        if self.baseline is None:
-            return False
-        gap = self.baseline.interval(GAP)
-        return gap.low <= 0 and gap.high < _SMALL_GAP
+    def results(self, methods: Iterable[str] | None = None, rule: str = "main") -> list[Result]:
+        """Of those of `methods` that were run; by default, of all."""
+        found = (self.result(name, rule) for name in (self.grids if methods is None else methods))
+        return [result for result in found if result]
 
-    def under(self, rule: str, methods: Iterable[str]) -> dict[str, Result]:
-        """Those of `methods` that the rule chose a configuration for."""
-        results = {}
-        for method in methods:
-            if drawn := _chosen(self.repeats, method, rule):
-                main = _chosen(self.folds, method, rule) if self.folds else drawn
-                if len(main) < len(self.folds):
-                    raise FairpipeError(
-                        f"{method} is missing from a fold of {self.name}: run its stage again"
-                    )
-                choices = [choice for choice, _ in main]
-                runs, drawn_runs = (_averaged(chosen) for chosen in (main, drawn))
-                results[method] = Result(self, method, drawn[0][0], choices, runs, drawn_runs)
-        return results
-
-    def grid(self, method: str) -> list[Result]:
-        """Each configuration of a grid that was searched once, with every seed that trained it."""
-        results = []
-        for first in self.runs.searched(method):
-            same = (run for run in self.runs.runs if run.method == method)
-            runs, choice = [run for run in same if run.config == first.config], Choice(first.config)
-            results.append(Result(self, method, choice, [choice], runs, runs))
-        return results
-
-    def tuned(self, method: str, config: Config) -> Config:
-        """The part of a configuration that the search varied."""
-        searched = self.runs.searched(method)
+    def sweep(self, method: str, key: str) -> dict[float, Result]:
+        """The method at each value of one hyperparameter, rising."""
+        if (grid := self.grids.get(method)) is None:
+            return {}
+        values = np.array([config.get(key, np.nan) for config in grid.config])
         return {
-            key: value
-            for key, value in config.items()
-            if method == "configured" or any(run.config.get(key) != value for run in searched)
+            value: Result(self, grid[values == value].drop_duplicates(CUT))
+            for value in np.unique(values[~np.isnan(values)]).tolist()
         }
 
     def frontier(self, method: str) -> list[Result]:
-        """By rising dev macro-F1. Each point is a mean over repeats, or pools the folds."""
         if method not in self._frontiers:
-            self._frontiers[method] = [
-                Result(self, method, choices[0], choices, runs, [] if self.folds else runs)
-                for runs in frontier_runs(self._cuts, method)
-                for choices in [[Choice(run.config) for run in runs]]
-            ]
+            points = selection.frontier_points(self.grids[method]) if method in self.grids else []
+            self._frontiers[method] = [Result(self, runs) for runs in points]
         return self._frontiers[method]
+
+    def has_frontier(self, method: str) -> bool:
+        return len(self.frontier(method)) > 1
 
     def area(self, method: str) -> Estimate:
         """Under the method's frontier, which must have a point."""
-        if method not in self._areas:
-            self._areas[method] = area_estimate([each.scored() for each in self.frontier(method)])
-        return self._areas[method]
-
-    def stored_split(self, split: str) -> str:
-        """Which of a run's predictions the split reads."""
-        if split == "test" and "pool" in self.runs.truth and not self.folds:
-            return "pool"
-        return "test" if split == "drawn" else split
-
-    def scored(self, runs: Sequence[Run], split: str = "test") -> Scored:
-        """The mean of `runs`; or, for "test" where rows rotate, one run of each fold pooled."""
-        stored, pooled = self.stored_split(split), split == "test" and bool(self.folds)
-        weighted = stored == "pool" and split == "test"
-        key = (stored, pooled, weighted, *map(id, runs))
-        if key not in self._scored:
-            truth, folds = (
-                self._all_folds if pooled else (self.runs.truth[stored.removesuffix("_last")], None)
-            )
-            each = [run.predictions[stored] for run in runs]
-            predictions = np.concatenate(each)[None] if pooled else np.stack(each)
-            shares = _cell_counts(self.runs.truth["test"]) if weighted else None
-            self._scored[key] = Scored(truth, predictions, shares, folds, runs[0].method)
-        return self._scored[key]
-
-    @property
-    def _cuts(self) -> list[SettingRuns]:
-        """The draws of train and dev behind the main scores."""
-        return self.folds or self.repeats
+        return area_estimate([point.scored for point in self.frontier(method)])
 
     @cached_property
-    def _all_folds(self) -> tuple[Truth, np.ndarray]:
-        """The test rows of all folds, and the fold of each."""
-        parts = [fold.truth["test"] for fold in self.folds]
-        labels, groups = np.hstack([[part.labels, part.groups] for part in parts])
-        truth = Truth(labels, groups, parts[0].shape, digest([part.fingerprint for part in parts]))
-        return truth, np.repeat(np.arange(len(parts)), [len(part.labels) for part in parts])
+    def plain(self) -> Result | None:
+        """The model that does nothing about bias."""
+        return next(iter(self.results(_PLAIN_MODELS)), None)
+
+    @cached_property
+    def has_no_gap(self) -> bool:
+        """The plain model's gap is shown to be small, and is not shown to matter."""
+        if self.plain is None:
+            return False
+        gap = self.plain.interval(GAP)
+        return gap.low < NEGLIGIBLE_GAP and gap.high < _SMALL_GAP
+
+    @cached_property
+    def has_empty_cells(self) -> bool:
+        tables = self.runs.drop_duplicates("fold").test
+        return not sum(table.sum(axis=(0, -1)) for table in tables).all()
 
 
-def results_by_setting(sets: Iterable[SettingRuns]) -> list[SettingResults]:
-    """Gather each setting's repeats and folds."""
-    gathered = defaultdict(list)
-    for runs in sorted(sets, key=lambda runs: (runs.fold or 0, runs.repeat)):
-        gathered[setting_order(runs.source)].append(runs)
-    settings = []
-    for _, cuts in sorted(gathered.items()):
-        repeats = [runs for runs in cuts if runs.fold is None]
-        if len({runs.truth["test"].fingerprint for runs in repeats}) != 1:
-            raise FairpipeError(
-                f"the repeats of {cuts[0].source.setting} do not share one set of test rows: "
-                "run its stages again"
-            )
-        settings.append(SettingResults(repeats, [runs for runs in cuts if runs.fold is not None]))
-    return settings
+class Benchmark:
+    """The settings of a data frame of records, in the order in which reports list them."""
+
+    def __init__(self, records: pd.DataFrame) -> None:
+        runs = selection.with_choices(records).sort_values(CUT, kind="stable")
+        # Rows are picked thousands of times, which is several times faster from plain objects.
+        runs = runs.astype(dict.fromkeys(runs.select_dtypes("string"), object)).copy()
+        order = {name: place for place, name in enumerate(SETTING_LABELS)}
+        self.settings = sorted(
+            (Setting(rows) for _, rows in runs.groupby(SETTING)),
+            key=lambda setting: (order.get(setting.name, len(order)), setting.name),
+        )
+
+    def __iter__(self) -> Iterator[Setting]:
+        """All but Wang et al.'s tweets on a frozen encoder, which would repeat a setting."""
+        for setting in self.settings:
+            if setting.first.finetuned or setting is not self.find(setting.name, "tweets_text"):
+                yield setting
+
+    def find(self, name: str, dataset: str | None, finetuned: bool = False) -> Setting | None:
+        """With no `dataset`, the setting of that name in any."""
+        for setting in self.settings:
+            is_named = setting.name == name and dataset in (None, setting.first.dataset)
+            if is_named and setting.first.finetuned == finetuned:
+                return setting
+        return None
 
 
-def select_settings(
-    settings: Iterable[SettingResults],
-    dataset: str,
-    names: Sequence[str],
-    *,
-    finetuned: bool = False,
-) -> list[SettingResults]:
-    return [
-        setting
-        for setting in settings
-        if (setting.source.dataset, setting.source.finetuned) == (dataset, finetuned)
-        and setting.name in names
-    ]
+def data_credit(settings: Iterable[Setting]) -> str:
+    """Short enough to print inside a figure or under a table, which may travel alone."""
+    runs = [setting.first for setting in settings]
+    origins = dict.fromkeys(ORIGIN_LABELS[run.origin] for run in runs)
+    return f"{'; '.join(origins)}. Encoder: {'; '.join(dict.fromkeys(r.encoder for r in runs))}."
 
 
-def _chosen(cuts: Sequence[SettingRuns], method: str, rule: str) -> list[tuple[Choice, list[Run]]]:
-    return [
-        (cut.choices[rule][method], runs)
-        for cut in cuts
-        if method in cut.choices.get(rule, {}) and (runs := cut.chosen(method, rule))
-    ]
-
-
-def _averaged(chosen: Sequence[tuple[Choice, list[Run]]]) -> list[Run]:
-    """The seeds of a single cut, or one run of each of several: either kind is independent."""
-    return chosen[0][1] if len(chosen) == 1 else [runs[0] for _, runs in chosen]
-
-
-def _cell_counts(truth: Truth) -> np.ndarray:
-    return cell_counts(truth.labels, truth.groups, truth.shape)
+def _hashable(value: Any) -> Any:
+    return str(value) if isinstance(value, list | dict) else value

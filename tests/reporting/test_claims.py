@@ -1,317 +1,261 @@
-"""Verdicts on made-up runs, in which each claim is planted as true or as false."""
+"""Verdicts on records whose truth is known, and on the papers' own numbers."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
-from fairpipe.evaluation.records import Choice, Run, SettingRuns, Source
-from fairpipe.reporting.claims import compare_published, ledger
+from fairpipe.reporting.claims.ledger import claims_csv
+from fairpipe.reporting.claims.verdicts import (
+    PAPERS,
+    conclusion_verdict,
+    contradicted_by_paper,
+    judge_claim,
+    judge_claims,
+)
 from fairpipe.reporting.labels import IMBALANCE, SKEW, STEREO
-from fairpipe.reporting.results import results_by_setting
-from tests.evaluation.builders import scored, stereotyped, truth_of
+from fairpipe.reporting.published import published_tables
+from fairpipe.reporting.results import Benchmark
+from tests.reporting.synthetic import as_printed, frame, runs
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-TRUTH = truth_of(np.full((2, 2), 250))
-LARGE = truth_of(np.full((2, 2), 5000), "more rows")
-
-
-def run(method, gap, recall=0.7, *, epsilon=0.5, seed=0, truth=TRUTH, **details):
-    predictions = scored(truth, stereotyped(gap, recall)).predictions[0]
-    config = {"epsilon": epsilon} if method.startswith("perturb") else {}
-    details["epsilon_share"] = epsilon
-    return Run(method, config, seed, "ok", 1.5, {"dev": predictions, "test": predictions}, details)
+CLAIMS = {claim.id: claim for paper in PAPERS for claim in paper.claims}
+PLAIN = (0.02, 0.15, 0.3, 0.45)  # the gap at each ratio
+FAIR = (0.02, 0.03, 0.05, 0.08)
 
 
-def setting(name, runs, dataset="tweets", *, origin="paper", finetuned=False, truth=TRUTH):
-    source = Source(dataset, name, origin, "", "", ["a", "b"], ["x", "y"], [], finetuned=finetuned)
-    chosen = {each.method: Choice(each.config) for each in runs}
-    choices = dict.fromkeys(("main", "table", "figure"), chosen)
-    seeds = sorted({each.seed for each in runs})
-    return SettingRuns(source, {"dev": truth, "test": truth}, seeds, runs, choices)
+def verdict(id, *lists):
+    return judge_claim(CLAIMS[id], Benchmark(frame(*lists)))
 
 
-def trained(runs, name="stereo-0.8", **options):
-    return setting(name, runs, "tweets_text", finetuned=True, **options)
+def method(name, gaps, settings=STEREO, score=0.72, **columns):
+    pairs = zip(settings, gaps, strict=True)
+    return [run for at, gap in pairs for run in runs(at, name, score, gap, **columns)]
 
 
-def entry(claim, sets, profile="paper"):
-    return next(each for each in ledger(profile, results_by_setting(sets)) if each.id == claim)
+def table_1(*, without=(), columns=None, **gaps):
+    defaults = dict.fromkeys(["inlp", "ldam_iw", "ldam_reg", "ldam_adv", "adv"], FAIR)
+    gaps = {"vanilla": PLAIN} | defaults | gaps
+    found = (method(name, gaps[name], **(columns or {})) for name in gaps if name not in without)
+    return [run for some in found for run in some]
 
 
-def ladder(*gaps, origin="paper", truth=TRUTH):
-    """S22 wants these gaps to fall."""
-    runs = [
-        run(*pair, truth=truth) for pair in zip(("vanilla", "iw", "ldam_iw"), gaps, strict=True)
+def test_a_tie_where_there_is_no_gap_is_left_out():
+    found = verdict("S07", table_1())
+    assert (found.verdict, found.left_out, found.ties) == ("carries over", ["stereo-0.5"], [])
+    assert found.weakest.interval.value == pytest.approx(0.3 - 0.16 / 3, abs=0.01)
+
+
+def test_a_tie_in_one_setting_with_a_gap_does_not_overrule_the_mean():
+    assert verdict("S07", table_1(ldam_iw=(0.02, 0.15, 0.1, 0.1))).verdict == "carries over"
+
+
+def test_a_method_that_ties_is_named_and_does_not_overrule_the_others():
+    found = verdict("S07", table_1(ldam_iw=PLAIN))
+    assert (found.verdict, found.ties) == ("carries over in part", ["LDAM_iw and vanilla"])
+
+
+def test_if_all_tie_there_is_no_difference():
+    found = verdict("S07", table_1(ldam_iw=PLAIN, ldam_reg=PLAIN, ldam_adv=PLAIN))
+    assert found.verdict == "no difference that matters"
+
+
+def test_a_tie_supports_a_claim_that_none_is_better():
+    assert verdict("S01", table_1(adv=PLAIN, inlp=PLAIN)).verdict == "carries over"
+
+
+@pytest.mark.parametrize("id", ["S01", "S07"])
+def test_one_method_that_is_worse_on_average_refutes_a_claim(id):
+    found = verdict(id, table_1(ldam_adv=(0.02, 0.25, 0.4, 0.5)))
+    assert found.verdict == "does not carry over"
+    assert "LDAM_adv" in found.weakest.contrast.name
+    assert found.weakest.interval.high < 0
+
+
+def test_a_setting_where_the_opposite_is_shown_is_listed_beside_the_verdict():
+    found = verdict("S07", table_1(ldam_adv=(0.12, 0.25, 0.05, 0.05)))
+    assert (found.verdict, found.exceptions) == ("carries over", ["stereo-0.5", "stereo-0.6"])
+    assert "The opposite is shown at stereotyping 0.5, 0.6" in found.remarks
+
+
+def test_an_undecided_claim_has_an_estimate_and_an_interval():
+    found = verdict("S07", table_1(ldam_iw=PLAIN, columns={"rows": 200}))
+    [row] = claims_csv([found]).itertuples()
+    assert row.verdict == "undecided"
+    assert row.low < 0 < row.high
+    assert row.low < row.effect < row.high
+
+
+def test_repeats_that_disagree_leave_a_claim_open_however_many_rows_there_are():
+    barely = method("ldam_iw", [gap - 0.04 for gap in PLAIN], spread=0.15, rows=200_000)
+    assert verdict("S07", table_1(without=["ldam_iw"]), barely).verdict == "undecided"
+
+
+def test_equal_methods_are_seldom_told_apart():
+    def finding(seed):
+        options = {"settings": SKEW[1:], "rows": 300, "spread": 0.03, "seed": seed}
+        names = "vanilla", "iw", "ldam_iw"
+        return verdict("S19", *(method(name, [0.3, 0.3], **options) for name in names)).finding
+
+    assert sum(finding(seed) in ("true", "false") for seed in range(40)) <= 4
+
+
+def test_with_no_gap_anywhere_a_comparison_of_gaps_is_undecided():
+    none = dict.fromkeys(["vanilla", "ldam_iw", "ldam_reg", "ldam_adv"], [0.02] * 4)
+    found = verdict("S07", table_1(**none))
+    assert (found.verdict, found.remarks) == ("undecided", "The plain model has no gap to close.")
+
+
+@pytest.mark.parametrize(("cost", "expected"), [(0.015, "true"), (0.035, "false")])
+def test_a_claims_own_tolerance_is_its_bound(cost, expected):
+    costly = method("ldam_reg", FAIR, score=0.72 - cost)
+    assert verdict("S08", table_1(without=["ldam_reg"]), costly).finding == expected
+
+
+@pytest.mark.parametrize(("largest", "expected"), [(3, "open"), (100, "false")])
+def test_nothing_is_decided_against_a_grid_that_stops_short_of_the_papers(largest, expected):
+    worse = [gap + 0.06 for gap in PLAIN]
+    grid = [
+        method("ldam_adv", worse, config={"lam": lam}, dev=(0.72, gap))
+        for lam, gap in ((1, 0.4), (largest, 0.3))
     ]
-    return [setting("surgeon-nurse", runs, "surgeon_nurse", origin=origin, truth=truth)]
+    assert verdict("S07", table_1(without=["ldam_adv"]), *grid).finding == expected
 
 
-def test_without_runs_all_44_claims_are_listed_as_not_run():
-    entries = ledger("sample", [])
-    assert [each.id for each in entries] == [f"{p}{n:02}" for p in "SW" for n in range(1, 23)]
-    assert {each.verdict for each in entries} == {"not run"}
-
-
-@pytest.mark.parametrize(
-    ("profile", "origin", "verdicts"),
-    [
-        ("paper", "paper", ["holds", "fails", "undecided"]),
-        ("sample", "real", ["carries over", "does not carry over", "undecided"]),
-        ("paper", "stand-in", ["carries over", "does not carry over", "undecided"]),
-        ("demo", "generated", ["no verdict"] * 3),
-        ("mine", "generated", ["no verdict"] * 3),
-    ],
-)
-def test_a_verdict_needs_the_interval_on_one_side(profile, origin, verdicts):
-    planted = (0.5, 0.3, 0.1), (0.5, 0.1, 0.3), (0.5, 0.3, 0.28)
-    entries = [entry("S22", ladder(*gaps, origin=origin), profile) for gaps in planted]
-    assert [each.verdict for each in entries] == verdicts
-    assert "fairness of IW (0.700) > fairness of vanilla (0.500); margin +0.200 [+0." in (
-        entries[0].evidence
-    )
-
-
-def test_a_difference_that_does_not_matter_is_decided_apart():
-    found = entry("S22", ladder(0.5, 0.3, 0.29, truth=LARGE))
-    assert (found.verdict, found.decided) == ("no difference that matters", True)
-    assert found.states == {"true": 1, "no difference": 1}
-    assert entry("S22", ladder(0.5, 0.3, 0.26, truth=LARGE)).verdict == "holds"
-
-
-def test_an_undecided_claim_says_whether_rows_or_seeds_are_lacking():
-    assert "times the test rows, for 1 inequality" in entry("S22", ladder(0.5, 0.3, 0.28)).lacking
-    [runs] = ladder(0.5, 0.3, 0.1)
-    runs.seeds.append(1)
-    runs.runs.append(run("ldam_iw", 0.2, seed=1))
-    assert entry("S22", [runs]).lacking == "It needs more repeats or seeds, for 2 inequalities."
-
-
-@pytest.mark.parametrize(
-    ("plain", "treated", "truth", "verdict", "sentence"),
-    [
-        (0, 0, LARGE, "holds", "Shown in 3 of 4; at stereo-0.5 there is no gap to close."),
-        (0, 0.2, LARGE, "fails", "Shown in 3 of 4; shown false at stereo-0.5."),
-        # Too few rows to show that there is no gap.
-        (0, 0, truth_of(np.full((2, 2), 60)), "undecided", "Shown in 3 of 4; open at stereo-0.5."),
-    ],
-)
-def test_a_claim_is_reported_by_setting(plain, treated, truth, verdict, sentence):
-    def at(name, before, after):
-        runs = [run(f"ldam_{kind}", after, truth=truth) for kind in ("iw", "reg", "adv")]
-        return setting(name, [run("vanilla", before, truth=truth), *runs], truth=truth)
-
-    found = entry("S07", [at(STEREO[0], plain, treated), *(at(n, 0.58, 0.1) for n in STEREO[1:])])
-    assert (found.verdict, found.by_setting) == (verdict, sentence)
-
-
-@pytest.mark.parametrize(
-    ("gaps", "scale", "gain", "verdict"),
-    [
-        ((0.5, 0.1, 0.3), 10, 0.02, "undecided"),
-        ((0.5, 0.1, 0.3), 30, 0.02, "fails"),  # the paper went no further
-        ((0.5, 0.1, 0.3), 10, 0.004, "fails"),
-        ((0.5, 0.3, 0.1), 10, 0.02, "holds"),  # it wins although it was starved
-    ],
-)
-def test_no_verdict_goes_against_a_method_whose_grid_stopped_short(gaps, scale, gain, verdict):
-    [runs] = ladder(*gaps)
-    runs.runs[-1].config["scale"] = scale
-    runs.choices["figure"]["ldam_iw"] = Choice({"scale": scale}, edges={"scale": gain})
-    found = entry("S22", [runs])
-    assert found.verdict == verdict
-    assert ("a wider grid for LDAM_iw" in found.lacking) == (verdict == "undecided")
-
-
-def test_inlp_is_tested_with_the_papers_number_of_directions():
-    def sets(*directions):
-        inlp = [
-            replace(run("inlp_finetuned", 0.1, recall), config={"directions": count})
-            for count, recall in directions
-        ]
-        return [trained([run("finetuned", 0.3), *inlp], name) for name in STEREO[2:]]
-
-    assert entry("W05", sets((115, 0.6), (200, 0.55), (5, 0.7))).verdict == "holds"
-    assert entry("W05", sets((115, 0.7), (200, 0.7))).verdict == "fails"
-    assert "the paper's 115 directions" in entry("W05", sets((40, 0.7))).lacking
-
-
-def test_a_missing_method_is_named():
-    found = entry("S21", ladder(0.5, 0.3, 0.1))
-    assert found.verdict == "not run"
-    assert found.evidence == "There are no runs of FOCAL at surgeon-nurse."
-
-
-def test_a_collapsed_run_wins_nothing_and_a_single_seed_is_disclosed():
-    sets = ladder(0.5, 0.3, 0.1)
-    sets[0].runs[-1] = replace(sets[0].runs[-1], status="collapsed")
-    evidence = entry("S22", sets).evidence
-    assert "LDAM_iw collapsed at surgeon-nurse" in evidence
-    assert "one seed" in evidence
-    assert entry("S22", sets).verdict == "undecided"
-
-
-def test_claims_across_settings():
-    def sets(names, *methods):
-        return [
-            setting(
-                name,
-                [run(method, gaps[index]) for method, gaps in methods],
-            )
-            for index, name in enumerate(names)
-        ]
-
-    steady, moving = (0.1, 0.1, 0.1), (0.1, 0.3, 0.6)
-    assert (
-        entry("S12", sets(IMBALANCE, ("ldam_reg", steady), ("ldam_iw", moving))).verdict == "holds"
-    )
-    assert (
-        entry("S12", sets(IMBALANCE, ("ldam_reg", moving), ("ldam_iw", steady))).verdict == "fails"
-    )
-    rivals = ("ldam_adv", (0.4,) * 3), ("inlp", (0.45,) * 3)
-    for gaps, verdicts in (
-        ((0.05, 0.2, 0.3), ("holds", "holds")),
-        ((0.48, 0.2, 0.05), ("fails", "fails")),
-    ):
-        frontiers = sets(SKEW, ("ldam_reg", gaps), *rivals)
-        assert (entry("S15", frontiers).verdict, entry("S16", frontiers).verdict) == verdicts
-
-
-def test_rim_is_undecided_where_there_may_be_no_gap_to_reduce():
-    def sets(plain):
-        runs = [
-            run("finetuned", plain),
-            run("inlp_finetuned", plain),
-            run("perturb_word", plain / 4),
-        ]
-        return [trained(runs, name) for name in STEREO]
-
-    assert entry("W12", sets(0.4)).verdict == "holds"
-    assert entry("W12", sets(0.02)).verdict == "undecided"
-
-
-@pytest.mark.parametrize(("sign", "verdict"), [(1, "holds"), (-1, "fails")])
-def test_claims_about_the_ablations(sign, verdict):
-    def sweep(method, gap, recall=0.7):
-        return [run(method, gap, recall, epsilon=epsilon) for epsilon in (0.1, 1.65)]
-
-    full, ablated = sweep("perturb_word", 0.25), (0.25 + sign * 0.15, 0.7 - sign * 0.05)
-    plain = [run("finetuned", 0.56), run("finetuned_frozen", 0.56)]
-    sets = [
-        trained([*plain, *full, *sweep("perturb_word_frozen", *ablated)], "stereo-0.6"),
-        trained([*plain, *full, *sweep("perturb_word_static", *ablated)]),
-    ]
-    assert {entry(claim, sets).verdict for claim in ("W14", "W15", "W16")} == {verdict}
-
-
-def test_the_frozen_arm_is_measured_from_the_frozen_baseline():
-    runs = [run("finetuned", 0.3, 0.75), run("finetuned_frozen", 0.56, 0.62)]
-    runs += [run("perturb_word", 0.2, 0.68, epsilon=1.65)]
-    runs += [run("perturb_word_frozen", 0.3, 0.62, epsilon=1.65)]
-    sets = [trained(runs, "stereo-0.6")]
-    assert [entry(claim, sets).verdict for claim in ("W14", "W15")] == ["fails"] * 2
-
-
-def sizes_of_epsilon(shares, scores):
-    runs = [
-        run("perturb_word", *pair, epsilon=share, truth=LARGE)
-        for share, pair in zip(shares, scores, strict=True)
-    ]
-    return trained([run("finetuned", 0.5, truth=LARGE), *runs], truth=LARGE)
-
-
-@pytest.mark.parametrize(
-    ("scores", "verdict"),
-    [
-        ([(0.35, 0.7), (0.1, 0.7), (0.1, 0.75), (0.1, 0.6)], "holds"),
-        ([(0.05, 0.7), (0.3, 0.7), (0.3, 0.7), (0.2, 0.8)], "fails"),
-    ],
-)
-def test_claims_about_the_size_of_epsilon(scores, verdict):
-    sets = [sizes_of_epsilon((0.025, 0.175, 0.5, 1.65), scores)]
-    assert {entry(claim, sets).verdict for claim in ("W17", "W18", "W22")} == {verdict}
-
-
-def test_a_part_of_the_range_of_epsilon_shows_neither_flatness_nor_its_end():
-    sets = [sizes_of_epsilon((0.025, 0.3, 0.5), [(0.35, 0.7), (0.1, 0.7), (0.1, 0.6)])]
-    assert {entry(claim, sets).verdict for claim in ("W17", "W18")} == {"undecided"}
-
-
-def test_a_sweep_with_one_seed_is_as_uncertain_as_the_settings_other_seeds():
-    runs = sizes_of_epsilon((0.175, 1.65), [(0.1, 0.7)] * 2)
-    assert entry("W17", [runs]).verdict == "holds"
-    runs.seeds.extend([1, 2])
-    runs.runs.extend(run("finetuned", 0.5 - s / 20, seed=s, truth=LARGE) for s in (1, 2))
-    assert entry("W17", [runs]).verdict == "undecided"
-
-
-@pytest.mark.parametrize(
-    ("left", "verdict"), [(600, "holds"), (900, "fails"), (799, "no difference that matters")]
-)
-def test_the_probe_claim(left, verdict):
-    runs = [
-        replace(run(method, 0.1), arrays={"probe_hits_linear": np.arange(1000) < hits})
-        for method, hits in (("finetuned", 800), ("perturb_word", left))
-    ]
-    assert entry("W19", [trained(runs)]).verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("swings", "verdict"),
-    [((0.05, 0.06, 0.05), "holds"), ((0, 0, 0), "fails"), ((0, 0.1, 0), "undecided")],
-)
-def test_the_steadiness_claim(swings, verdict):
-    runs = [
-        run(method, 0.1, seed=seed, history=[0.7, 0.7 - swing] * 3)
-        for seed, adversarial in enumerate(swings)
-        for method, swing in (("adv", adversarial), ("perturb_sentence", 0.01))
-    ]
-    assert entry("W20", [setting("stereo-0.8", runs, "tweets_text")]).verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("gaps", "seeds", "verdict"),
-    [
-        ((0.3, 0.1, 0.1, 0.2), 3, "holds"),
-        ((0.3, 0.3, 0.1), 3, "fails"),
-        ((0.3, 0.1), 3, "undecided"),  # two epochs cannot show what a third would bring
-        ((0.3, 0.3, 0.1), 1, "undecided"),
-    ],
-)
-def test_the_convergence_claim(gaps, seeds, verdict):
-    history = [{"epoch": n, "macro_f1": 0.7, "gap_rms": gap} for n, gap in enumerate(gaps, 1)]
-    runs = [run("perturb_word", 0.1, epsilon=1, seed=s, history=history) for s in range(seeds)]
-    assert entry("W21", [trained(runs)]).verdict == verdict
-
-
-def test_published_cells_allow_for_the_noise_of_both_runs():
-    def fairness(gap, last=0.1, **options):
-        runs = [run("vanilla", gap, 0.72, truth=LARGE)]
-        runs[0].predictions["test_last"] = run("", last, 0.72, truth=LARGE).predictions["test"]
-        cells = compare_published(
-            results_by_setting([setting("stereo-0.8", runs, truth=LARGE)]), **options
-        )
-        assert [(cell.metric, cell.published) for cell in cells] == [
-            ("macro_f1", 0.72),
-            ("fairness", 0.61),
-        ]
-        assert cells[0].agrees
-        return cells[1]
-
-    near = fairness(0.408)
-    assert near.ours.high < near.published - 0.005
-    assert near.agrees
-    assert not fairness(0.43).agrees
-    assert fairness(0.43, last=0.39, as_published=True).agrees
-
-
-def test_a_claim_across_settings_with_different_test_rows_says_so():
-    methods = ("vanilla", "ldam_iw", "ldam_reg", "ldam_adv")
-    sets = [
-        setting(name, [run(method, 0.1, truth=truth) for method in methods], truth=truth)
-        for name, truth in (("stereo-0.5", TRUTH), ("stereo-0.8", LARGE))
-    ]
-    found = entry("S02", sets)
+def test_a_collapsed_run_wins_no_comparison_of_gaps():
+    collapsed = method("ldam_adv", [0] * 4, score=0.5, status="collapsed")
+    found = verdict("S07", table_1(without=["ldam_adv"]), collapsed)
     assert found.verdict == "undecided"
-    assert "share their test rows" in found.lacking
+    assert "collapsed" in found.remarks
+
+
+def test_a_claim_is_never_judged_on_a_part_of_its_settings():
+    found = verdict("S07", [run for run in table_1() if run["setting"] != "stereo-0.7"])
+    assert (found.verdict, found.remarks) == ("not run", "There are no runs at stereotyping 0.7.")
+
+
+@pytest.mark.parametrize(
+    ("origin", "word"),
+    [("paper", "holds"), ("stand-in", "carries over"), ("generated", "no verdict")],
+)
+def test_only_the_papers_data_can_say_that_a_claim_holds(origin, word):
+    assert verdict("S07", table_1(columns={"origin": origin})).verdict == word
+
+
+@pytest.mark.parametrize(
+    ("regularised", "expected"),
+    [((0.2, 0.2, 0.2), "true"), ((0.05, 0.35, 0.2), "false"), ((0.3, 0.2, 0.25), "tie")],
+)
+def test_ranges_are_compared_whichever_settings_are_their_ends(regularised, expected):
+    weighted = method("ldam_iw", (0.1, 0.2, 0.15), IMBALANCE)
+    assert verdict("S12", weighted, method("ldam_reg", regularised, IMBALANCE)).finding == expected
+
+
+def test_a_conclusion_is_no_stronger_than_its_claims():
+    true, false = (verdict("S07", table_1(ldam_iw=gaps)) for gaps in (FAIR, [0.5] * 4))
+    undecided = verdict("S07", table_1(ldam_iw=PLAIN, columns={"rows": 200}))
+    assert conclusion_verdict([true, true]) == "carries over"
+    assert conclusion_verdict([true, false]) == "carries over in part"
+    assert conclusion_verdict([true, undecided]) == "undecided"
+    assert conclusion_verdict([false, undecided]) == "does not carry over"
+
+
+def test_the_papers_own_tables_break_three_claims():
+    broken = {id: places for id in CLAIMS if (places := contradicted_by_paper(CLAIMS[id]))}
+    assert broken == {
+        "S01": ["stereo-0.5"],
+        "S14": ["imbalance-0.7", "imbalance-0.8"],
+        "W08": ["professions"],
+    }
+
+
+def test_records_that_match_the_printed_tables_give_their_effects_and_verdicts():
+    keys = [key for key in published_tables() if key != "wang2021.table5"]
+    records = as_printed(*keys, rows=20_000_000, origin="paper")
+    verdicts = judge_claims(Benchmark(records))
+    judged = {id: found for id, found in verdicts.items() if CLAIMS[id].exhibit.table}
+    assert (len(verdicts), len(judged)) == (44, 27)
+    for found in judged.values():
+        # Three printed RIMs do not follow from Table 1, and Table 2's lower scores move a mean.
+        for outcome in found.outcomes:
+            assert outcome.interval.value == pytest.approx(found.published(outcome), abs=0.008)
+    assert judged["S01"].exceptions == ["stereo-0.5"]
+    assert {id: found.verdict for id, found in judged.items() if found.verdict != "holds"} == {
+        "S14": "fails",  # LDAM_reg costs 0.027
+        "W06": "holds in part",  # INLP's gap is only 0.005 wider
+        "W08": "holds in part",  # plain training is 0.006 more accurate
+    }
+
+
+def token_runs(name, score, gap, setting="stereo-0.8", share=None, **details):
+    config = {"epsilon": share or 0, "relative": True}
+    details["epsilon_share"] = share or 0
+    columns = {"dataset": "tweets_text", "finetuned": True, "config": config, "details": details}
+    return runs(setting, name, score, gap, **columns)
+
+
+def sweep(name, scores, setting="stereo-0.8"):
+    pairs = zip((0.025, 0.175, 0.5, 1.65), scores, strict=True)
+    return [
+        run for share, pair in pairs for run in token_runs(name, *pair, setting, share, floor=0)
+    ]
+
+
+AS_CLAIMED = [(0.72, 0.3), (0.72, 0.1), (0.75, 0.09), (0.68, 0.1)]
+OTHERWISE = [(0.76, 0.02), (0.70, 0.2), (0.70, 0.3), (0.74, 0.4)]
+
+
+@pytest.mark.parametrize("id", ["W16", "W17", "W18", "W22"])
+@pytest.mark.parametrize(("scores", "expected"), [(AS_CLAIMED, "true"), (OTHERWISE, "false")])
+def test_claims_about_a_sweep_of_epsilon(id, scores, expected):
+    static = sweep("perturb_word_static", [(0.72, 0.35), *[(0.72, 0.14)] * 3])
+    plain = token_runs("finetuned", 0.7, 0.4)
+    assert verdict(id, plain, static, sweep("perturb_word", scores)).finding == expected
+
+
+@pytest.mark.parametrize("id", ["W14", "W15"])
+@pytest.mark.parametrize(("frozen", "expected"), [((0.55, 0.15), "true"), ((0.65, 0.0), "false")])
+def test_each_encoder_is_measured_from_its_own_baseline(id, frozen, expected):
+    at = "stereo-0.6"
+    plain = token_runs("finetuned", 0.75, 0.2, at) + token_runs("finetuned_frozen", 0.65, 0.2, at)
+    arms = (
+        sweep("perturb_word", [(0.72, 0.08)] * 4, at),
+        sweep("perturb_word_frozen", [frozen] * 4, at),
+    )
+    assert verdict(id, plain, *arms).finding == expected
+
+
+@pytest.mark.parametrize(("hits", "expected"), [(60, "true"), (95, "false")])
+def test_the_probe_is_compared_before_and_after(hits, expected):
+    before, after = (
+        token_runs(name, 0.7, 0.2, probe_hits={"linear": [right] * 20, "rows": [100] * 20})
+        for name, right in (("finetuned", 80), ("perturb_word", hits))
+    )
+    assert verdict("W19", before, after).finding == expected
+
+
+@pytest.mark.parametrize(("adversarial", "expected"), [(0.05, "true"), (0.001, "false")])
+def test_steadiness_is_the_move_between_late_epochs(adversarial, expected):
+    both = (
+        runs("stereo-0.8", name, 0.7, 0.1, dataset="tweets_text", details={"history": history})
+        for name, move in (("adv", adversarial), ("perturb_sentence", 0.01))
+        for history in [[0.1, 0.9, 0.7, 0.7 + move]]
+    )
+    assert verdict("W20", *both).finding == expected
+
+
+@pytest.mark.parametrize(
+    ("gaps", "expected"),
+    [((0.2, 0.1, 0.095, 0.2), "true"), ((0.2, 0.2, 0.2, 0.1), "false"), ((0.2, 0.1), "not run")],
+)
+def test_convergence_needs_later_epochs_that_gain_nothing(gaps, expected):
+    history = [
+        {"epoch": epoch, "macro_f1": 0.7, "gap_rms": gap} for epoch, gap in enumerate(gaps, start=1)
+    ]
+    assert verdict("W21", token_runs("perturb_word", 0.7, 0.1, history=history)).finding == expected
+
+
+@pytest.mark.parametrize(
+    ("gaps", "expected"),
+    [((0.05, 0.1, 0.18), ("true", "true")), ((0.4, 0.3, 0.15), ("false", "false"))],
+)
+def test_claims_about_the_area_under_a_frontier(gaps, expected):
+    rivals = method("ldam_adv", [0.2] * 3, SKEW) + method("inlp", [0.3] * 3, SKEW)
+    found = (verdict(id, rivals, method("ldam_reg", gaps, SKEW)).finding for id in ("S15", "S16"))
+    assert tuple(found) == expected

@@ -1,14 +1,15 @@
-"""The ranges that the papers searched, and whether one of our searches stopped short of them."""
+"""The ranges that the papers searched, and whether one of our grids stopped short of them."""
 
 import math
 
-from fairpipe.evaluation.records import Run
+import pandas as pd
+
 from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.results import Result
 
-_PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as Wang et al. give it
-PLATEAU = (0.7, 6.6)  # of their ε: beyond it, their own gain falls again
+PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
 SMALLEST_EPSILON = 0.1
+_PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as they give it
 
 Ranges = dict[str, tuple[float, float]]
 _RANGES: Ranges = {
@@ -26,24 +27,20 @@ _RANGES_BY_SETTING: dict[str, Ranges] = {
 }
 
 
-def paper_epsilon(result: Result, run: Run | None = None) -> float:
-    """The ε of a run, by default the first, on the paper's scale.
-
-    Another encoder's carries over as a share of its embedding norm.
-    """
-    run = run or result.runs[0]
+def paper_epsilon(run: pd.Series) -> float:
+    """A run's ε on the paper's scale. Another encoder's carries over as a share of its norm."""
     epsilon: float = run.config["epsilon"]
     share: float = run.details.get("epsilon_share", epsilon)
-    as_in_paper = result.setting.source.origin == "paper" and not math.isclose(epsilon, share)
+    as_in_paper = run.origin == "paper" and not math.isclose(epsilon, share)
     return round(epsilon if as_in_paper else share * _PAPER_NORM, 6)
 
 
-def short_of_the_paper(result: Result) -> bool:
+def stops_short_of_the_paper(result: Result) -> bool:
     """Whether a range ended before the paper's, with dev still gaining."""
     ranges = _RANGES | _RANGES_BY_SETTING.get(result.setting.name, {})
-    for name, end in result.grid_edges.items():
-        run = next(run for run in result.runs if run.config[name] == end)
-        lowest, highest = ranges.get(name, (0, 0))
-        if lowest < (paper_epsilon(result, run) if name == "epsilon" else end) < highest:
+    for key, end in result.grid_edges.items():
+        run = result.runs[[config[key] == end for config in result.runs.config]].iloc[0]
+        lowest, highest = ranges.get(key, (0, 0))
+        if lowest < (paper_epsilon(run) if key == "epsilon" else end) < highest:
             return True
     return False

@@ -1,144 +1,168 @@
-"""The ledger: a verdict on each of the papers' claims, with the numbers behind it."""
+"""A verdict on each claim and each main conclusion, with the numbers behind it."""
 
-from collections import Counter
+import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cache, cached_property
+from statistics import fmean
 from typing import Literal
 
-from fairpipe.evaluation.estimates import DifferentRows
 from fairpipe.reporting.claims import subramanian, wang
-from fairpipe.reporting.claims.checks import Check, NotRun, Untestable
-from fairpipe.reporting.claims.outcomes import (
-    Outcome,
-    State,
-    by_setting,
-    joint_state,
-    judge,
-    lacking,
-)
-from fairpipe.reporting.claims.score_sources import Claim, MeasuredScores, PublishedScores
-from fairpipe.reporting.labels import listed, method_label
-from fairpipe.reporting.published import published_tables
-from fairpipe.reporting.results import SettingResults
+from fairpipe.reporting.claims.contrasts import Contrast, Outcome, judge
+from fairpipe.reporting.claims.sources import Claim, NotRun, PrintedScores
+from fairpipe.reporting.labels import listed, places_label
+from fairpipe.reporting.results import Benchmark
 
-Verdict = Literal[
-    "holds",
-    "fails",
-    "carries over",
-    "does not carry over",
-    "no difference that matters",
-    "undecided",
-    "no verdict",
-    "not run",
-]
+PAPERS = (subramanian.PAPER, wang.PAPER)
 
-CLAIMS = [*subramanian.CLAIMS, *wang.CLAIMS]
-_QUOTED_CHECKS = 2
+Finding = Literal["true", "partly true", "false", "tie", "open", "not run"]
+
+_ON_THE_PAPERS_DATA = {"true": "holds", "partly true": "holds in part", "false": "fails"}
+_ON_OTHER_DATA = {
+    "true": "carries over",
+    "partly true": "carries over in part",
+    "false": "does not carry over",
+}
+_ON_ANY_DATA = {"tie": "no difference that matters", "open": "undecided"}
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class ClaimVerdict:
-    id: str
-    source: str  # the paper, and its table or figure
-    claim: str
-    contradicted_by_paper: bool  # its own table breaks the claim
-    verdict: Verdict
-    by_setting: str = ""  # one sentence on where it is shown
-    lacking: str = ""  # one sentence, if the runs do not decide it
-    numbers: str = ""  # the inequality that matters most, and caveats
-    states: Counter[State] = field(default_factory=Counter)  # of its inequalities
-    checks: tuple[str, ...] = ()  # every inequality, with its margin and interval
+    claim: Claim
+    outcomes: Sequence[Outcome]  # none if it was not run
+    missing: str = ""
+
+    @cached_property
+    def finding(self) -> Finding:
+        states = {
+            "true" if outcome.state == "tie" and outcome.contrast.tie_supports else outcome.state
+            for outcome in self.outcomes
+        }
+        for state in "false", "open":
+            if state in states:
+                return state
+        if states == {"true", "tie"}:
+            return "partly true"
+        return states.pop() if states else "not run"
 
     @property
-    def paper(self) -> str:
-        return self.source.partition(",")[0]
+    def origins(self) -> set[str]:
+        terms = [term for outcome in self.outcomes for term in outcome.contrast.terms]
+        return {result.first.origin for term in terms for result in [*term.favoured, *term.opposed]}
 
     @property
-    def decided(self) -> bool:
+    def verdict(self) -> str:
+        return _in_words(self.finding, self.origins)
+
+    @property
+    def is_decided(self) -> bool:
         return self.verdict not in ("undecided", "no verdict", "not run")
 
     @property
-    def evidence(self) -> str:
-        return " ".join(filter(None, [self.by_setting, self.lacking, self.numbers]))
+    def weakest(self) -> Outcome:
+        """The contrast that decides the verdict, or comes nearest to changing it."""
+
+        def strength(outcome: Outcome) -> tuple[int, float]:
+            place = ("false", "open", "tie", "true").index(outcome.state)
+            return place, outcome.interval.value - outcome.contrast.threshold
+
+        return min(self.outcomes, key=strength)
+
+    @property
+    def exceptions(self) -> list[str]:
+        """The single settings in which the opposite is shown."""
+        return list(dict.fromkeys(place for each in self.outcomes for place in each.exceptions))
+
+    @property
+    def ties(self) -> list[str]:
+        tied = (outcome.contrast.tied for outcome in self.outcomes if outcome.state == "tie")
+        return list(filter(None, tied))
+
+    @property
+    def left_out(self) -> list[str]:
+        """The settings with no gap to close."""
+        contrasts = [outcome.contrast for outcome in self.outcomes]
+        places = (term.place for each in contrasts for term in each.terms if term.has_no_gap)
+        return list(dict.fromkeys(places))
+
+    @property
+    def remarks(self) -> str:
+        """What a reader needs beside the verdict and its weakest contrast."""
+        if not self.outcomes:
+            return self.missing
+        opposite = [
+            f"{places_label(outcome.exceptions)} ({outcome.contrast.name})"
+            for outcome in self.outcomes
+            if outcome.exceptions and len(outcome.contrast.terms) > 1
+        ]
+        broken = contradicted_by_paper(self.claim)
+        sentences = [
+            *dict.fromkeys(outcome.obstacle for outcome in self.outcomes),
+            f"Tied: {'; '.join(self.ties)}." if self.ties else "",
+            f"The opposite is shown at {listed(opposite)}." if opposite else "",
+            f"The paper's own table breaks it at {places_label(broken)}." if broken else "",
+            self.claim.caveat,
+        ]
+        return " ".join(filter(None, sentences))
+
+    def published(self, outcome: Outcome) -> float:
+        """The same contrast in the paper's table, over the same settings. NaN for a figure."""
+        if not (printed := printed_contrasts(self.claim)):
+            return math.nan
+        place = next(index for index, each in enumerate(self.outcomes) if each is outcome)
+        counted = {term.place for term in outcome.contrast.counted_terms}
+        return fmean(term.effect.value for term in printed[place].terms if term.place in counted)
 
 
-def ledger(profile: str, settings: Sequence[SettingResults]) -> list[ClaimVerdict]:
-    """A claim is upheld if every margin's interval is above zero, and refuted if one is below.
-
-    Only the `paper` profile, on the papers' data, can say that a claim holds or fails.
-    """
-    return [_claim_verdict(claim, profile, settings) for claim in CLAIMS]
-
-
-def contradicted_by_paper(claim: Claim) -> bool:
-    if claim.exhibit.table is None:
-        return False
-    checks = claim.checks(PublishedScores(published_tables()[claim.exhibit.table]))
-    return any(check.value < -_ROUNDING for check in checks)
+def conclusion_verdict(claims: Sequence[ClaimVerdict]) -> str:
+    """A main conclusion is upheld only if all the claims behind it are."""
+    findings = {claim.finding for claim in claims}
+    finding: Finding
+    if len(findings) == 1:
+        [finding] = findings
+    elif findings & {"open", "not run"}:
+        finding = "false" if "false" in findings else "open"
+    else:
+        finding = "partly true" if findings & {"true", "partly true"} else "false"
+    return _in_words(finding, {origin for claim in claims for origin in claim.origins})
 
 
-def _claim_verdict(claim: Claim, profile: str, settings: Sequence[SettingResults]) -> ClaimVerdict:
-    contradicted = contradicted_by_paper(claim)
-    blank = ClaimVerdict(claim.id, claim.exhibit.title, claim.text, contradicted, "not run")
-    ours = MeasuredScores(settings, claim.exhibit.tweets, claim.exhibit.rule)
+def judge_claims(benchmark: Benchmark) -> dict[str, ClaimVerdict]:
+    """By id."""
+    return {claim.id: judge_claim(claim, benchmark) for paper in PAPERS for claim in paper.claims}
+
+
+@cache
+def printed_contrasts(claim: Claim) -> list[Contrast]:
+    table = claim.exhibit.table
+    return list(claim.contrasts(PrintedScores(table))) if table else []
+
+
+def contradicted_by_paper(claim: Claim) -> list[str]:
+    """The settings in which the paper's own numbers break the claim."""
+    places = (
+        term.place
+        for contrast in printed_contrasts(claim)
+        for term in contrast.terms
+        if term.effect.value < contrast.bound - _ROUNDING
+    )
+    return sorted(set(places))
+
+
+def judge_claim(claim: Claim, benchmark: Benchmark) -> ClaimVerdict:
     try:
-        checks = list(claim.checks(ours))
+        contrasts = list(claim.contrasts(claim.exhibit.scores(benchmark)))
     except NotRun as missing:
-        return replace(blank, lacking=str(missing))
-    except (Untestable, DifferentRows) as reason:
-        unpaired = "It needs its settings to share their test rows."
-        text = unpaired if isinstance(reason, DifferentRows) else str(reason)
-        return replace(blank, verdict=_verdict("open", profile, ours.origins), lacking=text)
-
-    outcomes = [judge(check, len(checks)) for check in checks]
-    state = joint_state(outcomes)
-    return replace(
-        blank,
-        verdict=_verdict(state, profile, ours.origins),
-        by_setting=by_setting(outcomes),
-        lacking=lacking(outcomes) if state in ("open", "no gap") else "",
-        numbers=" ".join(
-            filter(None, [_numbers(outcomes, state), claim.caveat, *_caveats(checks)])
-        ),
-        states=Counter(outcome.state for outcome in outcomes),
-        checks=tuple(map(str, outcomes)),
-    )
+        return ClaimVerdict(claim, [], str(missing))
+    return ClaimVerdict(claim, [judge(contrast, len(contrasts)) for contrast in contrasts])
 
 
-def _verdict(state: State, profile: str, origins: Collection[str]) -> Verdict:
-    if profile == "demo" or "generated" in origins:
+def _in_words(finding: Finding, origins: Collection[str]) -> str:
+    """Only the papers' own data can say that a claim holds or fails."""
+    if finding == "not run":
+        return finding
+    if "generated" in origins:
         return "no verdict"
-    if state in ("open", "no gap"):
-        return "undecided"
-    if state == "no difference":
-        return "no difference that matters"
-    if profile == "paper" and "stand-in" not in origins:
-        return "holds" if state == "true" else "fails"
-    return "carries over" if state == "true" else "does not carry over"
-
-
-def _numbers(outcomes: Sequence[Outcome], state: State) -> str:
-    if len(outcomes) <= _QUOTED_CHECKS:
-        return " ".join(f"{outcome}." for outcome in outcomes)
-    weakest = min(
-        (outcome for outcome in outcomes if outcome.state == state),
-        key=lambda outcome: outcome.margin.high if state == "false" else outcome.margin.low,
-    )
-    return f"The weakest of {len(outcomes)} inequalities, {weakest}."
-
-
-def _caveats(checks: Sequence[Check]) -> list[str]:
-    results = {result for check in checks for result in check.winners + check.losers}
-    caveats = []
-    if any(len(result.runs) == 1 for result in results):
-        caveats.append("Some scores are from one seed.")
-    failures = {
-        f"{method_label(run.method)} {run.status} at {result.setting.name}"
-        for result in results
-        for run in result.runs
-        if run.status != "ok"
-    }
-    if failures:
-        caveats.append(f"It includes runs where {listed(sorted(failures))}.")
-    return caveats
+    words = _ON_THE_PAPERS_DATA if set(origins) == {"paper"} else _ON_OTHER_DATA
+    return (words | _ON_ANY_DATA)[finding]

@@ -1,202 +1,190 @@
-"""Checks of Wang et al.'s figures and text, which read single runs: sweeps, histories, probes."""
+"""The contrasts of Wang et al.'s figures and text, which read sweeps, histories and probes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
-from fairpipe.evaluation.comparisons import Scored
-from fairpipe.evaluation.estimates import Estimate
-from fairpipe.evaluation.metrics import dto
-from fairpipe.evaluation.records import Run
-from fairpipe.reporting.claims.checks import (
-    Checks,
-    NotRun,
-    Quantity,
-    Untestable,
-    below,
-    difference,
-    exceeds,
-    outscores,
-)
+from fairpipe.evaluation.estimate import Estimate
+from fairpipe.evaluation.scores import accuracy_estimate
+from fairpipe.reporting.claims.contrasts import Contrast
 from fairpipe.reporting.claims.ranges import PLATEAU, SMALLEST_EPSILON, paper_epsilon
-from fairpipe.reporting.claims.score_sources import MeasuredScores
-from fairpipe.reporting.labels import HEADLINE_SETTING, listed, method_label
+from fairpipe.reporting.claims.sources import NotRun, RecordedScores, Score, change, lead
+from fairpipe.reporting.labels import HEADLINE_SETTING
 from fairpipe.reporting.results import GAP, Result
+from fairpipe.reporting.selection import CUT
+
+FROZEN_SETTING = "stereo-0.6"  # where the paper compares a frozen encoder with one that trains
 
 _WORD = "perturb_word"
-_FROZEN_SETTING = "stereo-0.6"
 _NEAR = 4 / 3  # an ε within this factor of one of the paper's stands for it
 _FLAT = 0.05
 _BEST_SHARES = (1 / 3, 2 / 3)
 _QUICK_EPOCHS, _LATE_GAIN = 2, 0.01
 
 
-def trained_encoder_debiases_more(ours: MeasuredScores) -> Checks:
-    for pair in _at_equal_epsilon(ours, "perturb_word_frozen", _FROZEN_SETTING):
-        trained, frozen = _falls(ours, GAP, pair)
-        yield exceeds(_epsilon(pair[0]), trained, frozen)
+def trained_encoder_debiases_more(scores: RecordedScores) -> Iterator[Contrast]:
+    terms = []
+    for pair in _at_equal_epsilon(scores, "perturb_word_frozen", FROZEN_SETTING):
+        trained, frozen = _falls(scores, GAP, pair)
+        terms.append(change(_epsilon(pair[0]), trained - frozen))
+    yield Contrast("Gap removed: trained minus frozen encoder", GAP, terms)
 
 
-def trained_encoder_stays_accurate(ours: MeasuredScores) -> Checks:
-    pair = _at_equal_epsilon(ours, "perturb_word_frozen", _FROZEN_SETTING)[-1]
-    if paper_epsilon(pair[0]) < PLATEAU[1] / _NEAR:
-        raise Untestable("It needs both encoders at an ε as large as the paper's largest.")
-    trained, frozen = _falls(ours, "accuracy", pair)
-    yield exceeds(_epsilon(pair[0]), frozen, trained)
+def trained_encoder_stays_accurate(scores: RecordedScores) -> Iterator[Contrast]:
+    pair = _at_equal_epsilon(scores, "perturb_word_frozen", FROZEN_SETTING)[-1]
+    if paper_epsilon(pair[0].first) < PLATEAU[1] / _NEAR:
+        raise NotRun("The two encoders share no ε as large as the paper's largest.")
+    trained, frozen = _falls(scores, "accuracy", pair)
+    term = change(_epsilon(pair[0]), frozen - trained)
+    yield Contrast("Accuracy lost: frozen minus trained encoder", "accuracy", [term])
 
 
-def updated_head_debiases_more(ours: MeasuredScores) -> Checks:
-    for pair in _at_equal_epsilon(ours, "perturb_word_static", HEADLINE_SETTING):
-        updated, static = (ours.of(result, GAP) for result in pair)
-        yield outscores(_epsilon(pair[0]), static, updated)
-        yield outscores(_epsilon(pair[0]), ours.score(GAP, "finetuned", HEADLINE_SETTING), static)
+def updated_head_debiases_more(scores: RecordedScores) -> Iterator[Contrast]:
+    plain = scores.score(GAP, "finetuned", HEADLINE_SETTING)
+    over_plain, over_static = [], []
+    for pair in _at_equal_epsilon(scores, "perturb_word_static", HEADLINE_SETTING):
+        updated, static = (Score.of(result, GAP) for result in pair)
+        over_plain.append(lead(_epsilon(pair[0]), GAP, static, plain))
+        over_static.append(lead(_epsilon(pair[0]), GAP, updated, static))
+    name = "Gap: fine-tuned minus static head"
+    yield Contrast(name, GAP, over_plain, tied="the static head and plain training")
+    yield Contrast("Gap: static minus learning head", GAP, over_static, tied="the two heads")
 
 
-def reduction_is_flat(ours: MeasuredScores) -> Checks:
+def reduction_is_flat(scores: RecordedScores) -> Iterator[Contrast]:
     """The baseline's gap cancels, so this compares the gaps left at each two values of ε."""
-    inside = [each for each in _sweep(ours) if PLATEAU[0] <= paper_epsilon(each) <= PLATEAU[1]]
+    sizes = {result: paper_epsilon(result.first) for result in _sweep(scores)}
+    inside = [result for result, size in sizes.items() if PLATEAU[0] <= size <= PLATEAU[1]]
     if len(inside) < 2:
-        raise Untestable("It needs two values of ε in the paper's range.")
-    first, last = paper_epsilon(inside[0]), paper_epsilon(inside[-1])
-    spanned = first <= PLATEAU[0] * _NEAR and last >= PLATEAU[1] / _NEAR
-    for pair in permutations(inside, 2):
-        name = "gap at {} less that at {}".format(*map(_epsilon, pair))
-        change = difference(name, *(ours.of(result, GAP) for result in pair))
-        check = below(HEADLINE_SETTING, change, _FLAT)
-        yield check if spanned else replace(check, lacking="values of ε at both ends of the range")
+        raise NotRun("There are not two values of ε in the paper's range.")
+    spanned = sizes[inside[0]] <= PLATEAU[0] * _NEAR and sizes[inside[-1]] >= PLATEAU[1] / _NEAR
+    lacking = "" if spanned else "The grid of ε does not reach both ends of the range."
+    for first, second in permutations(inside, 2):
+        term = change(HEADLINE_SETTING, Score.of(first, GAP) - Score.of(second, GAP))
+        name = f"Gap: at {_epsilon(first)} minus at {_epsilon(second)}"
+        yield Contrast(name, GAP, [term], -_FLAT, lacking=lacking)
 
 
-def extremes_of_epsilon_hurt(ours: MeasuredScores) -> Checks:
-    sweep = _sweep(ours)
-    too_small, too_large = SMALLEST_EPSILON * _NEAR, PLATEAU[1]
-    if (
-        len(sweep) < 3
-        or paper_epsilon(sweep[0]) > too_small
-        or paper_epsilon(sweep[-1]) < too_large
-    ):
-        raise Untestable("It needs values of ε as small and as large as the paper's, and between.")
+def extremes_of_epsilon_hurt(scores: RecordedScores) -> Iterator[Contrast]:
+    sweep = _sweep(scores)
+    sizes = [paper_epsilon(result.first) for result in sweep]
+    if len(sweep) < 3 or sizes[0] > SMALLEST_EPSILON * _NEAR or sizes[-1] < PLATEAU[1]:
+        raise NotRun("The grid of ε does not reach the paper's smallest and largest values.")
     smallest, *inner, largest = sweep
-    middle = min(inner, key=lambda result: abs(paper_epsilon(result) - PLATEAU[0]))
-    for metric, extreme, pair in (
-        (GAP, smallest, (smallest, middle)),
-        ("accuracy", largest, (middle, largest)),
+    middle = min(inner, key=lambda result: abs(paper_epsilon(result.first) - PLATEAU[0]))
+    for metric, extreme, name in (
+        (GAP, smallest, f"Gap: at {_epsilon(smallest)} minus at {_epsilon(middle)}"),
+        ("accuracy", largest, f"Accuracy: at {_epsilon(middle)} minus at {_epsilon(largest)}"),
     ):
-        higher, lower = (ours.of(result, metric, f" at {_epsilon(result)}") for result in pair)
-        yield outscores(_epsilon(extreme), higher, lower)
+        term = lead(HEADLINE_SETTING, metric, Score.of(middle, metric), Score.of(extreme, metric))
+        yield Contrast(name, metric, [term], tied=f"{_epsilon(middle)} and {_epsilon(extreme)}")
 
 
-def probe_finds_less(ours: MeasuredScores) -> Checks:
-    def accuracy(method: str) -> Quantity:
-        result = ours.chosen(method, HEADLINE_SETTING)
-        runs = [run for run in result.runs if "probe_hits_linear" in run.arrays]
-        if not runs:
-            raise NotRun(f"{method_label(method)} was not probed.")
-        hits = np.stack([run.arrays["probe_hits_linear"] for run in runs])
-        estimate = Scored.from_hits(hits, "probe").estimates["accuracy"]
-        name = f"a linear probe's accuracy on {method_label(method)}"
-        return Quantity(name, "accuracy", estimate, (replace(result, runs=runs),))
-
-    yield exceeds(HEADLINE_SETTING, accuracy("finetuned"), accuracy(_WORD))
+def probe_accuracy(result: Result, probe: str) -> Estimate:
+    """How often a probe recovers the group from the model's sentence vectors."""
+    hits = [details["probe_hits"] for details in result.runs.details if "probe_hits" in details]
+    if not hits:
+        raise NotRun(f"{result.label} was not probed.")
+    by_block = np.array([repeat[probe] for repeat in hits])
+    return accuracy_estimate(by_block, np.array(hits[0]["rows"]), result.first.test_rows_key)
 
 
-def steadier_than_adversaries(ours: MeasuredScores) -> Checks:
+def probe_finds_less(scores: RecordedScores) -> Iterator[Contrast]:
+    before, after = (
+        Score(probe_accuracy(result, "linear"), (result,))
+        for result in (scores.result(method, HEADLINE_SETTING) for method in ("finetuned", _WORD))
+    )
+    name = "A linear probe's accuracy: before minus after"
+    yield Contrast(name, "accuracy", [change(HEADLINE_SETTING, before - after)])
+
+
+def steadier_than_adversaries(scores: RecordedScores) -> Iterator[Contrast]:
     """Both on frozen features, where they share an encoder, rows, a trainer and epochs."""
 
-    def swing(run: Run) -> float:
-        history = run.details.get("history", [])
+    def swing(history: list[float]) -> float:
         if len(history) < 4:
-            raise Untestable(f"It needs {method_label(run.method)} to train for four epochs.")
+            raise NotRun("There are no runs of four epochs or more.")
         return float(np.abs(np.diff(history[len(history) // 2 :])).mean())
 
-    def swings(method: str) -> Quantity:
-        name = f"dev macro-F1's mean move between late epochs of {method_label(method)}"
-        return _over_seeds(name, swing, ours.chosen(method, HEADLINE_SETTING, frozen=True))
+    frozen = replace(scores, finetuned=False)
+    adversarial, perturbed = (
+        _over_histories(swing, frozen.result(method, HEADLINE_SETTING))
+        for method in ("adv", "perturb_sentence")
+    )
+    name = "Mean move of dev macro-F1 between late epochs: ADV minus the perturbation"
+    yield Contrast(name, "training", [change(HEADLINE_SETTING, adversarial - perturbed)])
 
-    yield exceeds(HEADLINE_SETTING, swings("adv"), swings("perturb_sentence"))
 
-
-def converges_quickly(ours: MeasuredScores) -> Checks:
-    longer = ours.setting(HEADLINE_SETTING).under(ours.rule, ["perturb_word_long"])
-    result = longer.get("perturb_word_long") or ours.chosen(_WORD, HEADLINE_SETTING)
-
-    def late_gain(run: Run) -> float:
+def converges_quickly(scores: RecordedScores) -> Iterator[Contrast]:
+    def late_change(history: list[dict[str, Any]]) -> float:
         early: list[float] = []
         late: list[float] = []
-        for look in run.details.get("history", []):
-            if look[GAP] is not None:
-                distance = float(dto(look["macro_f1"], look[GAP]))
-                (early if look["epoch"] <= _QUICK_EPOCHS else late).append(distance)
+        for point in history:
+            if point[GAP] is not None:
+                dto = float(np.hypot(1 - point["macro_f1"], point[GAP]))
+                (early if point["epoch"] <= _QUICK_EPOCHS else late).append(dto)
         if not (early and late):
-            epochs = listed(f"{each.epoch:.2f}" for each in result.runs)
-            raise Untestable(
-                f"It needs runs of more than {_QUICK_EPOCHS} epochs, in which a later gain could "
-                f"show. Dev chose the checkpoints at epochs {epochs}."
-            )
-        return min(early) - min(late)
+            raise NotRun(f"There are no runs of more than {_QUICK_EPOCHS} epochs.")
+        return min(late) - min(early)
 
-    name = f"gain in the best dev DTO after epoch {_QUICK_EPOCHS}"
-    yield below(HEADLINE_SETTING, _over_seeds(name, late_gain, result), _LATE_GAIN)
+    longer = scores.setting(HEADLINE_SETTING).result("perturb_word_long")
+    effect = _over_histories(late_change, longer or scores.result(_WORD, HEADLINE_SETTING))
+    name = f"Best dev DTO: after epoch {_QUICK_EPOCHS} minus until then"
+    yield Contrast(name, "training", [change(HEADLINE_SETTING, effect)], -_LATE_GAIN)
 
 
-def best_at_middling_share(ours: MeasuredScores) -> Checks:
-    """Dev picks one ε inside the range and one outside it; test compares the two."""
-    dev = ours.setting(HEADLINE_SETTING).runs.truth["dev"]
-    inside: list[Result] = []
-    outside: list[Result] = []
-    for result in _sweep(ours):
-        within = _BEST_SHARES[0] <= result.runs[0].details["epsilon_share"] <= _BEST_SHARES[1]
-        (inside if within else outside).append(result)
-    if not (inside and outside):
-        raise Untestable("It needs values of ε both inside and outside that range.")
-
-    def on_dev(result: Result) -> tuple[bool, float]:
-        run = result.runs[0]
-        return run.status != "ok", dev.scores(run.predictions["dev"]).dto
-
-    def best(results: Sequence[Result], side: str) -> Quantity:
-        result = min(results, key=on_dev)
-        return ours.of(result, "dto", f" at {_epsilon(result)}, the best {side} the range")
-
-    yield outscores(HEADLINE_SETTING, best(outside, "outside"), best(inside, "inside"))
+def best_at_middling_share(scores: RecordedScores) -> Iterator[Contrast]:
+    """In each repeat dev picks one ε inside the range and one outside it. Test compares the two."""
+    chosen = scores.result(_WORD, HEADLINE_SETTING)
+    grid = chosen.grid.assign(failed=chosen.grid.status != "ok")
+    inside = grid.details.map(lambda details: details["epsilon_share"]).between(*_BEST_SHARES)
+    if inside.all() or not inside.any():
+        raise NotRun("There are not values of ε both inside and outside that range.")
+    best_inside, best_outside = (
+        Score.of(Result(chosen.setting, runs.drop_duplicates(CUT)), "dto")
+        for side in (inside, ~inside)
+        for runs in [grid[side].sort_values([*CUT, "failed", "dev_dto"], kind="stable")]
+    )
+    term = lead(HEADLINE_SETTING, "dto", best_inside, best_outside)
+    yield Contrast("DTO: the best ε outside the range minus the best inside", "dto", [term])
 
 
 def _sweep(
-    ours: MeasuredScores, method: str = _WORD, setting: str = HEADLINE_SETTING
+    scores: RecordedScores, method: str = _WORD, setting: str = HEADLINE_SETTING
 ) -> list[Result]:
     """By rising ε."""
-    return sorted(ours.grid(method, setting), key=lambda result: result.choice.config["epsilon"])
+    return list(scores.result(method, setting).setting.sweep(method, "epsilon").values())
 
 
 def _epsilon(result: Result) -> str:
-    return f"ε = {result.choice.config['epsilon']:g}"
+    return f"ε = {result.first.config['epsilon']:g}"
 
 
 def _at_equal_epsilon(
-    ours: MeasuredScores, variant: str, setting: str
+    scores: RecordedScores, variant: str, setting: str
 ) -> list[tuple[Result, Result]]:
     """Results of the full method, each with the variant's."""
-    full = {_epsilon(result): result for result in _sweep(ours, setting=setting)}
-    shared = [result for result in _sweep(ours, variant, setting) if _epsilon(result) in full]
+    full = {_epsilon(result): result for result in _sweep(scores, setting=setting)}
+    shared = [result for result in _sweep(scores, variant, setting) if _epsilon(result) in full]
     if not shared:
-        raise NotRun(f"{method_label(variant)} shares no ε with the full method.")
+        raise NotRun(f"{variant} shares no ε with the full method.")
     return [(full[_epsilon(result)], result) for result in shared]
 
 
-def _falls(ours: MeasuredScores, metric: str, pair: tuple[Result, Result]) -> list[Quantity]:
+def _falls(scores: RecordedScores, metric: str, pair: tuple[Result, Result]) -> list[Score]:
     """What the perturbation takes off the trained and the frozen encoder's own baseline."""
-    falls = []
-    for result, baseline in zip(pair, ("finetuned", "finetuned_frozen"), strict=True):
-        before, after = ours.score(metric, baseline, _FROZEN_SETTING), ours.of(result, metric)
-        falls.append(difference(f"fall in the {after.name}", before, after))
-    return falls
+    return [
+        scores.score(metric, baseline, FROZEN_SETTING) - Score.of(result, metric)
+        for result, baseline in zip(pair, ("finetuned", "finetuned_frozen"), strict=True)
+    ]
 
 
-def _over_seeds(name: str, measure: Callable[[Run], float], result: Result) -> Quantity:
-    """A property of the training runs, whose only noise is that of the seeds."""
-    values = [measure(run) for run in result.runs]
+def _over_histories(measure: Callable[[Any], float], result: Result) -> Score:
+    """A property of the training runs, whose only noise is that between repeats."""
+    values = [measure(details.get("history", [])) for details in result.runs.details]
     if len(values) < 2:
-        raise Untestable(f"It needs a second seed. With one, the {name} was {values[0]:.3f}.")
-    estimate = Estimate.over_repeats([Estimate.exact(value, "dev") for value in values])
-    return Quantity(name, "training", estimate, (result,))
+        raise NotRun(f"There is only one repeat of {result.label}.")
+    return Score(Estimate.from_repeats(values), (result,))

@@ -1,0 +1,1 @@
+"""The reports' figures. Only this package imports matplotlib."""

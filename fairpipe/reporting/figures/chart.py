@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from fairpipe.reporting.document import SUBSCRIPTED, Figure, Tip
-from fairpipe.reporting.labels import Caption
+from fairpipe.reporting.document import SUBSCRIPTED, Caption, Figure, Tip
 
 _STYLE = {
     "figure.dpi": 170,

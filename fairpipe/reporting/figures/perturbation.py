@@ -1,120 +1,116 @@
-"""What the perturbation does as it grows, and what it does to the representations."""
+"""Wang et al.'s Figures 3 to 6: what the perturbation does as it grows, and to the vectors."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fairpipe.evaluation.records import Run
+from fairpipe.pages.charts import COLOURS, chart
 from fairpipe.reporting.claims.ranges import PLATEAU, paper_epsilon
-from fairpipe.reporting.document import Figure, Tip, number
-from fairpipe.reporting.figures.chart import chart
-from fairpipe.reporting.figures.styles import BAND, BLUE, GREEN, ORANGE, PINK, marker_style
-from fairpipe.reporting.labels import Caption, listed, method_label, setting_label
-from fairpipe.reporting.results import GAP, Result, SettingResults
+from fairpipe.reporting.claims.wang_runs import FROZEN_SETTING
+from fairpipe.reporting.figures.figure import BAND, Figure, method_styles
+from fairpipe.reporting.labels import HEADLINE_SETTING
+from fairpipe.reporting.results import GAP, Benchmark, Result, data_credit
 
-_GROUP_STYLES = ((BLUE, "o"), (ORANGE, "^"), (GREEN, "s"), (PINK, "D"))
-_MOST_TICKS = 6
+_MOST_TICKS = 7
+# Each figure's setting, subject, and methods with their baselines. It needs the first of them.
+_SWEEPS = {
+    3: (
+        FROZEN_SETTING,
+        "A frozen encoder against one that trains, each measured from its own baseline.",
+        {"perturb_word_frozen": "finetuned_frozen", "perturb_word": "finetuned"},
+    ),
+    4: (
+        HEADLINE_SETTING,
+        "A static group head against one that keeps learning.",
+        {"perturb_word_static": "finetuned", "perturb_word": "finetuned"},
+    ),
+    5: (
+        HEADLINE_SETTING,
+        "The size of the perturbation. On its plateau the paper removes 0.275 to 0.325 of the gap.",
+        {"perturb_word": "finetuned", "perturb_noise": "finetuned"},
+    ),
+}
 
 
 class _Arm(NamedTuple):
     baseline: Result
-    by_epsilon: dict[float, Result]  # rising, and without zero: the axis is logarithmic
+    by_epsilon: Mapping[float, Result]  # rising, and without zero: the axis is logarithmic
 
 
-def epsilon_charts(
-    index: int,
-    text: str,
-    setting: SettingResults,
-    baselines: Mapping[str, str],
-    *,
-    plateau: bool = False,
-) -> Iterator[Figure]:
-    """Each method against ε, measured from its baseline. Nothing unless the first was run."""
-    arms = {}
-    for method, name in baselines.items():
-        grid = {result.choice.config["epsilon"]: result for result in setting.grid(method)}
-        if any(grid) and (baseline := setting.under("main", [name]).get(name)):
-            arms[method] = _Arm(baseline, {size: grid[size] for size in sorted(grid) if size})
-    if next(iter(baselines)) not in arms:
-        return
-    text += (
-        f" {setting_label(setting.name)}; test scores at the checkpoint that dev chose. Bands are "
-        "95% confidence intervals over test rows and seeds. An ε with one seed is taken to vary "
-        "as those with several."
-    )
-    caption = Caption(f"Wang et al. 2021, Figure {index}", text, [setting.source])
-    alt = f"Gap removed and accuracy against ε for {listed(map(method_label, arms))}"
-    panels = [partial(_sweep, arms, quantity, plateau) for quantity in ("gap removed", "accuracy")]
-    yield chart(f"figure{index}", caption, alt, panels, (3.9, 2.1), columns=1)
+def perturbation_figures(benchmark: Benchmark) -> Iterator[Figure]:
+    for number, (name, subject, baselines) in _SWEEPS.items():
+        setting = benchmark.find(name, "tweets_text", finetuned=True)
+        if not setting or next(iter(baselines)) not in setting.grids:
+            continue
+        arms = []
+        for method, plain in baselines.items():
+            sweep = {size: run for size, run in setting.sweep(method, "epsilon").items() if size}
+            if sweep and (baseline := setting.result(plain)):
+                arms.append(_Arm(baseline, sweep))
+        if arms:
+            panels = [
+                partial(_draw_sweep, arms, metric, number == 5) for metric in (GAP, "accuracy")
+            ]
+            text = f"{subject} Test scores at {setting.label}, with 95% intervals."
+            drawn = chart(panels, (3.9, 2.3), credit=data_credit([setting]), pdf=True)
+            yield Figure(f"wang_figure{number}", f"Wang et al., Figure {number}", text, drawn)
 
-
-def projection_charts(setting: SettingResults, methods: Sequence[str]) -> Iterator[Figure]:
-    runs = [result.runs[0] for result in setting.under("main", methods).values()]
-    names = setting.source.group_names
-    if panels := [partial(_projection, run, names) for run in runs if "tsne" in run.arrays]:
-        text = (
-            f"t-SNE of one class's sentence vectors at {setting_label(setting.name).lower()}, by "
-            "group. A projection can only suggest; the probes measure."
-        )
-        caption = Caption("Wang et al. 2021, Figure 6", text, [setting.source])
-        alt = "Two-dimensional projections of the sentence vectors, coloured by group"
-        yield chart("figure6", caption, alt, panels, (3.2, 3.0), ticks=False)
-
-
-def _sweep(arms: Mapping[str, _Arm], quantity: str, plateau: bool, axes: Axes) -> list[Tip]:
-    tips = []
-    for method, (baseline, grid) in arms.items():
-        before = baseline.estimate(GAP)
-        scores = [
-            (
-                each.estimate(quantity) if quantity == "accuracy" else before - each.estimate(GAP)
-            ).interval()
-            for each in grid.values()
+    if setting := benchmark.find(HEADLINE_SETTING, "tweets_text", finetuned=True):
+        panels = [
+            partial(_draw_map, result, np.array(maps[0]))
+            for result in setting.results(["finetuned", "perturb_word"])
+            if (maps := [details["map"] for details in result.runs.details if "map" in details])
         ]
-        sizes, style = list(grid), marker_style(method, size=5)
-        lows, highs = [score.low for score in scores], [score.high for score in scores]
-        axes.fill_between(sizes, lows, highs, color=style["color"], **BAND)
-        axes.plot(sizes, [score.value for score in scores], label=method_label(method), **style)
-        for (size, result), score in zip(grid.items(), scores, strict=True):
+        if panels:
+            text = (
+                f"t-SNE of one class's sentence vectors at {setting.label}, counted on a grid. A "
+                "projection can only suggest. The probes below measure."
+            )
+            drawn = chart(panels, (3.2, 3.0), credit=data_credit([setting]), pdf=True)
+            yield Figure("wang_figure6", "Wang et al., Figure 6", text, drawn)
+
+
+def _draw_sweep(arms: Sequence[_Arm], metric: str, plateau: bool, axes: Axes) -> None:
+    styles = method_styles(result for arm in arms for result in arm.by_epsilon.values())
+    for baseline, by_epsilon in arms:
+        sizes, results = list(by_epsilon), list(by_epsilon.values())
+        estimates = [result.estimate(metric) for result in results]
+        if metric == GAP:
+            estimates = [baseline.estimate(GAP) - estimate for estimate in estimates]
+        scores = [estimate.interval() for estimate in estimates]
+        style, values = styles[results[0].method], [score.value for score in scores]
+        band = [score.low for score in scores], [score.high for score in scores]
+        axes.fill_between(sizes, *band, color=style["color"], **BAND)
+        axes.plot(sizes, values, label=results[0].label, markersize=5, **style)
+        for size, value, result in zip(sizes, values, results, strict=True):
             if result.failures:
-                axes.annotate(
-                    "failed",
-                    (size, score.value),
-                    (0, 5),
-                    textcoords="offset points",
-                    size=7,
-                    ha="center",
-                )
-            if not np.isnan(score.value):
-                lines = method_label(method), f"ε = {size:g}", f"{quantity} {number(score.value)}"
-                tips.append(Tip(size, score.value, "\n".join([*lines, *result.failures])))
-    for name, baseline in {arm.baseline.method: arm.baseline for arm in arms.values()}.items():
-        level = baseline.mean(quantity) if quantity == "accuracy" else 0
-        colour = marker_style(name)["color"]
-        axes.axhline(level, color=colour, ls="--", lw=0.8, label=method_label(name))
-    size, first = next(iter(next(iter(arms.values())).by_epsilon.items()))
+                axes.annotate("failed", (size, value), (0, 5), textcoords="offset points", size=7)
+    for baseline, dashes in zip(dict.fromkeys(arm.baseline for arm in arms), cycle(["--", ":"])):
+        level = 0 if metric == GAP else baseline.value(metric)
+        axes.axhline(level, color=baseline.first.colour, ls=dashes, lw=0.9, label=baseline.label)
+
+    size, first = next(iter(arms[0].by_epsilon.items()))
     if plateau:
-        ends = np.multiply(PLATEAU, size / paper_epsilon(first))
-        axes.axvspan(*ends, color="#f1efe6", zorder=0, label="the paper's plateau")
-    ticks = sorted({size for arm in arms.values() for size in arm.by_epsilon})
-    if len(ticks) > _MOST_TICKS:
-        ticks = [float(f"{tick:.1g}") for tick in np.geomspace(ticks[0], ticks[-1], _MOST_TICKS)]
-    relative = bool(first.choice.config.get("relative"))
-    axes.set(xscale="log", xlabel="ε" + ", as a share of the embedding norm" * relative)
-    axes.set(xticks=ticks, xticklabels=[f"{tick:g}" for tick in ticks], ylabel=quantity)
+        ends = np.multiply(PLATEAU, size / paper_epsilon(first.first))
+        axes.axvspan(*ends, color="#f3f1ea", zorder=0, label="the paper's plateau")
+    ticks = sorted({size for arm in arms for size in arm.by_epsilon})
+    ticks = ticks[:: -(-len(ticks) // _MOST_TICKS)]
+    unit = ", as a share of the embedding norm" if first.first.config.get("relative") else ""
+    axes.set(xscale="log", xlabel=f"ε{unit}", ylabel="gap removed" if metric == GAP else metric)
+    axes.set(xticks=ticks, xticklabels=[f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
-    return tips
 
 
-def _projection(run: Run, group_names: Sequence[str], axes: Axes) -> list[Tip]:
-    points, groups = run.arrays["tsne"], run.arrays["tsne_groups"]
-    for group, name in enumerate(group_names):
-        colour, marker = _GROUP_STYLES[group % len(_GROUP_STYLES)]
-        axes.plot(*points[groups == group].T, marker, color=colour, mew=0, ms=2.8, alpha=0.6)
-        axes.plot([], marker, color=colour, mew=0, label=name)
-    axes.set(title=method_label(run.method), xticks=[], yticks=[])
+def _draw_map(result: Result, counts: np.ndarray, axes: Axes) -> None:
+    """`counts` is [group, x, y]. A dot's area is the number of rows in its square."""
+    for group, (name, colour) in enumerate(zip(result.first.group_names, cycle(COLOURS))):
+        x, y = np.nonzero(counts[group])
+        sizes = 60 * counts[group, x, y] / counts.max()
+        axes.scatter(x + 0.25 * group, y, sizes, colour, alpha=0.65, linewidths=0)
+        axes.plot([], "o", color=colour, label=name)
+    axes.set(title=result.label, xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="#bbbbbb")
-    return []

@@ -1,0 +1,222 @@
+"""The files of a report and of a comparison, from records whose truth is known."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from fairpipe.reporting.comparison import write_comparison
+from fairpipe.reporting.labels import STEREO
+from fairpipe.reporting.published import published_tables
+from fairpipe.reporting.ranking import Ranking
+from fairpipe.reporting.report import write_report
+from fairpipe.reporting.results import Benchmark
+from fairpipe.reporting.scores import write_scores
+from tests.reporting.synthetic import as_printed, counts, frame, runs
+
+TABLES = [key for key in published_tables() if key != "wang2021.table5"]
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def section(page, title):
+    return page.partition(f"# {title}\n")[2].partition("\n#")[0]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    token_level = {"dataset": "tweets_text", "finetuned": True}
+    others = frame(
+        *(runs(at, "finetuned_frozen", 0.6, 0.2, **token_level) for at in STEREO),
+        runs("professions-static", "perturb_word", 0.66, 0.1, dataset="birnn", finetuned=True),
+        runs("stereo-0.8", "ldam_reg", 0.8, 0.1, config={"rho": 1}),
+        runs("stereo-0.8", "configured", 0.7, 0.1),
+    )
+    write_report(pd.concat([as_printed(*TABLES), others]), folder, "sample")
+    return folder
+
+
+def test_effects_are_differences_from_the_tables_baseline(report):
+    effects = pd.read_csv(report / "effects.csv")
+    assert ",".join(effects) == "table,setting,method,metric,published,ours,low,high"
+    assert len(effects) == 142
+    cell = effects.query(
+        "setting == 'stereo-0.8' and method == 'ldam_reg' and metric == 'fairness'"
+    )
+    assert cell.published.item() == 0.32
+    scores = effects[effects.metric != "rim"]
+    assert (scores.ours - scores.published).abs().max() < 0.025
+    assert scores.published.between(scores.low, scores.high).mean() > 0.9
+
+
+def test_every_claim_that_was_run_has_an_estimate(report):
+    claims = pd.read_csv(report / "claims.csv")
+    assert list(claims)[:7] == ["id", "verdict", "claim", "effect", "low", "high", "exceptions"]
+    assert len(claims) == 44
+    assert claims.effect.between(claims.low, claims.high).equals(claims.verdict != "not run")
+
+
+def test_the_page_opens_with_conclusions_in_words(report):
+    page = (report / "README.md").read_text()
+    opening = page.partition("## Every printed effect")[0]
+    assert "Stand-in data" in opening
+    assert not re.search(r"\b[SW]\d\d\b", opening)
+    [row] = [line for line in opening.splitlines() if "It costs almost no accuracy" in line]
+    assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s\\\[−0\.0\d\d,\s−0\.0\d\d", row)
+    assert "configured" not in page
+
+
+def test_the_page_links_only_to_files_of_its_folder(report):
+    links = set(re.findall(r"\]\((.*?)\)", (report / "README.md").read_text()))
+    assert "figures/effects.png" in links
+    assert all((report / link).exists() for link in links - {"results.csv"})
+    assert not re.search(r'src="(?!data:)', (report / "index.html").read_text())
+
+
+def test_wangs_tables_have_the_frozen_baseline_and_the_birnn(report):
+    page = (report / "README.md").read_text()
+    assert "finetuned_frozen" in section(page, "Wang et al., Table 1")
+    assert "stands beside our fine-tuned model" in section(page, "Wang et al., Table 1")
+    assert re.search(r"perturb_word, BiRNN.*0\.66.*0\.801", section(page, "Wang et al., Table 2"))
+
+
+def test_a_table_says_where_its_rule_of_choice_gives_other_numbers(report):
+    table = section((report / "README.md").read_text(), "Subramanian et al., Table 1")
+    assert re.search(r"LDAM_reg's fairness at stereotyping 0.8 is 0.9[23]\d here and 0.[89]", table)
+
+
+def test_latex_is_escaped_and_says_what_the_data_is(report):
+    latex = (report / "tables/subramanian_table1.tex").read_text()
+    assert r"LDAM\_reg" in latex
+    assert r"\textbf{0.9" in latex
+    assert "Stand-in data" in latex
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        runs("stereo-0.8", "ldam_reg", 0.7, 0.1, repeats=1),
+        runs("stereo-0.8", "configured", 0.7, 0.1),
+        runs("stereo-0.6", "perturb_word", 0.7, 0.1, dataset="tweets_text", finetuned=True),
+        runs("mine", "vanilla", 0.5, 0, dataset="mine", origin="own", status="collapsed"),
+    ],
+)
+def test_a_report_shows_what_there_is(records, tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures/stale.png").write_bytes(b"")
+    write_scores(frame(records), tmp_path)
+    write_report(frame(records), tmp_path, "sample")
+    assert set(pd.read_csv(tmp_path / "claims.csv").verdict) == {"not run"}
+    assert len(pd.read_csv(tmp_path / "results.csv")) == 1
+    assert records[0]["method"] in (tmp_path / "results.csv").read_text()
+    assert not (tmp_path / "figures/stale.png").exists()
+
+
+def test_equal_records_give_equal_bytes_in_any_order(tmp_path):
+    records = frame(*(runs("stereo-0.8", name, 0.7, 0.1) for name in ("vanilla", "inlp", "adv")))
+    for name, rows in ("a", records), ("b", records[::-1]):
+        write_scores(rows, tmp_path / name)
+        write_report(rows, tmp_path / name, "sample", compare=["inlp"])
+    assert files(tmp_path / "a") == files(tmp_path / "b")
+    assert (tmp_path / "a/figures/compare.pdf").exists()
+
+
+def test_reports_import_no_torch_and_scores_no_matplotlib():
+    program = (
+        "import sys, fairpipe.reporting.scores\n"
+        "assert 'matplotlib' not in sys.modules\n"
+        "import fairpipe.reporting.report, fairpipe.reporting.comparison\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def scores_of(tmp_path, *lists):
+    write_scores(frame(*lists), tmp_path)
+    return pd.read_csv(tmp_path / "results.csv").set_index("method")
+
+
+def test_flags_come_from_the_records_and_intervals_from_the_counts(tmp_path):
+    named = runs("s", "postprocess", 0.7, 0.1, infers_group=True)
+    renamed = [run | {"method": "configured"} for run in named]
+    results = scores_of(tmp_path, named, renamed, runs("s", "auto", 0.7, 0.1))
+    assert results.loc["configured"].equals(results.loc["postprocess"])
+    assert results["flags"].fillna("").to_dict() == {
+        "auto": "",
+        "configured": "infers_group",
+        "postprocess": "infers_group",
+    }
+
+
+def test_the_pool_is_weighted_to_the_drawn_rows(tmp_path):
+    drawn = counts(0.6, 0.1) * [[[9], [1]], [[1], [9]]]
+    [row] = scores_of(tmp_path, runs("s", "m", 0.7, 0.2, drawn=drawn)).itertuples()
+    assert row.accuracy == pytest.approx(0.9 * 0.8 + 0.1 * 0.6, abs=0.005)
+    assert row.pool_accuracy == pytest.approx(0.7, abs=0.005)
+    assert (row.drawn_gap_rms, row.test_rows) == (0.1, 80_000)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_folds_are_pooled_within_each_repeat(repeats, tmp_path):
+    folds = []
+    for fold, score in enumerate([0.6, 0.8]):
+        test = counts(score, 0.1, 100, blocks=20)
+        test[1 - fold :: 2] = 0
+        folds += runs("s", "m", 0.7, 0.1, repeats=repeats, fold=fold, test=test)
+    [row] = scores_of(tmp_path, folds).itertuples()
+    assert (row.accuracy, row.test_rows, row.repeats, row.seeds) == (
+        0.7,
+        8000,
+        repeats,
+        2 * repeats,
+    )
+    assert pd.isna(row.flags)
+
+
+def test_dvcs_metrics_flag_a_configured_model_that_collapsed(tmp_path):
+    failed = runs(
+        "stereo-0.8", "configured", 0.5, 0, status="collapsed", details={"history": [0.5]}
+    )
+    write_scores(frame(failed, runs("stereo-0.8", "vanilla", 0.7, 0.3)), tmp_path)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["configured"]["stereo-0.8"]["flags"] == "collapsed"
+    assert metrics["headline"]["vanilla"]["gap_rms"] == pytest.approx(0.3, abs=0.01)
+    assert len(pd.read_csv(tmp_path / "learning_curves.csv")) == 4
+
+
+def test_each_corpus_counts_once_and_losses_are_named():
+    trees = {"details": {"base_models": ["trees"]}}
+    records = frame(
+        *(runs(at, "auto", 0.7, 0.05) + runs(at, "dro", 0.68, 0.05) for at in STEREO),
+        runs("adult", "auto", 0.75, 0.05, dataset="adult", corpus="adult", **trees),
+        runs("adult", "dro", 0.8, 0.05, dataset="adult", corpus="adult"),
+    )
+    ranking = Ranking.of(Benchmark(records))
+    assert list(ranking.methods) == ["dro", "auto"]
+    findings = dict(ranking.findings())
+    assert "ahead of 0 of 1 method and behind 1" in findings["Overall."]
+    assert "Of the 5 settings, 4 are one corpus, tweets" in findings["Overall."]
+    assert "lower DTO on adult (dro, by 0.04" in findings["Where it loses."]
+    assert "trees on adult" in findings["What it has that its rivals lack."]
+
+
+def test_a_comparison_is_paired_with_the_plain_model_and_names_a_narrow_grid(tmp_path):
+    own = {"dataset": "own", "origin": "own", "group_names": ["<b>a</b>", "![x](y)"]}
+    grid = [
+        runs("=file", "mine", 0.7, gap, config={"weight": weight, "fixed": 1}, **own)
+        for weight, gap in ((1, 0.2), (2, 0.1))
+    ]
+    text = write_comparison(frame(runs("=file", "vanilla", 0.7, 0.3, **own), *grid), tmp_path)
+    page = (tmp_path / "index.html").read_text()
+    assert {path.name for path in tmp_path.iterdir()} == {"index.html", "results.csv"}
+    assert "dev chose weight = 2 and was still gaining there. Try larger values." in text
+    assert re.search(r"<strong>−0\.(20|19)\d", page.partition("Changes from the plain model")[2])
+    assert "weight = 2 (4×)" in page
+    assert "&lt;b&gt;a&lt;/b&gt;, ![x](y)" in page
+    assert "'=file" in (tmp_path / "results.csv").read_text()
