@@ -5,7 +5,7 @@ import sys
 
 DEFAULT = (
     *("trainer", "step_profile", "perturbation", "inlp", "peer"),
-    *("encoding", "audit", "fit", "scale", "gpu"),
+    *("encoding", "audit", "fit", "serving", "scale", "gpu"),
 )
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from fairpipe.data.dataset import Dataset
 from fairpipe.experiment import prepare
 from fairpipe.experiment.params_file import load_params
 from fairpipe.experiment.study import Study
-from fairpipe.fitting.fit import fit_file
+from fairpipe.fitting.commands import fit_file
 from fairpipe.fitting.request import FitRequest
 from tests.experiment.small import ROOT, small_params, write_params
 from tests.own_data.generated import biased_rows, frame_of

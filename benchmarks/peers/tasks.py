@@ -18,8 +18,8 @@ from fairpipe.corpora.sentences import DavidsonParams, HappyParams
 from fairpipe.encoders import encode
 from fairpipe.evaluation.criteria import RECALL, Criterion
 from fairpipe.evaluation.metrics import count_table, macro_f1
-from fairpipe.fitting.inputs import text_encoder
-from fairpipe.fitting.request import DEFAULT_ENCODER, DEFAULT_METHOD
+from fairpipe.fitting import DEFAULT_ENCODER
+from fairpipe.fitting.text_encoder import text_encoder
 
 TEST_SHARE, DEV_SHARE = 0.4, 0.2  # of all rows, and of the others
 
@@ -40,7 +40,7 @@ class Task:
         """The encoder's vectors at unit length, or the table with codes for its categories."""
         if not self.is_text:
             return self.inputs.apply(_coded).to_numpy(float)
-        encoder = text_encoder(DEFAULT_ENCODER, DEFAULT_METHOD)
+        encoder = text_encoder(DEFAULT_ENCODER)
         assert encoder
         return normalize(encode(self.inputs.text.tolist(), encoder.params))
 

@@ -1,7 +1,6 @@
 """Each tool's predictions for all of a task's rows, one array for each of its settings."""
 
 import tempfile
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ import pandas as pd
 from benchmarks.peers.tasks import Split
 from fairpipe.evaluation.criteria import RECALL, Criterion
 from fairpipe.evaluation.metrics import cell_counts
-from fairpipe.fitting.fit import fit_file
+from fairpipe.fitting.commands import fit_file
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.predict import predict_file
 from fairpipe.fitting.request import FitRequest
 from fairpipe.methods.auto.model import CrossFitted
-from fairpipe.search.selection import choose_point
+from fairpipe.search.choice import choose
 
 FAIRLEARN_BOUNDS = 0.01, 0.03  # on a group's distance from the mean. Each is a whole training.
 OXONFAIR_BOUNDS = 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2
@@ -121,9 +120,9 @@ def _command(
         file, out = Path(folder, "rows.parquet"), Path(folder, "model")
         inputs.assign(y=task.labels, g=task.groups, split=names).to_parquet(file)
         request = FitRequest(file=file, label="y", groups=("g",), split="split", out=out, **options)
-        card, predictions = fit_file(request), np.zeros(len(names), int)
+        card, predictions = fit_file(request).card, np.zeros(len(names), int)
         if margin:
-            predictions[split.test] = card.test.predictions
+            predictions[split.test] = card.test.chosen.predictions
         else:
             _without_margin(card.model).write_into(out)
             predict_file(out, file, scored := Path(folder, "scored.parquet"))
@@ -133,9 +132,9 @@ def _command(
 
 def _without_margin(model: Model) -> Model:
     assert model.choice and model.choice.max_gap and isinstance(model.decider, CrossFitted)
-    points = [replace(point, margin=0) for point in model.choice.frontier]
-    chosen = points[choose_point(points, model.choice.max_gap).index]
-    return replace(model, decider=replace(model.decider, point=chosen.rule))
+    exact = {"margin": 0, "recall_margin": 0}
+    points = [point.model_copy(update=exact) for point in model.choice.frontier]
+    return model.at(choose(points, model.choice.goal).chosen.rule, "")
 
 
 @cache

@@ -1,8 +1,11 @@
 """The `fairpipe` command."""
 
 import io
+import os
+import shlex
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from fairpipe.cli.commands import BOUND_NOT_SHOWN
 from fairpipe.cli.options import command_line_parser
@@ -16,7 +19,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # a name must not fail an old terminal
     with one_message():
         options = command_line_parser().parse_args(arguments)
+        options.command_line = _as_typed(sys.argv[1:] if arguments is None else arguments)
         try:
             options.run(options)
         except MemoryError:
             raise FairpipeError("out of memory. Use fewer rows or a larger machine.") from None
+
+
+def _as_typed(arguments: Sequence[str]) -> str:
+    """For a card, which is shared: an absolute path could name its author, so it is cut short."""
+    shown = []
+    for argument in arguments:
+        flag, equals, value = (
+            argument.rpartition("=") if argument[:2] == "--" else ("", "", argument)
+        )
+        shown.append(flag + equals + (Path(value).name if Path(value).is_absolute() else value))
+    return os.fsencode(shlex.join(["fairpipe", *shown])).decode(errors="replace")

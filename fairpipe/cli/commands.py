@@ -7,12 +7,8 @@ import sys
 from typing import Any
 
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.request import (
-    CONTINUOUS_METHOD,
-    DEFAULT_ENCODER,
-    DEFAULT_METHOD,
-    FitRequest,
-)
+from fairpipe.fitting import CONTINUOUS_METHOD, DEFAULT_ENCODER, DEFAULT_METHOD
+from fairpipe.fitting.request import FitRequest
 from fairpipe.progress import say
 from fairpipe.reporting.document import Document
 from fairpipe.tables import ReadOptions
@@ -75,14 +71,15 @@ def repair(options: argparse.Namespace) -> None:
         options.parser.error(
             "give either --use-group, or the --text or --features to estimate the group from"
         )
-    _train(options, scores=tuple(dict.fromkeys(options.score)), use_group=options.use_group)
+    scores = tuple(dict.fromkeys(options.score))
+    _train(options, scores=scores, threshold=options.threshold, use_group=options.use_group)
 
 
 def _train(options: argparse.Namespace, **particular: Any) -> None:
     if options.encoder and not options.text:
         raise FairpipeError("--encoder reads text, so it cannot go with --features alone.")
 
-    from fairpipe.fitting.fit import fit_file
+    from fairpipe.fitting.commands import fit_file
 
     card = fit_file(
         FitRequest(
@@ -93,11 +90,13 @@ def _train(options: argparse.Namespace, **particular: Any) -> None:
             text=tuple(dict.fromkeys(options.text)),
             features=tuple(dict.fromkeys(options.features)),
             categorical=tuple(dict.fromkeys(options.categorical)),
+            exclude=tuple(options.exclude),
             split=options.split,
             unit=options.unit,
             encoder=options.encoder or DEFAULT_ENCODER,
             device=options.device,
             max_gap=options.max_gap,
+            min_recall=options.min_recall,
             criterion=options.criterion,
             positive=options.positive,
             min_rows=options.min_rows,
@@ -105,24 +104,29 @@ def _train(options: argparse.Namespace, **particular: Any) -> None:
             bins=_bins(options),
             reading=_reading(options),
             seed=options.seed,
+            command=options.command_line,
             **particular,
         )
-    )
-    say(f"Saved the model in {options.out}; its report is {options.out / 'card.html'}")
-    _print(card.to_dict() if options.json else card.summary())
+    ).card
+    assert card is not None and card.test is not None
+    _print_card(card, options.json)
     if card.test.chosen.verdict not in (None, "met"):
         raise SystemExit(BOUND_NOT_SHOWN)
 
 
 def choose(options: argparse.Namespace) -> None:
-    from fairpipe.fitting.choose import choose_again
+    from fairpipe.fitting.commands import choose_again
 
-    card = choose_again(options.model, options.max_gap, options.out)
-    say(f"Saved the model in {options.out}; its report is {options.out / 'card.html'}")
-    result = card.to_dict()
-    _print(result if options.json else card.summary())
-    if not any(point["chosen"] and point["gap"] < options.max_gap for point in result["frontier"]):
+    given = options.model, options.max_gap, options.out, tuple(options.trust)
+    _print_card(card := choose_again(*given, options.command_line), options.json)
+    if not card.facts["bound_shown"]:
         raise SystemExit(BOUND_NOT_SHOWN)
+
+
+def _print_card(card: Any, as_json: bool) -> None:
+    from fairpipe.auditing.page import to_terminal
+
+    _print(card.to_dict() if as_json else to_terminal(card.markdown(brief=True)))
 
 
 def predict(options: argparse.Namespace) -> None:
@@ -136,6 +140,7 @@ def predict(options: argparse.Namespace) -> None:
         _reading(options),
         options.escape_formulas,
         options.device,
+        options.trust,
     )
     say(f"Wrote {rows:,} row(s) to {options.out}")
 

@@ -1,6 +1,7 @@
 """The flags of every subcommand, and their help."""
 
 import argparse
+import math
 import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from fairpipe.cli import commands
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import CRITERIA, RECALL
 from fairpipe.evaluation.goal import MIN_ROWS
-from fairpipe.fitting.request import (
+from fairpipe.fitting import (
     CONTINUOUS_METHOD,
     DEFAULT_ENCODER,
     DEFAULT_METHOD,
@@ -234,6 +235,12 @@ def _repair_options(command: _Parser) -> None:
     help_ = "the positive class's scores, or a column for each class"
     _column_list(command, "--score", help_, required=True)
     command.add_argument(
+        "--threshold",
+        metavar="X",
+        type=_finite,
+        help="the lowest score that is positive today (default for probabilities: 0.5)",
+    )
+    command.add_argument(
         "--use-group",
         action="store_true",
         help="read the group to predict, instead of estimating it from --text or --features",
@@ -244,9 +251,21 @@ def _choose_options(command: _Parser) -> None:
     command.epilog = _example("choose model --max-gap 0.03 --out stricter")
     add = command.add_argument
     add("model", metavar="DIR", type=Path, help="a folder that `fit` or `repair` wrote")
-    add("--max-gap", metavar="X", type=_bound, required=True, help="exit 3 if no point is under X")
+    add(
+        "--max-gap",
+        metavar="X",
+        type=_bound,
+        required=True,
+        help="exit 3 unless rows show a gap under X",
+    )
     add("--out", metavar="DIR", type=Path, required=True, help="where to save the model")
     add("--json", action="store_true", help="print one JSON object instead of sentences")
+    _trust_option(command)
+
+
+def _trust_option(command: _Parser) -> None:
+    help_ = "types in a wrapped estimator that may be opened"
+    command.add_argument("--trust", metavar="TYPE,...", type=_names, default=(), help=help_)
 
 
 def _column_list(command: _Parser, flag: str, help: str, required: bool = False) -> None:
@@ -260,6 +279,7 @@ def _training_options(command: _Parser) -> None:
     add("--text", metavar="COL", action="append", default=[], help="a column of texts; repeatable")
     _column_list(command, "--features", "numbers, categories or vectors; * is a wildcard")
     _column_list(command, "--categorical", "features whose numbers are names, such as postcodes")
+    _column_list(command, "--exclude", "columns that must not be features, whatever * matches")
     add("--out", metavar="DIR", type=Path, required=True, help="where to save the model")
     add(
         "--encoder",
@@ -268,6 +288,12 @@ def _training_options(command: _Parser) -> None:
         f"(default: {DEFAULT_ENCODER.partition('@')[0]})",
     )
     add("--max-gap", metavar="X", type=_bound, help="exit 3 unless test shows a gap under X")
+    add(
+        "--min-recall",
+        metavar="X",
+        type=_finite,
+        help="exit 3 unless test shows a recall of --positive of at least X in every group",
+    )
     add("--split", metavar="COL", help="a column that says train, dev or test")
     add("--unit", metavar="COL", help="rows that share this value stay in one split")
     add(
@@ -294,6 +320,7 @@ def _predict_options(command: _Parser) -> None:
         action="store_true",
         help="in CSV output, put ' before a cell that a spreadsheet would run",
     )
+    _trust_option(command)
     _device_option(command)
     _reading_options(command)
 
@@ -333,6 +360,13 @@ def _bound(text: str) -> float:
         if 0 < float(text) <= 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not above 0 and at most 1, as 0.05 is")
+
+
+def _finite(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
 
 
 def _whole_number(text: str) -> int:

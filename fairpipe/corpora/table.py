@@ -37,6 +37,4 @@ class TableParams(Params):
     def build(self) -> Dataset:
         groups = (self.group,) if isinstance(self.group, str) else tuple(self.group)
         others = self.model_dump(exclude={"kind", "file", "group"})
-        return read_dataset(TableSpec(file=Path(self.file).expanduser(), groups=groups, **others))[
-            0
-        ]
+        return read_dataset(TableSpec(file=Path(self.file).expanduser(), groups=groups, **others))

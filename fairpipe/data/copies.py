@@ -1,10 +1,11 @@
-"""Telling copied rows, as oversampling makes them, from rows that are equal by chance."""
+"""Finding the rows that oversampling made: copies, and points between other rows."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import related_rows
 
 _BLOCKS = 8
@@ -12,6 +13,10 @@ _BEYOND_CHANCE = 5  # times as many equal pairs as chance gives
 _LARGEST_MIXED_SET = 20
 _CHUNK_VALUES = 2**22
 _LONG_TEXT = 60  # characters
+_FEWEST_IDS = 50
+_TRIED_ROWS, TRIED_COLUMNS = 100, 32  # of each cell, in looking for interpolated rows
+_ON_A_LINE = 0.999  # a cosine, which allows for rounded values
+_INTERPOLATED_SHARE = 0.15
 
 
 def copied_inputs(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.ndarray:
@@ -19,6 +24,8 @@ def copied_inputs(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.
 
     Beside features, a short text such as "none" makes no copy unless they are equal too.
     """
+    if isinstance(features, np.ndarray):
+        features = _without_serial_numbers(features)
     if not texts:
         return np.arange(len(cells)) if features is None else copied_rows(features, cells)
     if features is not None:
@@ -59,6 +66,62 @@ def copied_rows(features: Any, cells: np.ndarray) -> np.ndarray:
     mixed = np.bincount(codes, cells != cells[first][codes]) > 0
     defaults = (mixed & (sizes > _LARGEST_MIXED_SET))[codes]
     return np.where(defaults, np.arange(len(whole)), first[codes])
+
+
+def distinct_rows(
+    inputs: Inputs, cells: np.ndarray, units: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Copies as one heavier row, in an order that only their content decides.
+
+    A weight of 2 is then the same as a row given twice, as scikit-learn expects. Returns the rows'
+    ids, their weights, their units, and each given row's place among them.
+    """
+    if inputs.parts.keys() not in ({"table"}, {"sparse"}):
+        return np.arange(len(cells)), weights, units, np.arange(len(cells))
+    keys = np.column_stack([row_keys(*inputs.parts.values()).view(np.int64), cells, units])
+    _, ids, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    _, first, codes = np.unique(units[ids], return_index=True, return_inverse=True)
+    return ids, np.bincount(places, weights), first[codes], places
+
+
+def interpolated_cells(numbers: np.ndarray, cells: np.ndarray) -> list[int]:
+    """The cells in which many rows lie on a line with their two nearest neighbours.
+
+    SMOTE makes such rows. If every cell is like that, it is the nature of the columns.
+    """
+    numbers = np.nan_to_num(numbers[:, :TRIED_COLUMNS].astype(np.float64)).clip(-1e100, 1e100)
+    numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0).clip(1e-100)
+    large = np.flatnonzero(np.bincount(cells) >= _TRIED_ROWS)
+    shares = [_share_on_lines(numbers[cells == cell]) for cell in large]
+    found = large[np.greater(shares, _INTERPOLATED_SHARE)].tolist()
+    return found if len(found) < len(large) else []
+
+
+def _share_on_lines(points: np.ndarray) -> float:
+    tried = points[:: len(points) // _TRIED_ROWS][:_TRIED_ROWS]
+    lengths, on_lines = (points**2).sum(axis=1), 0
+    for point in tried:
+        distances = lengths - 2 * points @ point + point @ point
+        distances[distances < 1e-9] = np.inf  # the row itself, and its copies
+        first = distances.argmin()
+        distances[distances == distances[first]] = np.inf
+        steps = points[[first, distances.argmin()]] - point
+        # Whole numbers often differ in one or two columns alone, and so lie on a line by chance.
+        if np.count_nonzero(steps, axis=1).min() >= 3:
+            on_lines += abs(steps[0] @ steps[1]) > _ON_A_LINE * np.linalg.norm(steps, axis=1).prod()
+    return on_lines / len(tried)
+
+
+def _without_serial_numbers(features: np.ndarray) -> np.ndarray:
+    """Whole numbers that all differ may be ids, which copies are given anew."""
+    first = features[:_FEWEST_IDS]
+    whole = np.flatnonzero((first == first.round()).all(axis=0) & (len(first) == _FEWEST_IDS))
+    serial = [at for at in whole if _all_differ(first[:, at]) and _all_differ(features[:, at])]
+    return np.delete(features, serial, axis=1) if 0 < len(serial) < features.shape[1] else features
+
+
+def _all_differ(values: np.ndarray) -> bool:
+    return len(np.unique(values)) == len(values)
 
 
 def related_notes(units: np.ndarray) -> list[str]:

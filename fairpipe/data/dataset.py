@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from fairpipe.data.inputs import Inputs, take_rows
+from fairpipe.data.source import InputColumns
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_folder, digest, write_json
 
@@ -18,7 +18,19 @@ Origin = Literal["generated", "stand-in", "real", "paper", "own"]
 RowIds = dict[str, np.ndarray]  # by split
 
 _FINGERPRINT_ROWS = 4096  # bounds the memory that hashing wide features takes
-_ROW_ARRAYS = ("features", "labels", "groups", "splits", "units", "weights", "attribute")
+_ROW_ARRAYS = (
+    *("features", "vectors", "text_columns", "scores", "raw"),
+    *("labels", "groups", "splits", "units", "weights", "attribute", "file_rows"),
+)
+
+
+@dataclass(frozen=True)
+class TableOrigin:
+    """The file that a user's rows came from."""
+
+    name: str
+    sha256: str
+    row_numbers: np.ndarray  # of every data row, skipped ones too, as a spreadsheet shows them
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,7 +38,8 @@ class Dataset:
     """One entry a row. `splits` names the pool from which a setting may draw the row."""
 
     texts: list[str] | None = field(default=None, repr=False)
-    features: np.ndarray | None = field(default=None, repr=False)  # [rows, width]
+    features: Any = field(default=None, repr=False)  # [rows, width]; from Python it may be sparse
+    vectors: np.ndarray | None = field(default=None, repr=False)  # an encoder's, or the user's
     labels: np.ndarray
     groups: np.ndarray  # -1 where unknown
     splits: np.ndarray
@@ -38,6 +51,17 @@ class Dataset:
     origin: Origin
     description: str
     notes: list[str] = field(default_factory=list)
+    dev_is_drawn: bool = False  # at random from train, and not chosen by the data's author
+
+    # Only a user's table has these.
+    source: InputColumns | None = None
+    classes_are_text: bool = True  # otherwise their names spell numbers or booleans
+    text_columns: np.ndarray | None = field(default=None, repr=False)  # those that `texts` joins
+    scores: np.ndarray | None = None  # an existing model's, as given: [rows, score columns]
+    raw: Any = field(default=None, repr=False)  # X as it came, for a wrapped estimator
+    unscored: list[str] = field(default_factory=list)  # classes and groups that were skipped whole
+    file: TableOrigin | None = None
+    file_rows: np.ndarray | None = None  # each row's place among the file's data rows
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -46,6 +70,23 @@ class Dataset:
     def shape(self) -> tuple[int, int]:
         """The number of classes and of groups."""
         return len(self.class_names), len(self.group_names)
+
+    @property
+    def inputs(self) -> Inputs:
+        """What a model may read."""
+        texts, source = self.text_columns, self.source or InputColumns()
+        if texts is None and self.texts is not None:
+            texts = np.array(self.texts, object)[:, None]
+        return Inputs(
+            table=None if source.sparse_width else self.features,
+            sparse=self.features if source.sparse_width else None,
+            levels=source.levels,
+            vectors=self.vectors,
+            texts=texts,
+            scores=self.scores,
+            groups=self.groups if source.groups else None,
+            raw=self.raw,
+        )
 
     @property
     def row_ids(self) -> RowIds:
@@ -63,7 +104,7 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> Self:
         arrays = {name: getattr(self, name) for name in _ROW_ARRAYS}
-        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        taken = {name: take_rows(part, rows) for name, part in arrays.items() if part is not None}
         texts = None if self.texts is None else [self.texts[row] for row in rows]
         return replace(self, texts=texts, **taken)
 
@@ -84,38 +125,57 @@ class Dataset:
         return digest(inputs, self.labels[rows], self.groups[rows])
 
     def save(self, folder: Path) -> None:
+        import pyarrow as pa  # slow to import, and applying a model needs none
+        import pyarrow.parquet as pq
+
         columns = {"label": self.labels, "group": self.groups, "split": self.splits.tolist()}
         columns |= {"text": self.texts, "unit": self.units, "weight": self.weights}
         columns |= {"attribute": self.attribute}
+        if self.text_columns is not None:
+            columns["text_columns"] = self.text_columns.tolist()
         table = pa.table({name: cells for name, cells in columns.items() if cells is not None})
-        about = ("class_names", "group_names", "origin", "description", "notes")
+        names = ("class_names", "group_names", "origin", "description", "notes", "dev_is_drawn")
+        about = {name: getattr(self, name) for name in names}
+        about["source"] = self.source and self.source.model_dump(mode="json")
         with atomic_folder(Path(folder)) as scratch:
             pq.write_table(table, scratch / "rows.parquet")
-            write_json(scratch / "corpus.json", {name: getattr(self, name) for name in about})
-            if self.features is not None:
-                np.save(scratch / "features.npy", self.features)
+            write_json(scratch / "corpus.json", about)
+            for name in ("features", "vectors"):
+                if getattr(self, name) is not None:
+                    np.save(scratch / f"{name}.npy", getattr(self, name))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        import pyarrow.parquet as pq
+
         folder = Path(folder)
         try:
             rows = pq.read_table(folder / "rows.parquet")
             about = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
-            has_text = "text" in rows.column_names
-            features = None if has_text else np.load(folder / "features.npy", mmap_mode="r")
+            for path in (folder / "features.npy", folder / "vectors.npy"):
+                if path.exists():
+                    about[path.stem] = np.load(path, mmap_mode="r")
+            if not ("text" in rows.column_names or about.keys() & {"features", "vectors"}):
+                raise ValueError("it has neither texts nor features")
         except (OSError, ValueError, EOFError) as error:
             raise FairpipeError(
                 f"the corpus in {folder} is missing or damaged ({error}). "
                 "Delete the folder and run the pipeline again."
             ) from error
+
+        def column(name: str, dtype: type | None = None) -> Any:
+            return np.array(rows[name].to_pylist(), dtype) if name in rows.column_names else None
+
+        source = about.pop("source", None)
         return cls(
-            texts=rows["text"].to_pylist() if has_text else None,
-            features=features,
-            labels=np.array(rows["label"], dtype=np.int64),
-            groups=np.array(rows["group"], dtype=np.int64),
-            splits=np.array(rows["split"].to_pylist()),
-            units=np.array(rows["unit"]) if "unit" in rows.column_names else None,
-            weights=np.array(rows["weight"]) if "weight" in rows.column_names else None,
-            attribute=np.array(rows["attribute"]) if "attribute" in rows.column_names else None,
+            texts=rows["text"].to_pylist() if "text" in rows.column_names else None,
+            text_columns=column("text_columns", object),
+            labels=column("label", np.int64),
+            groups=column("group", np.int64),
+            splits=column("split"),
+            units=column("unit"),
+            weights=column("weight"),
+            attribute=column("attribute"),
+            source=source and InputColumns.model_validate(source),
             **about,
         )

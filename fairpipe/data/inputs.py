@@ -31,5 +31,9 @@ class Inputs:
         return int(part.shape[0])
 
     def __getitem__(self, rows: Any) -> Self:
-        taken = {name: getattr(part, "iloc", part)[rows] for name, part in self.parts.items()}
-        return replace(self, **taken)
+        return replace(self, **{name: take_rows(part, rows) for name, part in self.parts.items()})
+
+
+def take_rows(part: Any, rows: Any) -> Any:
+    """By position, from an array, a sparse matrix or a pandas object."""
+    return getattr(part, "iloc", part)[rows]

@@ -16,7 +16,10 @@ class TableSpec:
     text: str | tuple[str, ...] | None = None
     features: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()  # features whose numbers are names
+    exclude: tuple[str, ...] = ()  # from the features
     scores: tuple[str, ...] = ()  # an existing model's
+    threshold: float | None = None  # at which the existing model decides
+    use_group: bool = False  # a repair reads the group to predict
     split: str | None = None
     unit: str | None = None
     weight: str | None = None

@@ -77,7 +77,7 @@ def split_rows(
     order.sort(key=lambda unit: sizes[rarest[unit]])
 
     # Whole numbers, so that 0.6 and 0.2 tie exactly where 3 and 1 do.
-    weights = [max(round(1e6 * share), 1) for share in shares.values()]
+    weights = [max(round(1e6 * share / sum(shares.values())), 1) for share in shares.values()]
     filled = [[0] * len(sizes) for _ in weights]
     parts = np.empty(units.max() + 1, dtype=np.int64)
     for unit in order:
@@ -88,6 +88,31 @@ def split_rows(
         for own in members[unit]:
             filled[part][own] += 1
     return np.array(list(shares))[parts[units]]
+
+
+def completed_splits(
+    splits: np.ndarray, cells: np.ndarray, units: np.ndarray, shares: Mapping[str, float], seed: int
+) -> np.ndarray:
+    """With each split of `shares` that no row has cut from train.
+
+    Test is cut first, so that the other rows are divided as they would be without it.
+    """
+    splits, absent = splits.astype("U7"), [name for name in shares if name not in splits]
+    left = shares[TRAIN] + sum(shares[name] for name in absent)
+    for name in (TEST, DEV):
+        if name in absent and (train := splits == TRAIN).any():
+            left -= shares[name]
+            parts = {TRAIN: left, name: shares[name]}
+            splits[train] = split_rows(cells[train], units[train], parts, seed)
+    return splits
+
+
+def with_splits(dataset: Dataset, shares: Mapping[str, float], seed: int) -> Dataset:
+    """Split anew, with every cell in these shares."""
+    units = np.arange(len(dataset)) if dataset.units is None else dataset.units
+    cells, unsplit = cells_of(dataset.labels, dataset.groups), np.full(len(dataset), TRAIN)
+    splits = completed_splits(unsplit, cells, units, shares, seed)
+    return replace(dataset, splits=splits, dev_is_drawn=True)
 
 
 def fold_rows(cells: np.ndarray, units: np.ndarray, folds: int, seed: int) -> np.ndarray:

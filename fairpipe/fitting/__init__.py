@@ -1,1 +1,8 @@
-"""Training, saving and applying a classifier for a user's own table."""
+"""Fitting, saving and applying a model. `fit.py` is the place to start."""
+
+# The command line shows these, and must not import the rest for that.
+DEFAULT_METHOD = "auto"
+PLAIN_METHOD = "vanilla"
+EVERY_METHOD = "all"
+CONTINUOUS_METHOD = "perturb_word"  # the default for a continuous attribute
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"

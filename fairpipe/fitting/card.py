@@ -1,243 +1,183 @@
-"""The model card: what `fit` did and found, for people and as JSON."""
+"""The model card, for `fit`, `repair`, `choose` and `save`. Its wording is in card.md.jinja."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fairpipe.auditing.report import cell_table, interval_cell, opening_parts, with_notes
-from fairpipe.auditing.values import json_interval, json_number
-from fairpipe.data.dataset import SPLITS, Dataset
-from fairpipe.fitting.continuous import ContinuousScores
-from fairpipe.fitting.found import Found
-from fairpipe.fitting.held_out import HeldOutScores
-from fairpipe.fitting.model import Model
-from fairpipe.fitting.request import FitRequest
-from fairpipe.fitting.short_card import (
-    PROBABILITIES,
-    described_inputs,
-    frontier_parts,
-    frontier_rows,
-    group_use,
-)
-from fairpipe.reporting.document import (
-    Bullets,
-    Cell,
-    Document,
-    Paragraph,
-    Part,
-    Row,
-    Section,
-    Strong,
-    Table,
-)
-from fairpipe.search.selection import KEPT_RECALL, MARGIN, NEGLIGIBLE_GAP, THOROUGH
-from fairpipe.tables.headers import file_name, listed
+from fairpipe import pages
+from fairpipe.auditing import page
+from fairpipe.auditing.changes import Changes
+from fairpipe.auditing.jsonable import json_interval
+from fairpipe.auditing.result import Audit
+from fairpipe.evaluation.estimate import Interval
+from fairpipe.fitting import PLAIN_METHOD
+from fairpipe.fitting.head import Head
+from fairpipe.fitting.model import CARD, FRONTIER_FIGURE, Choice, Model
+from fairpipe.search import choice as rule
+from fairpipe.storage import write_json, write_text
 from fairpipe.version import __version__
 
-RULE = [
-    "Every choice was made before test was scored, and test was scored once.",
-    "Choices rest on the cells with --min-rows held-out rows. A class that lacks two such cells "
-    "takes its two largest, down to a third of that.",
-    "A model cannot win if, on those rows, it never recognises a class that another does, or keeps "
-    f"under {KEPT_RECALL:.0%} of the plain model's recall in some class.",
-    f"The plain model stays unless its gap is beyond sampling noise and over {NEGLIGIBLE_GAP} "
-    "(or half of --max-gap, if that is less).",
-]
-ON_DEV = [
-    "Otherwise the model nearest to a macro-F1 of 1 with no noise-corrected gap wins. Among those "
-    f"nearer than the plain model, any that leave at most {THOROUGH:.0%} of its gap come first.",
-    f"With --max-gap, the best macro-F1 wins among models whose dev gap is under the bound by "
-    f"{MARGIN} times its 95% margin; if there is none, the lowest noise-corrected gap.",
-]
-ON_THE_FRONTIER = [
-    "Otherwise the decision rule that was fitted to come nearest to a macro-F1 of 1 with no gap "
-    "wins. Every train and dev row counts, scored by models that did not train on it.",
-    f"With --max-gap, the best macro-F1 wins among points whose gap is under the bound by {MARGIN} "
-    "times the 95% margin that test will have; failing that, by half of it, or at all.",
-]
-CHECKPOINTS = (
-    "Each run's checkpoint was chosen on dev rows drawn so that the group says nothing of the "
-    "class: the plain model's for its accuracy, the others' for their balance of macro-F1 and "
-    "recall gap."
-)
-LIMITS = [
-    "A small gap on one test set does not make a system fair. The gap compares one rate between "
-    "the groups named here, takes the labels as correct, and holds for data like these.",
-    "Intervals cover the sampling of test rows or units, not that of training seeds.",
-    "Fitting again and keeping the best test result uses the test rows up.",
-    PROBABILITIES,
-]
+
+@dataclass(frozen=True)
+class Move:
+    """How one rate of one cell changed from the plain model to the chosen one."""
+
+    rate: str
+    label: str | None  # None for a group's accuracy
+    group: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Tested:
+    chosen: Audit
+    plain: Audit
+    changes: Changes
+    changed_rows: int
+
+    @property
+    def worst_served(self) -> Move | None:
+        """The plain model's worst-served cell: by the criterion, or by the floor that was set."""
+        goal, before, after = self.chosen.goal, self.plain.judged, self.chosen.judged
+        if goal.min_recall is not None:
+            recalls = [move for move in self._recalls if move.label == self._name(goal.positive)]
+            return min(recalls, key=lambda move: move.before, default=None)
+        served = goal.criterion.served(before.rates.value + 0 * after.rates.value)
+        if np.isnan(served).all():
+            return None
+        term, group = np.unravel_index(np.nanargmin(served), served.shape)
+        (rate, label), name = before.terms[term], self.chosen.groups[group]
+        values = (gap.rates.value[term, group] for gap in (before, after))
+        return Move(rate.replace("_", " "), self._name(label), name, *values)
+
+    @property
+    def losses(self) -> list[Move]:
+        """The cell whose recall fell most, and then each group whose accuracy fell."""
+        accuracies = [
+            Move("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"])
+            for row in self.group_changes
+        ]
+        cells, groups = (
+            sorted(moves, key=lambda move: move.after - move.before)
+            for moves in (self._recalls, accuracies)
+        )
+        return [move for move in cells[:1] + groups[:3] if move.after < move.before - 0.005]
+
+    @property
+    def group_changes(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "group": new.name,
+                "rows": new.rows,
+                "plain_accuracy": old.intervals["accuracy"].value,
+                "accuracy": new.intervals["accuracy"].value,
+                "change": self.paired(self.changes.by_group[new.name]["accuracy"]),
+            }
+            for old, new in zip(self.plain.group_scores, self.chosen.group_scores, strict=True)
+            if new.rows
+        ]
+
+    def paired(self, change: Interval) -> Interval:
+        """Exactly 0 if the chosen model is the plain one."""
+        return Interval(0.0, 0.0, 0.0) if self.chosen is self.plain else change
+
+    def to_dict(self) -> dict[str, Any]:
+        overall = self.changes.overall.items()
+        return self.chosen.to_dict() | {
+            "plain": self.plain.to_dict(),
+            "changes": {
+                name: json_interval(self.paired(change))
+                for name, change in overall
+                if not np.isnan(change.value)
+            },
+            "changed_rows": self.changed_rows,
+            "group_changes": [
+                row | {"change": json_interval(row["change"])} for row in self.group_changes
+            ],
+            "verdict": self.chosen.verdict,
+        }
+
+    @property
+    def _recalls(self) -> list[Move]:
+        """Of the cells that are large enough to judge."""
+        before, after = (audit.scored.rates("recall") for audit in (self.plain, self.chosen))
+        return [
+            Move("recall", self._name(label), self.chosen.groups[group], *values)
+            for label, group in np.argwhere(before.units >= max(self.chosen.goal.min_rows, 1))
+            for values in [(before.value[label, group], after.value[label, group])]
+        ]
+
+    def _name(self, label: Any) -> str:
+        return self.chosen.classes[label]
 
 
 @dataclass(frozen=True)
 class Card:
-    request: FitRequest
-    data_sha256: str
     model: Model
-    dataset: Dataset
-    search: Found
-    test: HeldOutScores
-    notes: list[str]
-    continuous: ContinuousScores | None = None
+    outcome: str | None = None
+    reason: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)  # what is known of its making, as JSON
+    test: Tested | None = None
+    notes: list[str] = field(default_factory=list)
 
-    def summary(self) -> Document:
-        """The part that the command prints."""
-        found = self.search
-        name = found.names[found.decision.index]
-        parts: list[Part] = [
-            Paragraph([Strong(f"Chosen: the {name} model."), " ", found.decision.reason]),
-            *group_use(self.model),
-            *opening_parts(self.test.chosen),
-            self._scores(),
-        ]
-        if self._differs:
-            parts.append(self._group_changes())
-        if self.continuous:
-            parts.append(self.continuous.table(self.request.groups[0]))
-        kind = "A repair of the scores for" if self.request.scores else "A classifier of"
-        return Document(f"{kind} {self.request.label} in {file_name(self.request.file)}", parts)
-
-    @property
-    def _differs(self) -> bool:
-        """From the plain model, which for a repair is the given one."""
-        return bool(self.search.decision.index or self.request.scores)
-
-    def document(self) -> Document:
-        summary, changes = self.summary(), [self._recall_changes()] if self._differs else []
-        selection: list[Part] = [Bullets(RULE + ON_THE_FRONTIER)]
-        if not self.search.frontier:
-            checkpoints = [CHECKPOINTS] if self.model.finetuned else []
-            selection = [Bullets(RULE + ON_DEV + checkpoints), self._candidates()]
-        sections = [
-            *frontier_parts(self.model),
-            Section("Test cells", [cell_table(self.test.chosen), *changes]),
-            Section("Data", [Bullets(self._facts()), self._cell_counts()]),
-            Section("Selection", selection),
-            Section("Limits", [Bullets(LIMITS)]),
-        ]
-        return with_notes(Document(summary.title, [*summary.parts, *sections]), self.notes)
+    def markdown(self, brief: bool = False) -> str:
+        """The brief card is what the commands print."""
+        decider = self.model.decider
+        return pages.render(
+            "fitting/card.md.jinja",
+            **vars(self),
+            brief=brief,
+            source=self.model.source,
+            choice=self.model.choice,
+            is_plain=bool(self.model.choice and self.model.choice.method == PLAIN_METHOD),
+            members=[] if isinstance(decider, Head) else list(decider.members),
+            page=page,
+            rule=rule,
+            version=__version__,
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        """The chosen model's test audit, and then what is particular to fitting."""
-        test, search = self.test, self.search
-        return test.chosen.to_dict() | {
-            "plain": test.plain.to_dict(),
-            "changes": {name: json_interval(one) for name, one in test.changes.items()},
-            "group_changes": [
-                vars(one) | {"change": json_interval(one.change)} for one in test.groups
-            ],
-            "method": search.method,
-            "config": search.config,
-            "infers_group": search.infers_group,
-            "frontier": frontier_rows(self.model),
-            "continuous": self.continuous and self.continuous.to_dict(),
-            "device": self.request.device,
-            "outcome": search.decision.outcome,
-            "reason": search.decision.reason,
-            "max_gap": self.request.max_gap,
-            "verdict": test.chosen.verdict,
-            "candidates": [
-                {
-                    "name": name,
-                    "macro_f1": one.macro_f1,
-                    "corrected_gap": json_number(one.corrected_gap),
-                }
-                for name, one in zip(search.names, search.candidates, strict=True)
-            ],
-            "split_rows": {split: len(rows) for split, rows in self.dataset.row_ids.items()},
-            "data_sha256": self.data_sha256,
-            "seed": self.request.seed,
+        """The chosen model's audit on test, and then what is particular to fitting."""
+        choice = self.model.choice
+        found = choice.model_dump(mode="json", exclude={"searched", "encoder"}) if choice else {}
+        found |= {"verdict": None, "continuous": None}
+        found |= (
+            self.test.to_dict() if self.test else {"held_out_verdict": choice and choice.verdict}
+        )
+        found |= {"thresholds": self.model.thresholds} if self.model.thresholds else {}
+        return found | self.facts | {
+            "outcome": self.outcome,
+            "reason": self.reason or found.get("reason"),
+            "frontier": self.model.frontier_rows,
+            "columns": self.model.source.columns,
             "fairpipe_version": __version__,
             "notes": self.notes,
-        }
+        }  # fmt: skip
 
-    def _scores(self) -> Table:
-        test = self.test
-        plain, chosen = (
-            {"gap": one.judged.interval} | one.intervals for one in (test.plain, test.chosen)
-        )
-        rows: list[Row] = [
-            [
-                name,
-                interval_cell(plain[name]),
-                interval_cell(interval),
-                interval_cell(test.changes[name], signed=True)
-                if name in test.changes
-                else Cell(interval.value - plain[name].value, signed=True),
-            ]
-            for name, interval in chosen.items()
-        ]
-        caption = (
-            f"{test.chosen.rows:,} held-out test rows. Brackets hold 95% intervals. The first row "
-            f"is the {test.chosen.question.criterion.label} over the cells that can be judged; the "
-            "other gaps take in every cell."
-        )
-        if self.request.scores:
-            caption += " Plain is the given model: its highest score, or a score over the middle."
-        if self.model.finetuned:
-            caption += " Plain is the same fine-tuning with no fix."
-        if not self._differs:
-            return Table(["score", "plain"], [row[:2] for row in rows], caption)
-        return Table(["score", "plain", "chosen", "change"], rows, caption)
+    def write_into(self, folder: Path) -> None:
+        """The model, and the card as Markdown, HTML and JSON."""
+        self.model.write_into(folder)
+        if (choice := self.model.choice) and len(choice.frontier) > 1:
+            from fairpipe.pages.charts import chart  # matplotlib is slow to import
 
-    def _group_changes(self) -> Table:
-        rows: list[Row] = [
-            [g.group, g.rows, g.plain_accuracy, g.accuracy, interval_cell(g.change, signed=True)]
-            for g in self.test.groups
-        ]
-        return Table(
-            ["group", "rows", "plain", "chosen", "change"], rows, "Accuracy in each group."
-        )
+            figure = chart([lambda axes: _draw_frontier(axes, choice)], (4.8, 3))
+            (folder / FRONTIER_FIGURE).write_bytes(figure.png)
+        markdown = self.markdown()
+        write_text(folder / f"{CARD}.md", markdown)
+        write_text(folder / f"{CARD}.html", pages.to_html(markdown, "Model card", folder))
+        write_json(folder / f"{CARD}.json", self.to_dict())
 
-    def _recall_changes(self) -> Table:
-        audit = self.test.chosen
-        before, after = self.test.plain.rates["recall"].value, audit.rates["recall"].value
-        rows: list[Row] = [
-            [
-                audit.classes[label],
-                audit.groups[group],
-                float(before[label, group]),
-                recall,
-                Cell(recall - before[label, group], signed=True),
-            ]
-            for (label, group), recall in np.ndenumerate(after)
-        ]
-        return Table(["class", "group", "plain", "chosen", "change"], rows, "Recall in each cell.")
 
-    def _facts(self) -> list[str]:
-        request = self.request
-        split = f"by the column {request.split!r}" if request.split else "60:20:20 in each cell"
-        return [
-            f"File: {file_name(request.file)}, SHA-256 {self.data_sha256}",
-            f"Label: {request.label!r}. Group: {listed(request.groups)}.",
-            f"Input: {described_inputs(self.model)}.",
-            f"Split: {split}" + (f", each {request.unit!r} in one split." if request.unit else "."),
-            f"Seed {request.seed}, device {request.device}, fairpipe {__version__}.",
-        ]
-
-    def _cell_counts(self) -> Table:
-        sizes = np.stack([self.dataset.sizes(split) for split in SPLITS], axis=-1)
-        groups = [*self.dataset.group_names, "(no group)"]
-        rows: list[Row] = [
-            [self.dataset.class_names[label], groups[group], *sizes[label, group].tolist()]
-            for label, group in np.argwhere(sizes.any(axis=-1))
-        ]
-        return Table(["class", "group", *SPLITS], rows, "Rows in each cell.")
-
-    def _candidates(self) -> Table:
-        candidates = self.search.candidates
-        rows: list[Row] = [
-            [
-                Cell(
-                    self.search.names[index],
-                    bold=index == self.search.decision.index,
-                ),
-                one.macro_f1,
-                one.corrected_gap,
-                int(one.abandoned(candidates[0]).sum()),
-            ]
-            for index, one in enumerate(candidates)
-        ]
-        header = ["model", "macro_f1", "noise-corrected gap", "classes abandoned"]
-        return Table(header, rows, "Every candidate on dev. The chosen one is bold.")
+def _draw_frontier(axes: Any, choice: Choice) -> None:
+    points = choice.frontier
+    gaps, scores = [point.gap for point in points], [point.macro_f1 for point in points]
+    axes.plot(gaps, scores, ".", color="#56B4E9", label="other rules")
+    axes.plot(gaps[0], scores[0], "o", color="black", label="plain")
+    if point := choice.point:
+        axes.plot(point.gap, point.macro_f1, "*", color="#D55E00", markersize=12, label="chosen")
+    if choice.max_gap is not None:
+        axes.axvline(choice.max_gap, color="grey", linewidth=0.8, label="--max-gap")
+    axes.set(xlabel=choice.gap_name, ylabel="macro-F1", xlim=(0, None))

@@ -1,13 +1,7 @@
 """Choosing the device for a fit or a prediction, and saying which it is."""
 
-from fairpipe.encoders.transformer import TransformerParams
-from fairpipe.fitting.source import Source
 from fairpipe.hardware import device_name
 from fairpipe.progress import say
-
-
-def runs_transformer(source: Source) -> bool:
-    return isinstance(source.encoder and source.encoder.params, TransformerParams)
 
 
 def announced_device(requested: str, can_use_gpu: bool) -> str:

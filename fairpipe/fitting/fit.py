@@ -1,159 +1,95 @@
-"""`fairpipe fit` and `repair`: read, split, encode, train, choose, test once, and save."""
+"""The one function that trains. The commands, `FairClassifier` and the pipeline all call it."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from fairpipe.auditing.question import AuditOptions, Question, positive_code
-from fairpipe.auditing.report import write_report
-from fairpipe.data.dataset import DEV, TEST, Dataset
-from fairpipe.data.inputs import Inputs
-from fairpipe.data.table import TableLayout, read_dataset
-from fairpipe.fitting.card import Card
-from fairpipe.fitting.continuous import check_probe_rows, score_continuous
-from fairpipe.fitting.device import announced_device, runs_transformer
-from fairpipe.fitting.finetuning import Finetuning
-from fairpipe.fitting.found import Found
-from fairpipe.fitting.frontier import search_frontier
-from fairpipe.fitting.held_out import bound_notes, score_on_test
-from fairpipe.fitting.inputs import encode_for_fitting, text_encoder
-from fairpipe.fitting.leaks import leak_notes
-from fairpipe.fitting.model import CARD, SPLITS_FILE, Choice, Model, check_replaceable
-from fairpipe.fitting.request import DEFAULT_METHOD, FitRequest
-from fairpipe.fitting.search import check_method, search, trains_encoder
-from fairpipe.fitting.source import Groups, Scores, Source, kept_categories
-from fairpipe.hardware import device_name
-from fairpipe.progress import say
-from fairpipe.search.selection import plain_is_kept
-from fairpipe.search.store import ScratchStore
-from fairpipe.storage import atomic_folder
-from fairpipe.tables import refuse_overwriting
-from fairpipe.tables.bins import edges_by_column
-from fairpipe.tables.columns import Column
-from fairpipe.tables.headers import listed
-from fairpipe.tables.notes import say_notes
-from fairpipe.tables.writing import write_table
-from fairpipe.training.problem import Rows
+from fairpipe.data.dataset import DEV, TRAIN, TRAIN_POOL, Dataset, RowIds
+from fairpipe.fitting import plan
+from fairpipe.fitting.building import build_model
+from fairpipe.fitting.encoding import encoded, training_rows
+from fairpipe.fitting.fitted import Fitted
+from fairpipe.fitting.options import FitOptions
+from fairpipe.fitting.testing import bound_notes, tested_card
+from fairpipe.methods.auto.method import Auto
+from fairpipe.methods.interface import Method
+from fairpipe.search.choice import choose
+from fairpipe.search.runner import train_runs
+from fairpipe.search.runs import Run
+from fairpipe.training.problem import Problem, Rows
 
 
-def fit_file(request: FitRequest) -> Card:
-    """Save a model in `request.out`, whatever the verdict, and return its card."""
-    refuse_overwriting([request.file], [request.out])
-    check_replaceable(request.out)
-    options = AuditOptions(
-        criterion=request.criterion,
-        positive=request.positive,
-        min_rows=request.min_rows,
-        max_gap=request.max_gap,
-    )
-    check_method(request.method, request.continuous)  # a mistyped name should not wait for the rest
-    device_name("cpu" if request.device == "auto" else request.device)
-    dataset, layout = read_dataset(request)
-    if request.continuous:
-        check_probe_rows(dataset)
-    question = options.question(dataset.class_names, dataset.group_names)
-    first_test = len(dataset) - len(dataset.row_ids[TEST])
-    seen, test = slice(first_test), slice(first_test, None)
-    source, inputs, input_notes = _inputs(request, dataset, layout, seen)
-    finetuning = None
-    if trains_encoder(request.method):
-        finetuning = Finetuning.of(request.encoder, inputs, request.method, request.continuous)
-        input_notes += finetuning.notes
-    notes = dataset.notes + input_notes + bound_notes(dataset, question)
-    say_notes(notes)
-
-    can_use_gpu = runs_transformer(source) or request.method != DEFAULT_METHOD
-    request = replace(request, device=announced_device(request.device, can_use_gpu))
-    inputs, later_notes = encode_for_fitting(inputs, source.encoder, request.device)
-    store = ScratchStore()
-    found = _train(inputs[seen], request, dataset, layout, question, store, finetuning)
-
-    chosen = found.decider.decide(inputs[test])[0].argmax(axis=1)
-    if inputs.scores is None:
-        plain = found.plain.decide(inputs[test])[0].argmax(axis=1)
-    else:  # a repair is compared with the scores as they came
-        plain = inputs.scores[test].argmax(axis=1)
-    scores = score_on_test(dataset, chosen, plain, question)
-    if not (found.plain_has_gap or found.decision.index) and found.candidates[0].healthy:
-        found = replace(found, decision=plain_is_kept(scores.chosen.judged, request.max_gap, TEST))
-    later_notes += [f"on test, {note}" for note in scores.chosen.notes]
-    if scores.abandoned:
-        unseen = listed(scores.abandoned)
-        later_notes.append(f"on test, the model recognised no row of {unseen}, so they show no gap")
-    say_notes(later_notes)
-
-    classes = dataset.class_names, layout.classes_are_text
-    model = Model(source, *classes, found.decider, Choice.of(found, question))
-    card = Card(request, layout.sha256, model, dataset, found, scores, notes + later_notes)
-    if request.continuous:
-        compared = score_continuous(dataset, inputs, found, scores, question, request.seed)
-        card = replace(card, continuous=compared)
-    _save(card, layout)
-    store.discard()
-    return card
-
-
-def _inputs(
-    request: FitRequest, dataset: Dataset, layout: TableLayout, seen: slice
-) -> tuple[Source, Inputs, list[str]]:
-    """What the model will read, those inputs of all rows, and notes. Only `seen` rows decide."""
-    source, inputs = Source(), Inputs(texts=layout.texts)
+def fit(dataset: Dataset, options: FitOptions) -> Fitted:
     notes: list[str] = []
-    if request.texts:
-        is_frozen = not trains_encoder(request.method)
-        encoder = text_encoder(request.encoder, request.method) if is_frozen else None
-        source = Source(texts=request.texts, encoder=encoder)
-    if dataset.features is not None:
-        columns, notes = kept_categories(dataset.features, layout.feature_columns, seen)
-        groups = {column.column: column.codes[seen] for column in layout.group_columns}
-        notes += leak_notes(dataset.features[seen], columns, dataset.labels[seen], groups)
-        source = source.model_copy(update={"features": columns})
-        inputs = replace(inputs, table=dataset.features, levels=source.levels)
-    if layout.scores is not None:
-        classes = dataset.class_names
-        needed_by = "a single --score" if len(request.scores) == 1 and len(classes) == 2 else ""
-        positive = positive_code(request.positive, classes, needed_by)
-        scores, order = Scores.of(request.scores, layout.scores[seen], classes, positive)
-        source = source.model_copy(update={"scores": scores})
-        inputs = replace(inputs, scores=scores.logits(layout.scores[:, order]))
-        notes += scores.notes(classes)
-    if request.use_group:
-        bins = {k: tuple(v) for k, v in edges_by_column(request.bins, request.groups).items()}
-        given = Groups(columns=request.groups, bins=bins, names=tuple(dataset.group_names))
-        source = source.model_copy(update={"groups": given})
-        inputs = replace(inputs, groups=dataset.groups)
-    return source, inputs, notes
+
+    def note(new: list[str]) -> None:
+        if options.build_model:
+            notes.extend(new)
+            options.notify(new)
+
+    # Split.
+    ids = options.rows or plan.split_ids(dataset, options.seed)
+    note(dataset.notes + bound_notes(dataset, ids, options.goal))
+
+    # Encode. Test rows decide nothing about how a column is read.
+    grids = plan.planned_grids(dataset, options)
+    configs = list(dict.fromkeys(config for grid in grids.values() for config in grid))
+    dataset = encoded(dataset, ids, configs, options, note)
+    data, scaling = training_rows(dataset, ids, configs, options)
+
+    # Train every candidate.
+    options = plan.with_defaults(options, data, ids, configs, note)
+    if options.rows is None and configs[0].trains_encoder:
+        ids = plan.finetuning_ids(dataset, ids, options.seed)
+    kept = [config for name in options.keep_weights for config in grids[name]]
+    trained = _train(configs, kept, data, ids, dataset.shape, options)
+    fitted = Fitted(dataset, options, ids, data, scaling, grids, trained)
+    if not options.build_model:
+        return fitted
+
+    # Choose, by what was measured on held-out rows.
+    candidates = fitted.candidates(fitted.rivals, to_save=True)
+    decision = choose(candidates, options.goal)
+    model = build_model(fitted, candidates, decision)
+
+    # Test, once, the very model that will be saved.
+    card = tested_card(fitted, model, candidates, decision, note)
+    return replace(fitted, model=model, card=replace(card, notes=notes))
 
 
 def _train(
-    inputs: Inputs,
-    request: FitRequest,
-    dataset: Dataset,
-    layout: TableLayout,
-    question: Question,
-    store: ScratchStore,
-    finetuning: Finetuning | None,
-) -> Found:
-    """`inputs` are those of the train and dev rows, which come first."""
-    count, shape, seed = len(inputs), dataset.shape, request.seed
-    none = np.empty((len(dataset), 0), np.float32)
-    every = Rows(none, dataset.labels, dataset.groups, None, dataset.units, dataset.weights)
-    every = replace(every, attribute=dataset.attribute)
-    rows, ids = every.take(np.arange(count)), dataset.row_ids
-    if request.method != DEFAULT_METHOD:
-        say(f"Training on {count - len(ids[DEV]):,} rows; choosing on {len(ids[DEV]):,}")
-        how = store, request.device, finetuning
-        return search(inputs, rows, ids, shape, request.method, question, seed, *how)
-    say(f"Training and choosing on {count:,} rows, in folds")
-    is_dev = dataset.splits[:count] == DEV if layout.has_own_dev else None
-    tested = len(ids[TEST])
-    return search_frontier(inputs, rows, shape, question, seed, is_dev=is_dev, test_rows=tested)
-
-
-def _save(card: Card, layout: TableLayout) -> None:
-    check_replaceable(card.request.out)  # again: training may have taken a while
-    with atomic_folder(card.request.out.resolve()) as folder:
-        card.model.write_into(folder)
-        write_report(folder, CARD, card.document(), card.to_dict())
-        columns = [Column(layout.row_numbers.tolist()), Column(layout.splits.tolist())]
-        write_table(folder / SPLITS_FILE, ["row", "split"], [columns])
+    configs: list[Method],
+    kept: list[Method],
+    data: Rows,
+    ids: RowIds,
+    shape: tuple[int, int],
+    options: FitOptions,
+) -> dict[Method, Run]:
+    scored = {split: data.take(rows) for split, rows in ids.items() if split != TRAIN_POOL}
+    train, dev = scored.pop(TRAIN), scored.pop(DEV)
+    needs_pool = TRAIN_POOL in ids and any(config.needs_pool for config in configs)
+    problem = Problem(
+        train=train,
+        dev=dev,
+        shape=shape,
+        pool=data.take(ids[TRAIN_POOL]) if needs_pool else None,
+        encoder=options.token_encoder,
+        goal=options.goal,
+        estimator=options.estimator,
+        classes=options.classes,
+    )
+    jobs = [(configs, problem, options.store)]
+    if train.weights is not None or options.build_model:
+        # `auto` takes weights as they are, and its many points would each store the one model.
+        own = [config for config in configs if isinstance(config, Auto)]
+        others = [config for config in configs if not isinstance(config, Auto)]
+        if train.weights is not None and others:
+            train = train.take(plan.drawn_by_weight(train.weights, options.seed))
+        store = None if options.build_model else options.store
+        jobs = [(own, problem, store), (others, replace(problem, train=train), options.store)]
+    assert options.training is not None
+    runs: dict[Method, Run] = {}
+    settings = options.training, options.seed, options.compute
+    keep = configs if options.build_model else kept
+    for part, given, store in jobs:
+        trained = train_runs(part, given, scored, *settings, store=store, keep=keep) if part else []
+        runs.update(zip(part, trained, strict=True))
+    return runs

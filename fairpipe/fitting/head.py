@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.scaling import Scaling
 from fairpipe.errors import FairpipeError
 from fairpipe.training.predictor import Arrays, Predictor
-from fairpipe.training.token_standalone import StandaloneTransformer
 
 _CHUNK_ROWS = 2048
 _MOST_DENSE_VALUES = 10**9
@@ -36,23 +34,23 @@ class Head:
     predictor: Predictor
     temperature: float
     bias: np.ndarray  # [classes], added to the logits over the temperature
-    device: str = "cpu"  # of a fine-tuned encoder; it is not saved
 
     @property
-    def finetuned(self) -> StandaloneTransformer | None:
-        return self.predictor if isinstance(self.predictor, StandaloneTransformer) else None
+    def finetuned(self) -> Any:
+        """The predictor if it is a fine-tuned transformer, whose class would import torch."""
+        return self.predictor if self.predictor.kind == "transformer" else None
 
-    def decide(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
         """The logits, whose largest is the prediction, and the probabilities: [row, class]."""
         parts = [np.zeros((0, len(self.bias)))]
         for start in range(0, len(inputs), _CHUNK_ROWS):
-            parts.append(self._logits(inputs[start : start + _CHUNK_ROWS]))
+            parts.append(self._logits(inputs[start : start + _CHUNK_ROWS], device))
         logits = np.concatenate(parts)
         return logits, softmax(logits / self.temperature + self.bias, axis=1)
 
-    def _logits(self, inputs: Inputs) -> np.ndarray:
+    def _logits(self, inputs: Inputs, device: str) -> np.ndarray:
         if self.finetuned:
-            return self.finetuned.logits(joined_texts(inputs).tolist(), self.device)
+            return self.finetuned.logits(joined_texts(inputs).tolist(), device)
         # In double precision, a row's result does not depend on the rows beside it.
         return self.predictor.logits(dense_features(inputs, self.scaling).astype(np.float64))
 
@@ -105,10 +103,12 @@ def fit_calibration(
     logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[float, np.ndarray]:
     """A temperature, and a bias for each class that undoes any balancing of the classes."""
+    from scipy.optimize import minimize  # applying a model does not need it
+
     classes, shares = logits.shape[1], np.ones(len(labels)) if weights is None else weights
-    # Platt's doubt of one row: a model that gets all of dev right must not become certain.
-    doubt = 1 / (len(labels) + 2)
-    wanted = (1 - doubt) * np.eye(classes)[labels] + doubt / classes
+    # Label smoothing of 1/(n+2): a model that gets all of dev right must not become certain.
+    smoothing = 1 / (len(labels) + 2)
+    wanted = (1 - smoothing) * np.eye(classes)[labels] + smoothing / classes
     shares = (shares / shares.sum())[:, None]
 
     def cross_entropy(point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -3,38 +3,40 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import safetensors.numpy
 from pydantic import PositiveFloat, ValidationError
 from safetensors import SafetensorError
 
-from fairpipe.auditing.question import Question
+from fairpipe.data.inputs import Inputs
+from fairpipe.data.source import InputColumns
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.found import Decider, Found
+from fairpipe.evaluation.criteria import criterion_named
+from fairpipe.evaluation.goal import MIN_ROWS, Goal
+from fairpipe.fitting import DEFAULT_METHOD, PLAIN_METHOD
 from fairpipe.fitting.head import Head
-from fairpipe.fitting.source import Source
-from fairpipe.methods import all_methods
 from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.schema import Params
-from fairpipe.search.selection import Point
+from fairpipe.search.choice import Candidate
 from fairpipe.storage import write_json
+from fairpipe.tables.bins import as_precise_as
 from fairpipe.tables.headers import listed
-from fairpipe.training.token_standalone import StandaloneTransformer
 
-FORMAT, FORMAT_VERSION = "fairpipe-model", 2
+FORMAT, FORMAT_VERSION = "fairpipe-model", 3
 MANIFEST, WEIGHTS, SPLITS_FILE = "model.json", "weights.safetensors", "splits.csv"
-CARD, FRONTIER = "card", "frontier"
-_OWN_FILES = {MANIFEST, WEIGHTS, SPLITS_FILE, f"{FRONTIER}.png"}
+CARD, FRONTIER_FIGURE = "card", "frontier.png"
+_OWN_FILES = {MANIFEST, WEIGHTS, SPLITS_FILE, FRONTIER_FIGURE}
 _OWN_FILES |= {f"{CARD}.{end}" for end in ("md", "html", "json")}
-_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_DESKTOP_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class Choice(Params):
-    """What was chosen and why, and the frontier from which `fairpipe choose` may pick again."""
+    """What was asked for, what was chosen and why. No test row has a part in it."""
 
     method: str
     config: dict[str, Any]
@@ -44,32 +46,30 @@ class Choice(Params):
     positive: int | None
     gap_name: str
     max_gap: float | None
-    frontier: tuple[Point, ...]
-
-    @classmethod
-    def of(cls, found: Found, question: Question) -> Self:
-        return cls(
-            method=found.method,
-            config=found.config,
-            reason=found.decision.reason,
-            infers_group=found.infers_group,
-            criterion=question.criterion.name,
-            positive=question.criterion.positive,
-            gap_name=question.criterion.label,
-            max_gap=question.max_gap,
-            frontier=found.frontier,
-        )
+    frontier: tuple[Candidate, ...] = ()  # from which `fairpipe choose` may pick again
+    # Format 2 lacks these.
+    min_recall: float | None = None
+    min_rows: int = MIN_ROWS
+    verdict: str | None = None  # on held-out rows, for a model that had no test rows
+    searched: str | None = None  # the method whose grid was searched
+    encoder: str | None = None
+    seed: int = 0
 
     @property
-    def point(self) -> int:
-        """In `frontier`."""
-        return int(self.config.get("point", 0))
+    def goal(self) -> Goal:
+        bounds = {"max_gap": self.max_gap, "min_recall": self.min_recall}
+        criterion = criterion_named(self.criterion, self.positive)
+        return Goal(criterion=criterion, positive=self.positive, min_rows=self.min_rows, **bounds)
+
+    @property
+    def point(self) -> Candidate | None:
+        return self.frontier[self.config.get("point", 0)] if self.frontier else None
 
 
 class _Manifest(Params):
     format: str
     format_version: int
-    input: Source
+    input: InputColumns
     classes: list[str]
     classes_are_text: bool
     temperature: PositiveFloat
@@ -79,11 +79,11 @@ class _Manifest(Params):
 
 @dataclass(frozen=True)
 class Model:
-    source: Source
+    source: InputColumns
     classes: list[str]
     classes_are_text: bool  # otherwise the training file typed them as numbers or booleans
-    decider: Decider
-    choice: Choice | None
+    decider: CrossFitted | Head
+    choice: Choice | None  # format 1 has none
 
     @property
     def typed_classes(self) -> list[Any]:
@@ -95,8 +95,54 @@ class Model:
         return list(self.classes)
 
     @property
-    def finetuned(self) -> StandaloneTransformer | None:
+    def finetuned(self) -> Any:
+        """Its fine-tuned transformer, or None."""
         return self.decider.finetuned if isinstance(self.decider, Head) else None
+
+    @property
+    def has_transformer(self) -> bool:
+        encoder = self.source.encoder
+        return bool(self.finetuned or (encoder and encoder["params"]["kind"] != "hashing"))
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """By group, for a repair of one score that is given the group. A score this high passes."""
+        point, groups = self.choice and self.choice.point, self.source.groups
+        return dict(zip(groups.names, point.thresholds, strict=False)) if point and groups else {}
+
+    @property
+    def frontier_rows(self) -> list[dict[str, Any]]:
+        chosen = self.choice and self.choice.point
+        return [
+            {"macro_f1": point.macro_f1, "gap": point.gap, "chosen": point is chosen}
+            for point in (self.choice.frontier if self.choice else ())
+        ]
+
+    def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
+        """Scores, whose largest is the prediction, and probabilities: each [row, class]."""
+        if isinstance(self.decider, Head):
+            return self.decider.decide(inputs, device)
+        given, columns = inputs.scores, self.source.scores
+        if given is None or columns is None:
+            return self.decider.decide(inputs)
+        scores, chances = self.decider.decide(replace(inputs, scores=columns.logits(given)))
+        if thresholds := list(self.thresholds.values()):
+            over = given[:, 0] - as_precise_as(given, np.array(thresholds))[inputs.groups]
+            over[over == 0] = np.finfo(float).tiny
+            scores = np.outer(over, np.eye(2)[columns.positive])
+        return scores, chances
+
+    def at(self, rule: int, reason: str) -> Self:
+        """The same model at another point of its frontier."""
+        assert self.choice is not None and isinstance(self.decider, CrossFitted)
+        place = [point.rule for point in self.choice.frontier].index(rule)
+        changes = {
+            "method": DEFAULT_METHOD if place else PLAIN_METHOD,
+            "config": {"point": place} if place else {},
+            "reason": reason,
+        }
+        choice = self.choice.model_copy(update=changes)
+        return replace(self, decider=replace(self.decider, point=rule), choice=choice)
 
     def write_into(self, folder: Path) -> None:
         weights = safetensors.numpy.save(self.decider.packed())
@@ -114,22 +160,22 @@ class Model:
         write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, trusted: Sequence[str] = ()) -> Self:
+        """`trusted` names the types in a wrapped estimator that skops would not open by itself."""
         manifest = _read_manifest(folder)
         source, classes = manifest.input, manifest.classes
         weights = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
         if hashlib.sha256(weights).hexdigest() != manifest.weights_sha256:
             raise _damaged(folder, f"{WEIGHTS} is missing, cut short or changed")
-        decider: Decider
+        decider: CrossFitted | Head
         try:
             arrays = safetensors.numpy.load(weights)
             if "blend.bias" in arrays:
                 decider = CrossFitted.from_arrays(arrays)
             else:
-                all_methods()  # their modules define the kinds of predictor
                 reads_table = bool(source.features or source.sparse_width)
                 decider = Head.unpacked(arrays, manifest.temperature, reads_table)
-        except (SafetensorError, KeyError, TypeError):  # the last is skops' for an unsafe type
+        except (SafetensorError, KeyError):
             raise _damaged(folder, f"{WEIGHTS} does not hold a classifier") from None
         if len(decider.bias if isinstance(decider, Head) else decider.blend.bias) != len(classes):
             raise _damaged(folder, f"{MANIFEST} and {WEIGHTS} disagree on the number of classes")
@@ -149,7 +195,7 @@ def check_replaceable(
 ) -> None:
     """A model may take the place of nothing, of an empty folder, or of another of its kind."""
     if folder.is_dir():
-        present = {entry.name for entry in folder.iterdir()} - _DESKTOP_LITTER
+        present = {entry.name for entry in folder.iterdir()} - _DESKTOP_FILES
         if foreign := sorted(present - own_files(folder)):
             raise FairpipeError(
                 f"{folder} holds files that are not {whose} ({listed(foreign, 3)}), "

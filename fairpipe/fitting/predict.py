@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from fairpipe.data.inputs import Inputs
+from fairpipe.data.source import InputColumns
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.applying import Applied
-from fairpipe.fitting.device import announced_device, runs_transformer
-from fairpipe.fitting.inputs import truncation_notes
+from fairpipe.fitting.device import announced_device
 from fairpipe.fitting.model import MANIFEST, SPLITS_FILE, Model
-from fairpipe.fitting.reading import InputReader
-from fairpipe.fitting.source import Source
+from fairpipe.fitting.serving import Serving
 from fairpipe.progress import progress_bar
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, TableFile, refuse_overwriting
 from fairpipe.tables.columns import Batch, Column, TypedColumn
@@ -33,37 +31,37 @@ def predict_file(
     options: ReadOptions = DEFAULT_OPTIONS,
     escape_formulas: bool = False,
     device: str = "auto",
+    trusted: Sequence[str] = (),
 ) -> int:
     """Write every row of `path` to `out` with its prediction; return how many there were."""
     refuse_overwriting([path, folder / MANIFEST, folder / SPLITS_FILE], [out])
-    model = Model.load(folder)
+    model = Model.load(folder, trusted)
     source = model.source
     if not source.columns:
         raise FairpipeError(
             f"the model in {folder} was fitted in Python on inputs that are no table's columns. "
             "Open it with fairpipe.load, and call its predict."
         )
-    file = TableFile(path, source.columns, every_column=True, options=options)
+    file = TableFile(
+        path, source.columns, every_column=True, options=source.reading.for_new_rows(options)
+    )
     added = [f"{prefix}prediction", *(f"{prefix}probability_{name}" for name in model.classes)]
     if taken := [name for name in file.header.names if folded(name) in set(map(folded, added))]:
         raise FairpipeError(
             f"{file.path} already has the column(s) {listed(taken, 3)}. Add --prefix new_ to "
             "keep both."
         )
-    reader, labels = InputReader(source, file), model.typed_classes
-    can_use_gpu = bool(model.finetuned) or runs_transformer(source)
-    applied = Applied(model, announced_device(device, can_use_gpu))
-    rows = lacking = 0
+    serving, rows = Serving(model, announced_device(device, model.has_transformer)), 0
+    # A delimited file has no types, so there a label is spelt as it was in the training file.
+    labels = model.classes if out.suffix.lower() in (".csv", ".tsv") else model.typed_classes
 
     def results(batches: list[Batch]) -> Iterator[Sequence[Column]]:
-        nonlocal lacking
-        each, presence = zip(*map(reader.read, batches), strict=True)
+        each, presence = zip(*(serving.read(file, batch) for batch in batches), strict=True)
         present = np.concatenate(presence)
-        parts = {name: np.concatenate([one.parts[name] for one in each]) for name in each[0].parts}
+        parts = {name: np.concatenate([own.parts[name] for own in each]) for name in each[0].parts}
         inputs = replace(each[0], **parts)[present]
-        lacking += int((~present).sum())
         scores, chances = np.full((2, len(present), len(labels)), np.nan)
-        scores[present], chances[present] = applied.decide(_as_given(inputs, source))
+        scores[present], chances[present] = serving.decide(_as_given(inputs, source))
         ends = np.cumsum(list(map(len, batches)))
         for batch, end in zip(batches, ends, strict=True):
             own = slice(end - len(batch), end)
@@ -72,14 +70,11 @@ def predict_file(
     def every_batch() -> Iterator[Sequence[Column]]:
         nonlocal rows
         with progress_bar("Predicting", None, " rows") as bar:
-            for batches in _gathered(file.batches(range(len(file.header.names)))):
+            for batches in _gathered(file.batches()):
                 yield from results(batches)
                 rows += (count := sum(map(len, batches)))
                 bar.update(count)
-        what = "score" if source.scores else "text"
-        empty = [f"{lacking:,} row(s) have no {what}, and so no prediction"] if lacking else []
-        # The reader may still refuse the file.
-        say_notes(file.notes() + reader.finish() + empty + truncation_notes(applied.truncated))
+        say_notes(file.notes() + serving.notes())  # either may still refuse the file
 
     if formulas := write_table(out, [*file.header.names, *added], every_batch(), escape_formulas):
         done = "so each was given a leading apostrophe"
@@ -100,7 +95,7 @@ def _gathered(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
         yield waiting
 
 
-def _as_given(inputs: Inputs, source: Source) -> Inputs:
+def _as_given(inputs: Inputs, source: InputColumns) -> Inputs:
     """A wrapped estimator gets what it was fitted on."""
     if not source.wrapped:
         return inputs
@@ -113,7 +108,7 @@ def _as_given(inputs: Inputs, source: Source) -> Inputs:
     return Inputs(raw=pd.DataFrame(inputs.table, columns=source.columns))
 
 
-def _columns(labels: list[object], scores: np.ndarray, chances: np.ndarray) -> list[Column]:
+def _columns(labels: Sequence[object], scores: np.ndarray, chances: np.ndarray) -> list[Column]:
     predictions = [None if np.isnan(row[0]) else labels[row.argmax()] for row in scores]
     return [
         TypedColumn(predictions, examples=labels),

@@ -192,6 +192,7 @@ class Table:
     numbers: dict[str, np.ndarray]  # float64, with NaN for what is missing
     identifiers: dict[str, np.ndarray]  # codes in the order of their first rows, or MISSING
     input: InputFile | None  # None for a data frame
+    is_delimited: bool  # so that its cells have no types
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -268,6 +269,7 @@ def read_table(
         numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
         identifiers={name: reader.finish() for name, reader in identifier_readers.items()},
         input=file.input,
+        is_delimited=isinstance(file._source, DelimitedSource),
     )
 
 

@@ -2,15 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.auditing.question import Question
 from fairpipe.corpora.table import TableParams
-from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN
+from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN, Dataset
 from fairpipe.data.resampling import SettingParams, resample
+from fairpipe.data.source import columns_by_class
 from fairpipe.data.spec import TableSpec
 from fairpipe.data.splitting import fold_rows, split_rows
 from fairpipe.data.table import SKIPPED, read_dataset
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.held_out import score_on_test
 
 ROWS = np.arange(200)
 FRAME = pd.DataFrame({"t": [f"text {row}" for row in ROWS], "y": ROWS % 2, "g": ROWS // 2 % 2})
@@ -18,12 +17,18 @@ FRAME = pd.DataFrame({"t": [f"text {row}" for row in ROWS], "y": ROWS % 2, "g": 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(frame, layout=False, **options):
+    def read(frame, **options):
         frame.to_csv(tmp_path / "a.csv", index=False)
         columns = {"label": "y", "groups": ("g",), "text": "t"} | options
-        return read_dataset(TableSpec(file=tmp_path / "a.csv", **columns))[layout]
+        return read_dataset(TableSpec(file=tmp_path / "a.csv", **columns))
 
     return read
+
+
+def splits_in_file(dataset):
+    splits = np.full(len(dataset.file.row_numbers), SKIPPED)
+    splits[dataset.file_rows] = dataset.splits
+    return splits
 
 
 def test_every_cell_is_split_60_20_20_and_the_seed_decides_how(read):
@@ -45,7 +50,7 @@ def test_tiny_cells_go_to_train_first_and_then_to_test():
 def test_repeated_texts_and_units_stay_in_one_split(read):
     frame = FRAME.assign(u=ROWS // 4)
     frame.loc[::8, "t"] = frame.t[4::8].str.upper().to_numpy()  # ties units in pairs
-    splits = pd.Series(read(frame, layout=True, unit="u").splits)
+    splits = pd.Series(splits_in_file(read(frame, unit="u")))
     assert (splits.groupby(ROWS // 8).nunique() == 1).all()
     assert splits.value_counts().to_dict() == {TRAIN: 120, DEV: 40, TEST: 40}
 
@@ -55,8 +60,7 @@ def test_a_given_split_is_kept_but_for_its_leaks(read):
     frame.loc[0, "t"], frame.loc[1, "s"] = frame.t[199], None
     dataset = read(frame, split="s")
     assert (
-        read(frame, layout=True, split="s").splits.tolist()
-        == [SKIPPED] * 2 + [TRAIN] * 98 + [DEV] * 50 + [TEST] * 50
+        splits_in_file(dataset).tolist() == [SKIPPED] * 2 + [TRAIN] * 98 + [DEV] * 50 + [TEST] * 50
     )
     assert "skipped 1 row(s) with no split" in dataset.notes
     assert "skipped 1 row(s) whose copy or unit is in a later split too" in dataset.notes
@@ -102,13 +106,47 @@ def test_the_label_has_no_other_role_however_it_is_spelt(read):
         read(FRAME, groups=("g", "Y"))
 
 
-def test_a_change_is_never_certain_or_beyond_what_is_possible(read):
-    dataset = read(FRAME)
-    labels, groups = (one[dataset.row_ids[TEST]] for one in (dataset.labels, dataset.groups))
-    evidence = score_on_test(dataset, labels, np.where(groups == 0, labels, 1 - labels), Question())
-    agreed = evidence.groups[0].change
-    assert agreed.low < -0.1 < agreed.value == 0 < 0.1 < agreed.high
-    assert all(-1 <= one.low <= one.high <= 1 for one in evidence.changes.values())
+def test_a_group_whose_rows_were_all_skipped_is_remembered(read):
+    frame = FRAME.assign(g=FRAME.g.mask(ROWS < 20, 2), t=FRAME.t.mask(ROWS < 20))
+    assert read(frame).unscored == ["2"]
+
+
+def test_vectors_follow_their_rows_and_a_dataset_is_saved_whole(read, tmp_path):
+    frame = FRAME.assign(u=FRAME.t + "!", kind=np.resize(["a", "b", "c"], 200))
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    spec = TableSpec(file=path, label="y", groups=("g",), text=("t", "u"), features=("kind",))
+    read_dataset(spec, np.c_[ROWS / 2, ROWS / 3]).save(tmp_path / "saved")
+    dataset = Dataset.load(tmp_path / "saved")
+    assert dataset.inputs.texts[:, 1].tolist() == [
+        f"text {2 * x:.0f}!" for x in dataset.vectors[:, 0]
+    ]
+    assert dataset.inputs.levels == (3,) and dataset.dev_is_drawn
+    with pytest.raises(FairpipeError, match="200 rows, but there are 3 vectors"):
+        read_dataset(spec, np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("columns", "classes", "order"),
+    [
+        ("low_prob medium_prob high_prob", "high low medium", [2, 0, 1]),
+        ("P(yes) P(no)", "no yes", [1, 0]),
+        ("probSpam probNotSpam", "not_spam spam", [1, 0]),
+        ("pyes pno", "no yes", [1, 0]),
+        ("p_10 p_1 p_-1", "-1 1 10", [2, 1, 0]),
+        ("p>50K p<=50K", "<=50K >50K", [1, 0]),
+        ("p0 p1 p2", "1 2 3", [0, 1, 2]),
+        ("first second", "x z", [0, 1]),
+    ],
+)
+def test_score_columns_are_matched_to_the_classes_that_they_name(columns, classes, order):
+    assert columns_by_class(columns.split(), classes.split()) == tuple(
+        np.array(columns.split())[order]
+    )
+
+
+def test_score_columns_that_name_only_some_classes_are_refused():
+    with pytest.raises(FairpipeError, match="Rename them"):
+        columns_by_class(["p_low", "p_mid", "p_high"], ["high", "low", "medium"])
 
 
 def test_folds_are_stratified_and_keep_units_whole():

@@ -14,7 +14,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.inputs import text_encoder
+from fairpipe.fitting.text_encoder import text_encoder
 from tests.corpora.upstream import as_encoder, tweets
 
 TEXTS = [*tweets(0, 0)[:20], "great", "great " * 50]
@@ -39,7 +39,7 @@ def declared(bert, folder, recipe):
 
 
 def vectors(folder):
-    return text_encoder(str(folder), "auto").params.load("cpu").encode(TEXTS)
+    return text_encoder(str(folder)).params.load("cpu").encode(TEXTS)
 
 
 def other_family(bert, folder, network):
@@ -63,12 +63,15 @@ def test_params_that_name_no_pooling_keep_their_mean(bert, tmp_path):
 
 def test_a_changed_dense_layer_changes_the_key(bert, tmp_path):
     folders = (declared(bert, tmp_path / name, "dense") for name in "ab")
-    assert len({text_encoder(one, "auto").params.cache_key("cpu") for one in folders}) == 2
+    assert len({text_encoder(str(one)).params.cache_key("cpu") for one in folders}) == 2
 
 
 @pytest.mark.parametrize(
     ("listing", "cause"),
-    [([{"type": "theirs.Module", "path": ""}], "declares the modules theirs.Module"), (1, "cannot load")],
+    [
+        ([{"type": "theirs.Module", "path": ""}], "declares the modules theirs.Module"),
+        (1, "cannot load"),
+    ],
 )
 def test_a_recipe_that_cannot_be_followed_is_refused(bert, tmp_path, listing, cause):
     folder = Path(shutil.copytree(bert["model"], tmp_path / "model"))
@@ -113,4 +116,4 @@ def test_a_gated_model_says_to_log_in(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
     with pytest.raises(FairpipeError, match=r"is gated.*hf auth login"):
-        text_encoder("someone/gated", "auto")
+        text_encoder("someone/gated")

@@ -46,8 +46,7 @@ def quick_training(monkeypatch):
     from fairpipe.training.problem import TrainingParams
 
     quick = TrainingParams(hidden=8, epochs=3, batch_size=64, learning_rate=0.05)
-    monkeypatch.setattr("fairpipe.fitting.search.training_for", lambda rows: quick)
-    monkeypatch.setattr("fairpipe.fitting.frontier.EMPHASES", (1.0, 1.5, 4.0))
+    monkeypatch.setattr("fairpipe.fitting.plan.training_for", lambda rows: quick)
     monkeypatch.setattr("fairpipe.methods.auto.training.FOLDS", 3)
     monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 40)
     monkeypatch.setattr("fairpipe.methods.auto.learning._MOST_EPOCHS", 2)

@@ -53,7 +53,7 @@ def kill_fit(fairpipe, monkeypatch, command, target, calls):
     [
         ("fairpipe.search.runner.train_block", 2, True),
         ("fairpipe.fitting.model.write_json", 1, True),
-        ("fairpipe.fitting.fit.write_table", 1, True),
+        ("fairpipe.fitting.commands.write_table", 1, True),
         ("pathlib.Path.rename", 2, False),  # between moving the old model out and the new one in
     ],
 )
@@ -90,7 +90,9 @@ def test_a_killed_fit_resumes_and_then_leaves_no_weights_in_the_cache(
 
 
 def test_a_fit_on_other_rows_takes_nothing_from_a_killed_one(fairpipe, model, monkeypatch):
-    kill_fit(fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.fit._save", 1)
+    kill_fit(
+        fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.commands._save", 1
+    )
     assert "train, 0 already stored" in fairpipe(FIT).err
     assert contents("model") == model
 
@@ -131,7 +133,7 @@ def test_a_damaged_model_is_refused_and_can_be_fitted_again(fairpipe, model):
 
 
 def test_a_newer_format_asks_for_an_upgrade(fairpipe, model):
-    newer = model["model.json"].replace(b'"format_version": 2', b'"format_version": 3')
+    newer = model["model.json"].replace(b'"format_version": 3', b'"format_version": 4')
     Path("model/model.json").write_bytes(newer)
     fairpipe(PREDICT).refused("Upgrade fairpipe")
 

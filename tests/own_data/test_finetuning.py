@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,9 @@ from transformers import AutoModel, pipeline
 from fairpipe import FairClassifier, load
 from fairpipe.cli import main
 from fairpipe.encoders.tokens.stock_heads import STOCK_HEADS
-from fairpipe.fitting import finetuning
+from fairpipe.fitting import plan
 from fairpipe.fitting.model import Model
 from fairpipe.methods import all_methods, perturb_tokens
-from fairpipe.training.problem import Rows
 from tests.own_data.tiny_encoders import UNTRAINED, biased_texts, new_texts, write_encoder
 
 FIT = "fit rows.csv --text text --label label --out model --json"
@@ -36,10 +36,10 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def rows(fairpipe, monkeypatch):
     """A small table in rows.csv, and training that takes a few steps in this process."""
-    real = finetuning.training_for
+    real = plan.finetuning_for
     brief = {"epochs": 1, "looks_per_epoch": 2, "protected_epochs": 1, "batch_size": 32}
-    monkeypatch.setattr(finetuning, "training_for", lambda *a: real(*a).model_copy(update=brief))
-    monkeypatch.setattr(finetuning, "cpu_count", lambda: 1)
+    monkeypatch.setattr(plan, "finetuning_for", lambda *a: real(*a).model_copy(update=brief))
+    monkeypatch.setattr(plan, "cpu_count", lambda: 1)
     monkeypatch.setattr(perturb_tokens.PerturbWord, "default_grid", {"epsilon": [0.1, 0.3]})
     (frame := biased_texts(240)).to_csv("rows.csv", index=False)
     return frame
@@ -53,7 +53,7 @@ def fitted(tmp_path_factory, encoder):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("FAIRPIPE_CACHE", str(folder / "cache"))
-        patch.setattr(finetuning, "cpu_count", lambda: 1)
+        patch.setattr(plan, "cpu_count", lambda: 1)
         biased_texts(2400).to_csv("rows.csv", index=False)
         main(f"{BY_GROUP} --method perturb_word --encoder encoder".split())
     shutil.rmtree(folder / "encoder")
@@ -151,7 +151,7 @@ def test_every_token_level_method_fits_despite_weights_and_missing_groups(
     gapped.to_csv("rows.csv", index=False)
     done = fairpipe(f"{BY_GROUP} --weight w --method {method} --encoder", encoder)
     assert done.json["candidates"][-1]["name"].startswith(("plain", method))
-    assert done.err.index("Device: ") < done.err.index("about ") < done.err.index("Training:")
+    assert done.err.index("Device: ") < done.err.index("Fine-tuning ")
     assert set(load("model").predict(rows.text)) <= {"no", "yes"}
 
 
@@ -191,9 +191,10 @@ def test_the_classifier_fine_tunes_on_raw_texts_and_can_be_saved_and_pickled(row
         model.fit(rows[["age"]], rows.label, sensitive_features=rows.group)
 
 
-def test_untied_rows_keep_the_shares_of_classes_and_groups_but_not_their_tie():
+def test_decorrelated_rows_keep_the_shares_of_classes_and_groups_but_not_their_tie():
     labels, groups = np.repeat([[0, 0, 1, 1, 1], [0, 1, 0, 1, -1]], [640, 160, 40, 160, 9], axis=1)
-    drawn = finetuning.untied(Rows(labels, labels, groups), np.arange(1009), (2, 2), seed=0)
+    dataset = SimpleNamespace(labels=labels, groups=groups, weights=None, shape=(2, 2))
+    drawn = plan.finetuning_ids(dataset, dict.fromkeys(["train", "dev"], np.arange(1009)), 0)["dev"]
     cells = np.bincount(2 * labels[drawn] + groups[drawn])
     np.testing.assert_allclose(cells, np.outer([800, 200], [0.68, 0.32]).ravel(), atol=1)
 

@@ -149,7 +149,6 @@ def test_every_method_can_be_swept_with_the_same_result_in_workers(fairpipe):
         ("--max-gap nan", "at most 1"),
         ("--seed -1", "whole number"),
         ("--encoder hashing", "cannot go with --features"),
-        ("--method auto_ngrams", "adds n-grams itself"),
     ],
 )
 def test_bad_options_are_refused(fairpipe, options, message):

@@ -8,7 +8,6 @@ import pytest
 from scipy.special import expit, softmax
 
 from fairpipe import audit, load
-from fairpipe.search.selection import Point, choose_point
 from tests.own_data.generated import biased_rows, frame_of
 
 FIT = "fit a.csv --label label --group group --features x* --out model"
@@ -47,17 +46,6 @@ def test_choose_gives_the_model_that_fit_would_and_no_verdict(fairpipe, quick_tr
     fairpipe(f"{FIT} --method balanced")
     assert "estimates each row's group" not in Path("model/card.md").read_text()
     fairpipe("choose model --max-gap 0.1 --out other").refused("has no frontier")
-
-
-@pytest.mark.parametrize(("bound", "index"), [(0.5, 0), (0.2, 2), (0.07, 3), (0.045, 3), (0.01, 3)])
-def test_a_bound_takes_the_safest_margin_that_any_point_has(bound, index):
-    points = [Point(0, 0.9, 0.3, 0.04), Point(1, 0.88, 0.17, 0.04)]
-    points += [Point(2, 0.85, 0.06, 0.04), Point(3, 0.8, 0.04, 0.04)]
-    assert choose_point(points, bound).index == index
-
-
-def test_a_plain_rule_that_gives_up_a_class_cannot_win_a_bound():
-    assert choose_point([Point(0, 0.9, 0, 0, False), Point(1, 0.8, 0.3, 0)], 0.1).index == 1
 
 
 def scored(rows, seed=0):

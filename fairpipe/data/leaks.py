@@ -49,5 +49,6 @@ def _gives_away(bins: np.ndarray, targets: np.ndarray) -> bool:
     known = targets >= 0
     counts = np.zeros((bins.max() + 1, max(targets.max(), 0) + 1))
     np.add.at(counts, (bins[known], targets[known]), 1)
-    errors, blind_errors = (known.sum() - one.max(axis=-1).sum() for one in (counts, counts.sum(0)))
+    errors = known.sum() - counts.max(axis=1).sum()
+    blind_errors = known.sum() - counts.sum(axis=0).max()
     return bool(blind_errors >= _ROWS_A_BIN and errors <= _LEFT_OVER * blind_errors)

@@ -1,0 +1,253 @@
+"""The one rule that chooses a model, for `fit`, `repair`, `choose` and `FairClassifier`.
+
+It sees only what was measured on held-out rows. The first candidate is always the plain model,
+which for a repair is the given one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import chdtrc
+
+from fairpipe.evaluation import metrics
+from fairpipe.evaluation.gap import SMALL_GAP, Gap
+from fairpipe.evaluation.goal import Goal
+from fairpipe.evaluation.scores import Scored
+from fairpipe.schema import Params
+
+NEGLIGIBLE_GAP = 0.02
+KEPT_RECALL = 0.5  # of the plain model's, in every class
+# A bound is met safely by this many margins: one for the test's interval, and a half because the
+# best of many candidates looks better than it is.
+SAFE, LIKELY = 1.5, 0.5
+_SIGNIFICANCE = 0.01
+
+Outcome = Literal[
+    "nothing_to_fix", "too_few_rows", "no_gap_measurable", "plain_is_best", "replaced"
+]
+
+
+class Candidate(Params):
+    """A model's held-out scores. A saved frontier holds these, so their names never change."""
+
+    rule: int  # its place among the models that were trained
+    macro_f1: float
+    gap: float
+    margin: float = 0  # from the gap to the upper end of its 95% interval, at the test set's size
+    eligible: bool = True  # it gives up no class
+    beyond_chance: bool | None = None  # of the gap; format 2 does not say
+    verifiable: bool = True  # every cell is large enough for a verdict, and every class is found
+    helps: bool = False  # the worst-served cell gains, and far more than any group loses
+    class_gap: float = 0  # the lower end of the interval of the widest class's gap
+    recall: float | None = None  # of the positive class, in the group where it is lowest
+    recall_margin: float = 0
+    thresholds: tuple[float, ...] = ()  # by group, if it is a repair that comes down to those
+
+    @property
+    def dto(self) -> float:
+        return float(metrics.dto(self.macro_f1, self.gap))
+
+    def shortfall(self, goal: Goal, margins: float) -> float:
+        """How far it misses the goal's bounds, after allowing this many margins for noise."""
+        misses = [0.0]
+        if goal.max_gap is not None:
+            misses.append(max(self.gap + margins * self.margin, self.class_gap) - goal.max_gap)
+        if goal.min_recall is not None:
+            misses.append(goal.min_recall - (self.recall or 0) + margins * self.recall_margin)
+        return max(misses)
+
+    def verdict(self, goal: Goal) -> str:
+        """For want of test rows. Only a safe margin makes up for having been chosen on these."""
+        if self.shortfall(goal, -1):
+            return "not met"
+        return (
+            "met" if self.verifiable and not self.shortfall(goal, SAFE) else "too few rows to tell"
+        )
+
+
+@dataclass(frozen=True)
+class Decision:
+    chosen: Candidate
+    outcome: Outcome
+    reason: str
+
+
+def choose(candidates: Sequence[Candidate], goal: Goal) -> Decision:
+    plain = candidates[0]
+    is_fair = plain.eligible and not _has_gap(plain, goal)
+    if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE)):
+        if plain.gap + plain.margin < (goal.max_gap or SMALL_GAP) and plain.verifiable:
+            return Decision(plain, "nothing_to_fix", "There is nothing to fix on held-out rows.")
+        reason = "Held-out rows show no clear gap, but they are too few to rule one out."
+        return Decision(plain, "too_few_rows", reason)
+    if goal.max_gap is not None or goal.min_recall is not None:
+        best, reason = _best_within_bounds(frontier(candidates), goal)
+        return Decision(best, "plain_is_best" if best is plain else "replaced", reason)
+    nearer = [other for other in candidates if other.eligible and other.dto < plain.dto]
+    if helpful := [other for other in nearer if other.helps]:
+        reason = (
+            "Of the models that serve the worst-served cell better than the plain model does, it "
+            "came nearest to a macro-F1 of 1 with no gap on held-out rows."
+        )
+        return Decision(min(helpful, key=lambda other: other.dto), "replaced", reason)
+    reason = "On held-out rows, no other model had a better balance of macro-F1 and gap."
+    if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
+        reason = (
+            "Its gap can only be closed by making a group worse off: on held-out rows, no model "
+            "with a smaller gap did enough for the worst-served cell. --max-gap would close it."
+        )
+    return Decision(plain, "plain_is_best", reason)
+
+
+def frontier(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The plain model, then by falling gap the eligible models that no other beats outright."""
+    kept: list[Candidate] = []
+    for new in sorted(candidates, key=lambda other: (-other.macro_f1, other.gap, other.rule)):
+        beaten = any(old.gap <= new.gap and (old.recall or 0) >= (new.recall or 0) for old in kept)
+        if new.eligible and not beaten:
+            kept.append(new)
+    others = [other for other in kept if other is not candidates[0]]
+    return [candidates[0], *sorted(others, key=lambda other: -other.gap)]
+
+
+def why_plain_stays(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
+    """Finding no gap does not show that there is none. Only the interval of the test `gap` can."""
+    if not ((gap.cells.rows > 0).sum(axis=-1) > 1).any():
+        reason = "No class has test rows in two groups, so gaps cannot be compared."
+        return Decision(plain, "no_gap_measurable", reason)
+    limit, high = goal.max_gap or SMALL_GAP, gap.interval.high
+    if not high < limit:
+        could_be = f"it could be as wide as {high:.2f}" if high >= 0 else "the cells are too small"
+        reason = (
+            "There are too few rows to tell whether it needs a fix: held-out rows show no clear "
+            f"gap, but on test {could_be}. Add rows to the smallest cells."
+        )
+        return Decision(plain, "too_few_rows", reason)
+    if gap.beyond_chance:
+        reason = f"On test its gap is under {limit:g}, and on held-out rows too slight to fix."
+        return Decision(plain, "plain_is_best", reason)
+    reason = f"There is nothing to fix: on test, its gap's interval lies under {limit:g}."
+    return Decision(plain, "nothing_to_fix", reason)
+
+
+def _has_gap(plain: Candidate, goal: Goal) -> bool:
+    negligible = min(NEGLIGIBLE_GAP, (goal.max_gap or 1) / 2)
+    # Format 2's margins are for a test set of a quarter of the rows, and so twice as wide.
+    is_clear = plain.gap > plain.margin / 2 if plain.beyond_chance is None else plain.beyond_chance
+    return is_clear and plain.gap > negligible
+
+
+def _best_within_bounds(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, str]:
+    """The best macro-F1, with as safe a margin as any candidate has."""
+    bounds = [] if goal.max_gap is None else [f"a gap under {goal.max_gap:g}"]
+    if goal.min_recall is not None:
+        bounds.append(f"a recall of at least {goal.min_recall:g} in every group")
+    asked, eligible = " and ".join(bounds), [other for other in candidates if other.eligible]
+    for margins, how in (
+        (SAFE, "safely"),
+        (LIKELY, "probably, though not safely"),
+        (0, "narrowly"),
+    ):
+        if within := [other for other in eligible if not other.shortfall(goal, margins)]:
+            reason = f"Of the models that had {asked} on held-out rows ({how}), it had the best"
+            return max(within, key=lambda other: other.macro_f1), f"{reason} macro-F1."
+    nearest = min(eligible or candidates, key=lambda other: other.shortfall(goal, 0))
+    return nearest, f"No model had {asked} on held-out rows. This one came nearest."
+
+
+# From counts to candidates
+
+
+def measure(
+    counts: np.ndarray, sizes: np.ndarray, goal: Goal, widening: float | None = None
+) -> list[Candidate]:
+    """`counts` is [model, class, group, predicted class]; its last group holds rows without one.
+
+    `sizes` [class, group] are the cells' independent rows. `widening` is how much wider intervals
+    will be on the test rows. Only a bound needs it, and the intervals take a while.
+    """
+    grouped, criterion = counts[:, :, :-1], goal.criterion
+    scale = np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
+    rows = criterion.fractions(grouped * scale)[1]  # [model, term, group]
+    finds_all = metrics.cell_hits(counts).any(axis=-1).all(axis=-1)
+    verifiable = finds_all & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
+    rows = rows * _judged(rows, goal.min_rows)
+    rates = np.where(rows > 0, metrics.ratio(*criterion.fractions(grouped)), np.nan)
+    recalls = np.where(_judged(sizes, goal.min_rows), metrics.cell_recalls(grouped), np.nan)
+
+    scores: dict[str, Sequence[object]] = {
+        "macro_f1": metrics.macro_f1(counts).tolist(),
+        "gap": np.nan_to_num(criterion.compare(rates)).tolist(),
+        "eligible": _keeps_classes(counts, goal).tolist(),
+        "verifiable": verifiable.tolist(),
+        "beyond_chance": (_p_values(rates, rows) < _SIGNIFICANCE).tolist(),
+        "helps": _helps(criterion.served(rates), recalls).tolist(),
+    }
+    candidates = []
+    for rule, table in enumerate(grouped * scale):
+        own = {name: values[rule] for name, values in scores.items()}
+        if widening is not None:
+            own |= _margins(Scored.from_counts(table), rows[rule], sizes, goal, widening)
+        candidates.append(Candidate.model_validate({"rule": rule} | own))
+    return candidates
+
+
+def _judged(rows: np.ndarray, min_rows: int) -> np.ndarray:
+    """Which cells [..., group] count. Tiny cells are noise, but a rare cell is often the point.
+
+    So where fewer than two groups have `min_rows`, the two largest count, down to a third of that.
+    """
+    second = np.sort(rows, axis=-1)[..., -2:][..., :1]
+    least = max(min_rows // 3, 1) if (second >= min_rows // 3).any() else 1
+    return rows >= second.clip(least, max(min_rows, least)) - 1e-6
+
+
+def _keeps_classes(counts: np.ndarray, goal: Goal) -> np.ndarray:
+    """A model that never predicts a class has no gap in it, which must not make it win."""
+    hits = metrics.cell_hits(counts).sum(axis=-1)  # [model, class]
+    # A floor on one class's recall may rightly cost the others much of theirs.
+    least = hits[0] * (KEPT_RECALL if goal.min_recall is None else 0)
+    lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < least))
+    is_sound = ~(lost & ~lost[0]).any(axis=1)
+    return is_sound & (lost.sum(axis=1) == lost[is_sound].sum(axis=1).min())
+
+
+def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Pearson's test that each term's rate is the same in all groups."""
+    pooled = metrics.ratio(np.nansum(rates * rows, axis=-1), rows.sum(axis=-1))[..., None]
+    squares = metrics.ratio(rows * (rates - pooled) ** 2, pooled * (1 - pooled))
+    freedom = np.maximum(np.isfinite(squares).sum(axis=-1) - 1, 0).sum(axis=-1)
+    return chdtrc(np.maximum(freedom, 1), np.nansum(squares, axis=(-2, -1)))
+
+
+def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
+    """The ban on levelling down. `served` is [model, term, group], and higher is better.
+
+    A slight gain in the worst cell must not excuse spoiling another group. So no group may lose
+    half as much in balanced accuracy. A cell that no model serves at all says nothing.
+    """
+    served = np.where((served > 0).any(axis=0), served, np.nan)
+    worst = np.fmin.reduce(served, axis=(1, 2))
+    accuracies = metrics.defined_mean(recalls.swapaxes(1, 2))  # [model, group]
+    return worst - worst[0] > 2 * np.fmax.reduce(accuracies[0] - accuracies, axis=1, initial=0)
+
+
+def _margins(
+    scored: Scored, rows: np.ndarray, sizes: np.ndarray, goal: Goal, widening: float
+) -> dict[str, object]:
+    """What a bound is checked against. `rows` [term, group] is 0 where a cell is not judged."""
+    gap = scored.gap(goal.criterion, int(rows[rows > 0].min(initial=goal.min_rows)))
+    found: dict[str, object] = {
+        "margin": widening * np.nan_to_num(gap.interval.high - gap.value, nan=1),
+        "class_gap": np.fmax.reduce(gap.by_term.low, initial=0),
+    }
+    if goal.min_recall is not None:
+        bounds = scored.rates("recall").bounds()
+        judged = _judged(sizes[goal.positive], goal.min_rows // 3)
+        recalls, lows = bounds.value[goal.positive, judged], bounds.low[goal.positive, judged]
+        safest = (recalls - SAFE * widening * (recalls - lows)).min(initial=1)
+        lowest = recalls.min(initial=1)
+        found |= {"recall": lowest, "recall_margin": (lowest - safest) / SAFE}
+    return found
