@@ -63,16 +63,22 @@ def atomic_file(path: Path) -> Iterator[Path]:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder. It replaces `path` if the block finishes.
 
-    The folder, and everything in it that replaces something, keeps the old permissions.
+    The folder and its files keep their permissions. A file of a new name takes those of the most
+    private old one.
     """
     with _private_folder_beside(path) as private:
         new, old = private / "new", private / "old"
         new.mkdir()
         yield new
+        files = (file for file in path.glob("*") if file.is_file())
+        most_private = min(files, key=lambda file: file.stat().st_mode & 0o077, default=path)
         for inner in new.rglob("*"):
             if inner.is_file():
                 _flush(inner)
-            _copy_permissions(path / inner.relative_to(new), inner)
+            replaced = path / inner.relative_to(new)
+            _copy_permissions(
+                replaced if replaced.exists() or inner.is_dir() else most_private, inner
+            )
         _copy_permissions(path, new)
         try:
             if path.exists():

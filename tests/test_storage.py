@@ -38,6 +38,36 @@ def test_an_interrupt_between_the_renames_keeps_the_old_folder(folder, monkeypat
     assert everything_beside(folder) == ["model", "old"]
 
 
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+def is_private(path, top):
+    return any(not mode(part) & 0o077 for part in (path, *path.parents) if top in part.parents)
+
+
+@pytest.mark.parametrize("permissions", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions_and_is_private_on_the_way(tmp_path, permissions):
+    write_text(path := tmp_path / "a.csv", "old")
+    (plain := tmp_path / "plain").touch()
+    assert mode(path) == mode(plain)
+    path.chmod(permissions)
+    with atomic_file(path) as scratch:
+        scratch.write_text("new")
+        assert is_private(scratch, tmp_path)
+    assert (path.read_text(), mode(path)) == ("new", permissions)
+
+
+def test_a_replaced_folder_and_its_files_keep_their_permissions(folder):
+    folder.chmod(0o750)
+    (folder / "old").chmod(0o600)
+    with atomic_folder(folder) as scratch:
+        write_text(scratch / "old", "new")
+        write_text(scratch / "added", "new")
+        assert is_private(scratch / "old", folder.parent)
+    assert (mode(folder), mode(folder / "old"), mode(folder / "added")) == (0o750, 0o600, 0o600)
+
+
 def die_while_writing(path):
     def doomed():
         with atomic_file(path) as scratch:

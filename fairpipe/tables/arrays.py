@@ -1,6 +1,6 @@
 """Columns that are passed in Python: lists, arrays, Series and data frames of any library."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import combinations
 from typing import Any
@@ -12,7 +12,7 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_pandas_ser
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.bins import binned, edges_by_column
 from fairpipe.tables.categories import Categories, CategoryReader, joined_groups
-from fairpipe.tables.columns import ArrowColumn, Batch, Column, NumberColumn
+from fairpipe.tables.columns import ArrowColumn, Batch, Cells, Column, NumberColumn
 from fairpipe.tables.headers import Header
 from fairpipe.tables.identifiers import IdentifierReader
 from fairpipe.tables.numbers import NumberReader
@@ -20,6 +20,7 @@ from fairpipe.tables.source import Source
 from fairpipe.tables.spellings import NO_WORDS
 
 _FEW_ROWS = 10_000  # up to here Python's values are quicker than importing and calling Arrow
+_NOT_FOR_ARROW = (nw.Object, nw.Unknown, nw.Int128, nw.UInt128)
 _MANY_TEXTS = 254  # more different values than a model tells apart as categories
 
 
@@ -42,10 +43,6 @@ class FrameSource(Source):
                     f"{names[at]} has {len(column):,} rows, but {names[positions[0]]} has {rows:,}."
                 )
         return [Batch(1 + np.arange(rows), columns)] if rows else []
-
-
-def batch_of(columns: Mapping[str, Any]) -> Batch:
-    return FrameSource(columns).batches(range(len(columns)))[0]
 
 
 def frame_columns(values: Any) -> dict[str, Any] | None:
@@ -88,8 +85,8 @@ def numbers_of(values: Any, name: str, rows: int | None = None) -> np.ndarray:
     """Scores or weights in float64, with NaN for what is missing."""
     advice = "From predict_proba, pass the positive class's column, as in [:, 1]."
     column = _one_column(values, name, rows, "number", advice)
-    reader = NumberReader("", {}, ",")
-    numbers = reader.read_column(Batch(1 + np.arange(len(column)), {0: column}), 0, name)
+    reader = NumberReader()
+    numbers = reader.scalars(Cells(column, name, range(1, len(column) + 1)))
     reader.finish()
     return numbers
 
@@ -187,10 +184,10 @@ def _named_columns(values: Any) -> list[tuple[str, Any]] | None:
 
 
 def _is_list_of_columns(values: Any, rows: int | None) -> bool:
-    if not isinstance(values, list | tuple) or not values or not isinstance(values[0], Sized):
+    first: Any = values[0] if isinstance(values, list | tuple) and values else None
+    if not hasattr(first, "__len__") or np.ndim(first) != 1:
         return False
-    has_every_row = np.ndim(values[0]) == 1 and len(values[0]) == rows != len(values)
-    return has_every_row or _series(values[0]) is not None
+    return len(first) == rows != len(values) or _series(first) is not None
 
 
 def _unzipped(column: Column, name: str) -> list[Any]:
@@ -230,15 +227,12 @@ def _column(values: Any, name: str) -> Column:
     dtype = getattr(values, "dtype", None)
     if hasattr(dtype, "na_value") and not is_pandas_series(values):  # an Index, or an array
         values = get_pandas().Series(values)
-    if (
-        is_pandas_series(values) and values.dtype.name == "category"
-    ):  # to_list would respell pd.cut's bins
-        names = [*_column(values.cat.categories, name).values(), None]
-        return Column([names[code] for code in values.cat.codes.tolist()])
+    if is_pandas_series(values) and hasattr(getattr(dtype, "categories", None), "closed"):
+        values = values.cat.rename_categories(str)  # pd.cut's bins, spelt as they are shown
     if not isinstance(dtype, np.dtype) and (series := _series(values)) is not None:
         if series.dtype.is_float():
             return NumberColumn(series.to_numpy())
-        if len(series) > _FEW_ROWS and series.dtype in (nw.String, nw.Int64, nw.Int32, nw.Boolean):
+        if len(series) > _FEW_ROWS and series.dtype not in _NOT_FOR_ARROW:
             return ArrowColumn(series.to_arrow())
         return _python_column(series.to_list())
     array = _array(values, name)

@@ -1,6 +1,5 @@
 """Columns of names: labels, predictions and groups."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,7 +22,8 @@ from fairpipe.tables.spellings import (
 
 MISSING = -1
 _FEW_NAMES = 12  # up to here, even a tiny file may really have that many classes or groups
-_TRUTH_AS_DIGIT = {"true": "1", "false": "0"}
+_BOOLEAN_AS_DIGIT = {"true": "1", "false": "0"}
+_BOOLEAN_KEYS = {"true", "false", "1", "0"}
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ def codes_among(column: Categories, known: Sequence[str]) -> np.ndarray:
 @lru_cache(maxsize=1024)  # a served model asks for the same names with every row
 def codes_by_key(names: tuple[str, ...]) -> dict[str, int]:
     codes = {name_key(name): code for code, name in enumerate(names)}
-    if codes.keys() <= {"0", "1", *_TRUTH_AS_DIGIT}:
-        for truth, digit in _TRUTH_AS_DIGIT.items():
-            if (code := codes.get(truth, codes.get(digit))) is not None:
-                codes = {truth: code, digit: code} | codes
+    if codes.keys() <= _BOOLEAN_KEYS:  # a model that knows True knows 1
+        for word, digit in _BOOLEAN_AS_DIGIT.items():
+            if (code := codes.get(word, codes.get(digit))) is not None:
+                codes = {word: code, digit: code} | codes
     return codes
 
 
@@ -77,7 +77,7 @@ class CategoryReader:
 
     def add(self, column: Column) -> None:
         codes, spellings = column.distinct()
-        known = [self._spellings.setdefault(one, len(self._spellings)) for one in spellings]
+        known = [self._spellings.setdefault(text, len(self._spellings)) for text in spellings]
         self._codes.append(recoded(codes, known))
         self._is_text = self._is_text or column.has_text()
         if len(self._spellings) > self._limit:
@@ -91,41 +91,45 @@ class CategoryReader:
         return list(filter(None, self._spellings))
 
     def finish(self) -> Categories:
+        """Merge the spellings of each name. The commonest spelling is the one that is shown."""
         codes = np.concatenate(self._codes)
-        rows = np.bincount(codes, minlength=len(self._spellings))
-        keys = ["" if one in self._missing else name_key(one) for one in self._spellings]
+        sizes = dict(zip(self._spellings, np.bincount(codes).tolist(), strict=True))
+        keys = ["" if spelling in self._missing else name_key(spelling) for spelling in sizes]
         used = set(keys) - {""}
-        mixed_truths = len(used) > 2 and used <= {"0", "1", *_TRUTH_AS_DIGIT}
-        if mixed_truths:
-            keys = [_TRUTH_AS_DIGIT.get(key, key) for key in keys]
-        spellings: dict[str, Counter[str]] = {}
-        for key, spelling, count in zip(keys, self._spellings, rows, strict=True):
-            if key:
-                spellings.setdefault(key, Counter())[spelling] += count
-        order = {key: code for code, key in enumerate(sorted(spellings, key=natural_order))}
-        names = [tidied(spellings[key].most_common(1)[0][0]) for key in order]
-        names = list(order) if mixed_truths else [name.removesuffix(MIDNIGHT) for name in names]
-        notes = [
-            f"column {self._column!r}: merged {listed(list(spellings[key]))} into {name!r}"
-            for key, name in zip(order, names, strict=True)
-            if len(spellings[key]) > 1
-        ]
-        if len(notes) > 5:
-            notes[5:] = [f"column {self._column!r}: merged spellings of {len(notes) - 5} more"]
-        stray = [key for key in order if key[-1] in ".,;:" and key[:-1] in order]
-        if lookalikes := [names[order[one]] for key in stray for one in (key[:-1], key)]:
-            notes.append(
-                f"column {self._column!r}: {listed(lookalikes)} differ only in punctuation, "
-                "and were kept apart"
-            )
-        notes += doubtful_notes(self._column, often_missing(names), "a name")
-        if absent := {one: rows[at] for one, at in self._spellings.items() if one in self._missing}:
-            notes.append(
-                f"column {self._column!r}: {listed(list(absent))} was read as missing in "
-                f"{sum(absent.values()):,} row(s)"
-            )
-        codes = recoded(codes, [order.get(key, MISSING) for key in keys])
-        return Categories(codes, names, self._column, tuple(notes), self._is_text)
+        if mixes_booleans := len(used) > 2 and used <= _BOOLEAN_KEYS:
+            keys = [_BOOLEAN_AS_DIGIT.get(key, key) for key in keys]
+        merged: dict[str, list[str]] = {key: [] for key in sorted(set(keys), key=natural_order)}
+        for key, spelling in zip(keys, sizes, strict=True):
+            merged[key].append(spelling)
+        merged.pop("", None)
+        names = {
+            key: key if mixes_booleans else tidied(max(spellings, key=sizes.__getitem__))
+            for key, spellings in merged.items()
+        }
+        order = {key: code for code, key in enumerate(names)}
+        return Categories(
+            recoded(codes, [order.get(key, MISSING) for key in keys]),
+            [name.removesuffix(MIDNIGHT) for name in names.values()],
+            self._column,
+            self._notes(names, merged, sizes),
+            self._is_text,
+        )
+
+    def _notes(
+        self, names: dict[str, str], merged: dict[str, list[str]], sizes: dict[str, int]
+    ) -> tuple[str, ...]:
+        several = [key for key in merged if len(merged[key]) > 1]
+        notes = [f"merged {listed(merged[key])} into {names[key]!r}" for key in several[:5]]
+        if len(several) > 5:
+            notes.append(f"merged spellings of {len(several) - 5} more")
+        pairs = [(key[:-1], key) for key in names if key[-1] in ".,;:" and key[:-1] in names]
+        if alike := [names[key] for pair in pairs for key in pair]:
+            notes.append(f"{listed(alike)} differ only in punctuation, and were kept apart")
+        if absent := [spelling for spelling in sizes if spelling in self._missing]:
+            rows = sum(map(sizes.__getitem__, absent))
+            notes.append(f"{listed(absent)} was read as missing in {rows:,} row(s)")
+        doubts = doubtful_notes(self._column, often_missing(names.values()), "a name")
+        return (*(f"column {self._column!r}: {note}" for note in notes), *doubts)
 
 
 def joined_groups(columns: Sequence[Categories]) -> Categories:

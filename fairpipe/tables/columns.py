@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.errors import FairpipeError
+from fairpipe.tables.headers import listed
 
 
 def text_of(value: object) -> str:
@@ -19,6 +20,8 @@ def text_of(value: object) -> str:
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):
@@ -176,6 +179,26 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A stretch of a column, and where it lies, for messages."""
+
+    column: Column
+    name: str
+    row_numbers: Sequence[int] | np.ndarray
+    file: str = ""
+
+    def describe(self, row: int) -> str:
+        where = f"{self.file}, row {self.row_numbers[row]:,}, column {self.name!r}"
+        text = type(self.column)(self.column.cells[row : row + 1]).texts()[0]
+        return f"{where.removeprefix(', ')}: {listed([str(text)])}"
+
+    def refuse(self, faulty: np.ndarray, fault: str) -> None:
+        """Raise for the first faulty row, if there is one."""
+        if faulty.any():
+            raise FairpipeError(f"{self.describe(int(faulty.argmax()))} {fault}")
 
 
 def rows_per_batch(width: int) -> int:

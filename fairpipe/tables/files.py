@@ -9,10 +9,11 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
+from itertools import filterfalse
 from lzma import LZMAError
 from pathlib import Path
 from typing import IO, Any
@@ -29,6 +30,7 @@ _PACKED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<zip>PK(?:\x03\x04|\x05\x06))"
 )
+_HIDDEN_OR_FOLDER = re.compile(r"(^|/)\.[^./]|/$")
 _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 
 
@@ -64,47 +66,32 @@ class InputFile:
         """Of the bytes as they came; for a folder, of each file's hash and name."""
         if not (given := self._as_given).is_dir():
             return _sha256(given)
-        names = (one.relative_to(given).as_posix() for one in files_in(given) if one.is_file())
+        names = (file.relative_to(given).as_posix() for file in files_in(given))
         lines = (f"{_sha256(given / name)}  {name}\n" for name in names)
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
-    def chunks(self, stream: IO[bytes], longest_line: int) -> Iterator[bytes]:
-        unbroken = 0
-        while chunk := stream.read(2**16):
-            unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
-            if unbroken > longest_line:
-                raise FairpipeError(
-                    f"{self.path} has a line of over {longest_line // limits.MB} MB, the limit. "
-                    "Save it as CSV or JSON Lines, with a line for each row."
-                )
-            yield chunk
-
-    def check_unpacked(self, size: int, packed: int, most: int) -> None:
-        if size > most:
-            limit = f"{most // limits.MB:,} MB"
-        elif size > max(limits.ALWAYS_UNPACKED_BYTES, limits.MAX_PACKING_RATIO * packed):
-            limit = f"{limits.MAX_PACKING_RATIO} times its compressed size"
-        else:
-            return
-        raise FairpipeError(
-            f"{self.path} holds more than the limit of {limit}. If it really is a table, save it "
-            "as a plain CSV or Parquet file and name that."
-        )
+    def check_unpacked_size(self, size: int) -> None:
+        most = limits.MAX_PACKING_RATIO * self._as_given.stat().st_size
+        if size > max(most, limits.ALWAYS_UNPACKED_BYTES):
+            raise FairpipeError(
+                f"{self.path} holds more than {limits.MAX_PACKING_RATIO} times its compressed "
+                "size. If it really is a table, save it as a plain CSV or Parquet file."
+            )
 
     def _packing(self) -> str | None:
         """A workbook is a zip file too, but not a packed table."""
         found = _PACKED.match(self.start())
         if found is None or found.lastgroup != "zip":
             return found.lastgroup if found else None
-        with suppress(BadZipFile, OSError, RuntimeError, ValueError), ZipFile(self.local) as one:
-            return None if _OFFICE_PARTS.intersection(one.namelist()) else "zip"
+        with suppress(BadZipFile, OSError, RuntimeError, ValueError), ZipFile(self.local) as file:
+            return None if _OFFICE_PARTS.intersection(file.namelist()) else "zip"
         return "zip" if self.suffix == ".zip" else None
 
     def _unpack(self, packing: str) -> None:
         self.suffix = Path(self.path.stem).suffix.lower() or self.suffix
         try:
             with self.local.open("rb") as packed, self._unpacking(packed, packing) as stream:
-                self.local = self._copied(stream, packed)
+                self.local = self._copied(stream, is_unpacking=True)
         except (BadZipFile, EOFError, LZMAError, OSError, RuntimeError, zlib.error) as error:
             raise FairpipeError(
                 f"{self.path} is compressed, and cannot be unpacked ({error}). Copy it again, or "
@@ -119,7 +106,7 @@ class InputFile:
         if packing != "zip":
             return import_module(packing).open(packed)
         archive = ZipFile(packed)
-        names = [one for one in archive.namelist() if not re.search(r"(^|/)\.[^./]|/$", one)]
+        names = list(filterfalse(_HIDDEN_OR_FOLDER.search, archive.namelist()))
         if len(names) != 1:
             raise FairpipeError(
                 f"{self.path} holds {len(names):,} files ({listed(names, 4)}), where one table is "
@@ -128,23 +115,21 @@ class InputFile:
         self.suffix = Path(names[0]).suffix.lower()
         return archive.open(names[0])
 
-    def _copied(self, stream: IO[bytes], packed: IO[bytes] | None = None) -> Path:
+    def _copied(self, stream: IO[bytes], is_unpacking: bool = False) -> Path:
         """A temporary file that lasts as long as this object."""
         folder = tempfile.mkdtemp(prefix="fairpipe-")
-        remove = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         try:
             with (path := Path(folder, "input")).open("wb") as copy:
-                for chunk in self.chunks(stream, limits.MAX_JSON_BYTES):
-                    copy.write(chunk)
-                    used = (packed or copy).tell()
-                    self.check_unpacked(copy.tell(), used, limits.MAX_COPIED_BYTES)
-        except BaseException as error:
-            remove()
-            if isinstance(error, OSError) and is_disk_full(error):
-                raise FairpipeError(
-                    f"no space left for a plain copy of {self.path}. Set TMPDIR to a larger disk."
-                ) from None
-            raise
+                while copy.write(stream.read(2**20)):
+                    if is_unpacking:
+                        self.check_unpacked_size(copy.tell())
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            raise FairpipeError(
+                f"no space left for a plain copy of {self.path}. Set TMPDIR to a larger disk."
+            ) from None
         return path
 
 
@@ -154,19 +139,20 @@ def files_in(folder: Path) -> list[Path]:
     def is_hidden(path: Path) -> bool:
         return any(part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts)
 
-    paths = (Path(top, one) for top, _, names in os.walk(folder, followlinks=True) for one in names)
-    shown = {path.resolve(): path for path in sorted(paths, reverse=True) if not is_hidden(path)}
+    walk = os.walk(folder, followlinks=True)
+    paths = sorted((Path(top, name) for top, _, names in walk for name in names), reverse=True)
+    shown = {path.resolve(): path for path in paths if path.is_file() and not is_hidden(path)}
     return sorted(shown.values(), key=lambda path: natural_order(str(path)))
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
     """Refuse if writing an output would replace an input, or add to a folder that is one."""
-    targets = [output for output in outputs if output is not None]
-    for given in (one for one in inputs if one is not None):
+    targets = list(filter(None, outputs))
+    for given in filter(None, inputs):
         is_folder = given != STDIN and given.is_dir()
         files = [given, *files_in(given)] if is_folder else [given]
         same = {_identity(file) for file in files} - {None}
-        around = {one for file in files if file != STDIN for one in _folders_around(file)} - {None}
+        around = set().union(*(_folders_around(file) for file in files if file != STDIN)) - {None}
         for output in targets:
             if (identity := _identity(output.absolute())) in same:
                 clash = f"belongs to the input {given}" if is_folder else "is the input file"

@@ -11,7 +11,6 @@ from pathlib import Path
 from fairpipe.errors import FairpipeError
 
 ROWS_SEARCHED = 50
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
 
 
@@ -48,7 +47,7 @@ class Header:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
-        self.looks_like_data = False
+        self.may_be_data = False  # the first row of a file in which no wanted name was found
         self._by_folded_name: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             self._by_folded_name.setdefault(folded(name), []).append(position)
@@ -79,14 +78,11 @@ class Header:
     def not_found(self, wanted: str, file: object) -> FairpipeError:
         nearest = difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1)
         guess = [self.names[self._by_folded_name[name][0]] for name in nearest]
-        if self.looks_like_data and not guess:
-            return FairpipeError(
-                f"{file} seems to have no header, and so no column {wanted!r}: its first row reads "
-                f"{listed(self.names, 12)}. Add a first row that names the columns."
-            )
         hint = f" Did you mean {listed(guess)}?" if guess else ""
+        names = listed(self.names, 12)
+        cure = " If it has no header, add a row of names." * (self.may_be_data and not guess)
         return FairpipeError(
-            f"{file} has no column {wanted!r}.{hint} Its columns are {listed(self.names, 12)}."
+            f"{file} has no column {wanted!r}.{hint} Its columns are {names}.{cure}"
         )
 
 
@@ -94,7 +90,7 @@ class Header:
 class FoundHeader:
     header: Header
     row: int  # how many rows lie above it
-    merit: tuple[int, int]  # wanted names found, and named columns: compares ways to read a file
+    score: tuple[int, int]  # wanted names found, and named columns: compares ways to read a file
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> FoundHeader | None:
@@ -104,20 +100,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> FoundHe
         if filled := sum(bool(cell.strip()) for cell in row):
             header = Header(row)
             found.append(FoundHeader(header, index, (header.count_found(wanted), filled)))
-            if len(found) > 1 and (above := found[-2]).merit[0] == len(wanted):
+            if len(found) > 1 and (above := found[-2]).score[0] == len(wanted):
                 # A lone name over a wider row that has it too is a title: "Reviews", "id,reviews".
-                return found[-1] if above.merit[1] == 1 and found[-1].merit > above.merit else above
-    best = max(found, key=lambda one: (one.merit[0], one.merit[0] or one.merit[1]), default=None)
-    if best and not best.merit[0]:
-        best.header.looks_like_data = _looks_like_data(best.header.names, rows[best.row + 1 :])
+                return found[-1] if above.score[1] == 1 and found[-1].score > above.score else above
+    best = max(found, key=lambda row: (row.score[0], row.score[0] or row.score[1]), default=None)
+    if best and not best.score[0]:
+        best.header.may_be_data = True
     return best
-
-
-def _looks_like_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Half of the cells are numbers, or come again in their own columns."""
-    signs = [
-        bool(_NUMBER.fullmatch(cell.strip())) or any(cell in row[at : at + 1] for row in below)
-        for at, cell in enumerate(cells)
-        if cell.strip()
-    ]
-    return 2 * sum(signs) >= len(signs)

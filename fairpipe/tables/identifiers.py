@@ -15,7 +15,7 @@ _ID_NAME = re.compile(
     r"(.* )?(id|uuid|guid|key|number|no)|id .*|(row|index|idx|unnamed|index level|rownum|rowid)?"
 )
 # Dates, and numbers with a unit or a currency sign: to be mended, not silently left out.
-_MEASURE = re.compile(r"\d+[-/.]\d\d?[-/.]\d+(T.*)?|\W{0,2}[\d.,:]+\D{0,4}")
+_MEASURE = re.compile(r"\d+[-/.]\d\d?[-/.]\d+(T.*)?|\W{0,2}[\d.,:'’]+\D{0,4}")
 _FEW_VALUES, _MANY_VALUES = 12, 254
 _NEIGHBOURS = 20  # measurements have so many neighbours, and no tie, once in 20,000 columns
 

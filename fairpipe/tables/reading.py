@@ -13,13 +13,13 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import digest
 from fairpipe.tables.categories import Categories, CategoryReader, codes_by_key
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Batch, Cells, Column
 from fairpipe.tables.delimited import DelimitedSource
-from fairpipe.tables.features import FeatureColumn, FeatureReader, storable
+from fairpipe.tables.features import FeatureColumn, FeatureReader, feature_matrix, storable
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import encodable, folded, listed, tidied
 from fairpipe.tables.identifiers import IdentifierReader
-from fairpipe.tables.json_lines import JSON_SUFFIXES, JsonSource
+from fairpipe.tables.json_files import JSON_SUFFIXES, JsonSource
 from fairpipe.tables.numbers import NumberReader
 from fairpipe.tables.options import DEFAULT_OPTIONS, ReadOptions
 from fairpipe.tables.source import Source
@@ -57,7 +57,7 @@ class TableFile:
         self.path, self.header = self._source.path, self._source.header
         self.missing = MissingWords(options.missing)
         self._wanted, self._every_column = wanted, every_column
-        self._numbers = self.number_reader({})
+        self.number_reader = NumberReader(self._source.delimiter, self.missing)
         self._positions: dict[str, int] = {}
         self._repeated: dict[int, int] = {}  # a column, and the earlier one of the same name
         self._doubtful: dict[str, set[str]] = defaultdict(set)  # texts such as NULL, by column
@@ -88,12 +88,6 @@ class TableFile:
                     self._repeated[position] = first
         return {position: name for name, position in firsts.items()}
 
-    def number_reader(self, features: dict[int, str]) -> NumberReader:
-        self._numbers = NumberReader(
-            str(self.path) if self.input else "", features, self._source.delimiter, self.missing
-        )
-        return self._numbers
-
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
         """The rows, with these columns: by default the wanted ones, or every column."""
         if positions is None:
@@ -108,17 +102,20 @@ class TableFile:
         if names := sorted({self.header.names[first] for first in repeated.values()}):
             self._source.notes.append(f"repeats the column(s) {listed(names)}, with equal values")
 
-    def texts(self, batch: Batch, name: str | int) -> Sequence[str]:
+    def cells(self, batch: Batch, name: str, position: int | None = None) -> Cells:
+        column = batch.columns[self.position(name) if position is None else position]
+        return Cells(column, name, batch.row_numbers, str(self.path) if self.input else "")
+
+    def texts(self, batch: Batch, name: str) -> Sequence[str]:
         """As typed, but empty where a cell is one of the missing words."""
-        position = name if isinstance(name, int) else self.position(name)
-        texts = batch.columns[position].texts()
+        texts = batch.columns[self.position(name)].texts()
         texts = ["" if text in self.missing else encodable(text) for text in texts]
-        self._doubtful[self.header.names[position]].update(often_missing(texts))
+        self._doubtful[name].update(often_missing(texts))
         return texts
 
     def numbers(self, batch: Batch, name: str) -> np.ndarray:
         """In float64, with NaN for what is missing."""
-        return self._numbers.read_column(batch, self.position(name), name)
+        return self.number_reader.scalars(self.cells(batch, name))
 
     def categories(self, batch: Batch, name: str) -> Categories:
         reader = CategoryReader(name, self.missing, limit=np.inf)
@@ -129,11 +126,11 @@ class TableFile:
         """[rows, width], read as a model's `fitted` columns were. An unknown category is NaN."""
         width, blocks = sum(column.width for column in fitted), []
         for column in fitted:
-            position = self.position(column.name)
+            cells = self.cells(batch, column.name)
             if column.categories is not None:
-                block = self._known_codes(batch.columns[position], column)[:, None]
+                block = self._known_codes(cells.column, column)[:, None]
             else:
-                block = self._numbers.read_feature(batch, position, column.name)
+                block = self.number_reader.vectors(cells)
             if block.shape[1] != column.width:
                 raise FairpipeError(
                     f"column {column.name!r} holds {block.shape[1]} number(s) a row, but the model "
@@ -141,6 +138,10 @@ class TableFile:
                 )
             blocks.append(block)
         return storable(np.concatenate(blocks, axis=1), width)
+
+    def refuse(self, faulty: np.ndarray, batch: Batch, name: str, fault: str) -> None:
+        """Raise for the first faulty row of a column, if there is one."""
+        self.cells(batch, name).refuse(faulty, fault)
 
     def notes(self) -> list[str]:
         """What was assumed or skipped. Call it last: it refuses an ambiguous decimal mark."""
@@ -155,7 +156,7 @@ class TableFile:
             f"know ({listed(list(unseen))}), which was read as missing"
             for name, unseen in self._unseen.items()
         ]
-        return notes + self._numbers.finish()
+        return notes + self.number_reader.finish()
 
     def _known_codes(self, cells: Column, fitted: FeatureColumn) -> np.ndarray:
         known = codes_by_key(fitted.categories)
@@ -229,8 +230,11 @@ def read_table(
     file = TableFile(source, [*single, *features, *categorical, *exclude], options=options)
     positions = {name: file.position(name) for name in single}
     matched = _feature_positions(file, [*features, *categorical], exclude, positions)
-    is_category = dict.fromkeys(file.positions(categorical), True)
-    feature_reader = FeatureReader(file.number_reader(matched), file.missing, is_category)
+    declared = file.positions(categorical)
+    feature_readers = {
+        at: FeatureReader(name, at in declared, len(matched), file.number_reader, file.missing)
+        for at, name in matched.items()
+    }
     text_cells: dict[str, list[str]] = {name: [] for name in texts}
     number_blocks: dict[str, list[np.ndarray]] = {name: [] for name in numbers}
     category_readers = {name: CategoryReader(name, file.missing) for name in categories}
@@ -245,25 +249,29 @@ def read_table(
         for readers in (category_readers, identifier_readers):
             for name, reader in readers.items():
                 reader.add(batch.columns[positions[name]])
-        feature_reader.add(batch)
+        for at, feature_reader in feature_readers.items():
+            feature_reader.add(file.cells(batch, matched[at], at))
     # Each column's batches are popped, so that they are freed before the next column is joined.
     named = {name: category_readers.pop(name).finish() for name in list(category_readers)}
-    matrix, feature_columns = feature_reader.finish()
-    if matched and not (feature_columns or texts):
+    found = {at: column for at, reader in feature_readers.items() if (column := reader.finish())}
+    left_out = [name for at, name in matched.items() if at not in found]
+    if left_out and not (found or texts):
         raise FairpipeError(
-            f"{file.path}: the only feature(s), {listed(feature_reader.left_out)}, hold row "
-            "numbers or other identifiers. Name other columns."
+            f"{file.path}: the only feature(s), {listed(left_out)}, hold row numbers or other "
+            "identifiers. Name other columns."
         )
-    notes = file.notes() + feature_reader.notes
+    feature_columns, kept = list(found.values()), [feature_readers[at] for at in found]
+    notes = file.notes() + [note for reader in kept for note in reader.notes]
+    notes += [f"column {name!r} holds identifiers, so it is not a feature" for name in left_out]
     notes += [note for column in named.values() for note in column.notes]
     notes += [note for reader in identifier_readers.values() for note in reader.notes()]
     return Table(
         row_numbers=np.concatenate(row_numbers),
         texts=text_cells,
         categories=named,
-        features=matrix,
+        features=feature_matrix(feature_columns, kept, sum(map(len, row_numbers))),
         feature_columns=feature_columns,
-        left_out=feature_reader.left_out,
+        left_out=left_out,
         positions=positions,
         notes=notes,
         numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
@@ -295,26 +303,25 @@ def _feature_positions(
 def _open_file(
     file: InputFile, options: ReadOptions, wanted: Sequence[str], every_column: bool
 ) -> Source:
-    # Arrow and calamine are slow to import, so a CSV file does without them.
     if file.local.is_dir():
-        from fairpipe.tables.arrow import FolderSource
-
-        return FolderSource(file)
+        return _open_with_arrow(file, "folder of Parquet files")
     start = file.start()
     for signature, complaint in _UNREAD_FORMATS.items():
         if re.match(signature, start, re.DOTALL):
             raise FairpipeError(f"{file.path} {complaint}")
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
-        from fairpipe.tables.arrow import FeatherSource
-
-        return FeatherSource(file)
+        return _open_with_arrow(file, "Feather file")
     if start.startswith(b"PAR1\x15") or file.suffix == ".parquet":
-        from fairpipe.tables.arrow import ParquetSource
-
-        return ParquetSource(file)
+        return _open_with_arrow(file, "Parquet file")
     if start.startswith(b"PK\x03\x04"):
         from fairpipe.tables.workbook import WorkbookSource
 
         return WorkbookSource(file, wanted)
     is_json = file.suffix in JSON_SUFFIXES or _JSON_START.match(start.replace(b"\0", b""))
     return (JsonSource if is_json else DelimitedSource)(file, options, wanted, every_column)
+
+
+def _open_with_arrow(file: InputFile, kind: str) -> Source:
+    from fairpipe.tables.arrow import ArrowSource  # slow to import, and a CSV file does without
+
+    return ArrowSource(file, kind)

@@ -1,20 +1,18 @@
-"""What the reader of each file format provides."""
+"""What the reader of each format provides."""
 
-import re
 from abc import ABC, abstractmethod
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse
 from typing import TextIO
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Batch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header
-from fairpipe.tables.limits import MAX_LINE_BYTES
 from fairpipe.tables.options import ReadOptions
 
-_DECIDING_LINE = re.compile(rb"(?:[\1-\x7f]{2,}\n)?([\0-\x7f]*.*)")
 _ENCODINGS = ["utf-8", "utf-8-sig", "cp1252"]
 _ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 
@@ -24,23 +22,35 @@ class Source(ABC):
     delimiter = ""
 
     def __init__(self, path: object) -> None:
-        self.path = path
+        self.path = path  # for messages
         self.notes: list[str] = []
-        self.skipped: Counter[str] = Counter()  # by kind of row
+        self.skipped: Counter[str] = Counter()  # rows, by the reason
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterable[Batch]:
         """The data rows, with the columns at these positions."""
+
+    def skips(self, row: Sequence[str]) -> bool:
+        """Whether a row is blank or repeats the header. Such rows are counted."""
+        is_blank = not "".join(row).strip()
+        if skipped := is_blank or self.header.is_repeated_by(row):
+            self.skipped["blank" if is_blank else "repeating the header"] += 1
+        return skipped
 
     def empty(self) -> FairpipeError:
         return FairpipeError(f"{self.path} is empty. It needs a header and at least one row.")
 
 
 class TextSource(Source):
-    def __init__(self, file: InputFile, encoding: ReadOptions) -> None:
+    def __init__(self, file: InputFile, options: ReadOptions) -> None:
         super().__init__(file.path)
-        self.file, self._legacy = file, encoding.legacy_encoding
-        self._encoding = encoding.encoding or self._detected_encoding()
+        self.file = file
+        self._encoding = options.encoding or _unicode_encoding(file) or options.legacy_encoding
+        if self._encoding == "cp1252" != options.encoding:
+            self.notes.append(
+                "is not UTF-8, so it was read as Windows-1252. If names look garbled, give its "
+                "encoding, as in --encoding cp1251"
+            )
 
     @contextmanager
     def opened(self) -> Iterator[TextIO]:
@@ -58,25 +68,13 @@ class TextSource(Source):
             "--encoding, or save it again as UTF-8."
         )
 
-    def check_lines(self, longest: int = MAX_LINE_BYTES) -> None:
-        """A parser would hold an endless line whole before it complained."""
-        with self.file.local.open("rb") as file:
-            deque(self.file.chunks(file, longest), maxlen=0)
 
-    def _detected_encoding(self) -> str:
-        """The first line beyond ASCII decides. A file whose other lines disagree is damaged."""
-        import chardet
+def _unicode_encoding(file: InputFile) -> str | None:
+    """chardet's answer for the first line beyond ASCII, or None if that is not Unicode."""
+    import chardet
 
-        with self.file.local.open("rb") as file:
-            chunks = iter(lambda: file.read(2**16), b"")
-            start = next((one for one in chunks if not one.isascii() or 0 in one[:4]), b"")
-            sample = _DECIDING_LINE.findall(start + file.read(2**12))[0]
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-        if found["encoding"] == "cp1252" and self._legacy != "cp1252":
-            return self._legacy
-        if found["encoding"] == "cp1252":
-            self.notes.append(
-                "is not UTF-8, so it was read as Windows-1252. If names look garbled, give its "
-                "encoding, as in --encoding cp1251"
-            )
-        return found["encoding"] or "utf-8"  # None is binary, which decoding then refuses
+    with file.local.open("rb") as lines:
+        is_wide = b"\0" in (start := file.start())  # UTF-16 and UTF-32 have no lines of bytes
+        sample = start if is_wide else next(filterfalse(bytes.isascii, lines), b"")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return None if found == "cp1252" else found

@@ -1,53 +1,55 @@
-"""Excel workbooks (.xlsx)."""
+"""Excel workbooks (.xlsx), read by calamine, which is over ten times as fast as openpyxl."""
 
+import re
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from python_calamine import CalamineError
+from python_calamine import CalamineError, SheetVisibleEnum, load_workbook
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Batch, Column, rows_per_batch, text_of
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
-from fairpipe.tables.sheets import read_sheets
+from fairpipe.tables.limits import MAX_SHEET_CELLS
 from fairpipe.tables.source import Source
 
-_DAMAGE = (BadZipFile, CalamineError, LookupError, OSError, RuntimeError, SyntaxError, ValueError)
+_DAMAGE = (BadZipFile, CalamineError, EOFError, LookupError, OSError, RuntimeError, zlib.error)
+_FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
+_ERROR_OR_ZEROS = re.compile(rb' t="e"|formatCode="00+"')
+_UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
 class WorkbookSource(Source):
     def __init__(self, file: InputFile, wanted: Sequence[str]) -> None:
         super().__init__(file.path)
-        self.file = file
         try:
-            sheets = read_sheets(file)
-        except FairpipeError:
-            raise
-        except (*_DAMAGE, EOFError, zlib.error) as error:
+            has_errors_or_zeros = self._inspect(file)
+            with file.local.open("rb") as stream, load_workbook(stream) as book:
+                tabs = sorted(book.sheets_metadata, key=_is_hidden)
+                sheets = [book.get_sheet_by_name(tab.name) for tab in tabs]
+        except _DAMAGE as error:
             raise FairpipeError(
                 f"{self.path} is not a whole .xlsx workbook ({error}). Save it again as .xlsx "
                 "or CSV."
             ) from None
         headers = {}
         for sheet in sheets:
-            rows = [list(map(text_of, row)) for _, row in islice(sheet.rows(), ROWS_SEARCHED)]
+            rows = [list(map(text_of, row)) for row in islice(_rows(sheet), ROWS_SEARCHED)]
             if found := find_header(rows, wanted):
                 headers[sheet] = found
         if not headers:
             raise self.empty()
-        self._sheet, found = max(headers.items(), key=lambda item: item[1].merit[0])
-        self.header, self._above = found.header, found.row
+        self._sheet, found = max(headers.items(), key=lambda item: item[1].score[0])
+        self.header, self._rows_above = found.header, found.row
+        self._shown = _errors_and_codes(file, self._sheet.name) if has_errors_or_zeros else {}
+        if found.row:
+            self.skipped["above the header"] = found.row
         if others := [sheet.name for sheet in headers if sheet is not self._sheet]:
             self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {listed(others)}")
-        if self._sheet.uncomputed:
-            self.notes.append(
-                f"has {self._sheet.uncomputed:,} formula(s) with no saved value, which were read "
-                "as empty. Open it in a spreadsheet and save it to compute them"
-            )
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         rows = self._data_rows()
@@ -56,26 +58,79 @@ class WorkbookSource(Source):
             yield Batch(np.array([number for number, _ in chunk]), columns)
 
     def _data_rows(self) -> Iterator[tuple[int, list[Any]]]:
-        previous = self._sheet.row_numbers[self._above]
-        if previous > 1:
-            self.skipped["above the header"] = previous - 1
-        merged: dict[int, dict[int, int]] = {}  # by first row, then column: the last row
-        for (first, column), (last, _) in self._sheet.grid.merged_cell_ranges or []:
-            if previous <= first < last and column in self._sheet.columns:
-                merged.setdefault(first + 1, {})[self._sheet.columns.index(column)] = last + 1
-        if merged:
+        merged_down = {  # cells that show the value of the cell above
+            cell
+            for (top, column), (bottom, _) in self._sheet.merged_cell_ranges or []
+            for cell in product(range(top + 1, bottom + 1), [column])
+            if top > self._rows_above
+        }
+        if merged_down:
             self.notes.append("has merged cells, whose values were given to each of their rows")
-        shown: dict[int, tuple[int, Any]] = {}  # by column: a merged cell's last row, and its value
-        for number, row in islice(self._sheet.rows(), self._above + 1, None):
-            shown |= {at: (last, row[at]) for at, last in merged.get(number, {}).items()}
-            for at, (last, value) in shown.items():
-                row[at] = value if number <= last else row[at]
-            texts = list(map(text_of, row))
-            is_blank = not "".join(texts).strip()
-            if blanks := number - previous - 1 + is_blank:
-                self.skipped["blank"] += blanks
-            previous = number
-            if self.header.is_repeated_by(texts):
-                self.skipped["repeating the header"] += 1
-            elif not is_blank:
-                yield number, row
+        above: list[Any] = []
+        for index, row in islice(enumerate(_rows(self._sheet)), self._rows_above + 1, None):
+            if merged_down or self._shown:
+                row = [
+                    above[at] if (index, at) in merged_down else self._shown.get((index, at), cell)
+                    for at, cell in enumerate(row)
+                ]
+            above, is_empty = row, row.count(None) == len(row)
+            if not self.skips([] if is_empty else list(map(text_of, row))):
+                yield index + 1, row
+
+    def _inspect(self, file: InputFile) -> bool:
+        """Refuse what would exhaust the memory. Return whether `_errors_and_codes` is needed."""
+        with ZipFile(file.local) as book:
+            file.check_unpacked_size(sum(part.file_size for part in book.infolist()))
+            names = [name for name in book.namelist() if re.search(r"sheet\w*\.xml$|styles", name)]
+            parts = list(map(book.read, names))
+        for xml in parts:
+            cells = _FILLED_CELL.findall(xml)
+            letters = max({letters for letters, _ in cells}, key=_column_number, default=b"")
+            if cells and int(cells[-1][1]) * _column_number(letters) > MAX_SHEET_CELLS:
+                raise FairpipeError(
+                    f"{self.path} has values as far as column {letters.decode()} and row "
+                    f"{int(cells[-1][1]):,}. Delete any stray cell, or save the table as CSV."
+                )
+            if b"</f>" in xml and _UNCOMPUTED.search(re.sub(rb't="str".*?</c>', b"", xml)):
+                self.notes.append(
+                    "has formulas with no saved value, which were read as empty. Open it in a "
+                    "spreadsheet and save it to compute them"
+                )
+        return any(map(_ERROR_OR_ZEROS.search, parts))
+
+
+def _is_hidden(tab: Any) -> bool:
+    return tab.visible != SheetVisibleEnum.Visible
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """From cell A1 on."""
+    for row in sheet.iter_rows() if sheet.start else ():
+        is_empty = row.count("") == len(row)  # a stray cell may lie a million rows down
+        yield [None] * sheet.start[1] + ([None] * len(row) if is_empty else list(map(_typed, row)))
+
+
+def _typed(cell: Any) -> Any:
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)  # Excel holds every number as a float
+    return None if cell == "" else cell
+
+
+def _errors_and_codes(file: InputFile, sheet: str) -> dict[tuple[int, int], str]:
+    """What calamine cannot give: errors such as #N/A, and 007, which is 7 in the format 000."""
+    import openpyxl
+
+    shown = {}
+    with file.local.open("rb") as stream:
+        cells: Any = openpyxl.load_workbook(stream, read_only=True, data_only=True)[sheet]
+        cells.reset_dimensions()  # some programs write wrong ones
+        for cell in (cell for row in cells for cell in row if cell.value is not None):
+            is_code = type(cell.value) is int and re.fullmatch("00+", cell.number_format)
+            if is_code or cell.data_type == "e":
+                digits = len(cell.number_format) if is_code else 0
+                shown[cell.row - 1, cell.column - 1] = str(cell.value).zfill(digits)
+    return shown

@@ -15,7 +15,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_file
 from fairpipe.tables.columns import Column, text_of
 from fairpipe.tables.headers import listed
-from fairpipe.tables.json_lines import JSON_SUFFIXES
+from fairpipe.tables.json_files import JSON_SUFFIXES
 
 Batches = Iterable[Sequence[Column]]
 
@@ -100,7 +100,7 @@ def _write_json_lines(path: Path, names: Sequence[str], batches: Batches) -> Non
     # Escaping what UTF-8 cannot hold gives exactly JSON's own escape.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for row in _rows(batches):
-            cells = (None if isinstance(one, float) and math.isnan(one) else one for one in row)
+            cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row)
             record = dict(zip(names, cells, strict=True))
             file.write(json.dumps(record, ensure_ascii=False, default=text_of) + "\n")
 
@@ -109,7 +109,7 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.table([one.to_arrow() for one in batch], names=names) for batch in batches)
+    tables = (pa.table([column.to_arrow() for column in batch], names) for batch in batches)
     first = next(tables)
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):

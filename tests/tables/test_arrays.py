@@ -67,18 +67,18 @@ ONE_COLUMN = {
     "numpy days": (np.array(DAYS, "M8[D]"), DAYS),
     "numpy nanoseconds": (np.array(TIMES, "M8[ns]"), TIMES),
     **{
-        f"pandas {box.__name__} of {dtype} {at}": (box(pd.array(values, dtype)), values)
-        for box in (pd.Series, pd.Index, pd.array, pd.DataFrame)
-        for at, (values, dtype) in enumerate(
-            [
-                *((WORDS, one) for one in (object, "string", "string[pyarrow]", "category")),
-                *((BIG, one) for one in ("Int64", "UInt64", "int64[pyarrow]", "category")),
-                *((FLOATS, one) for one in (float, "Float32", "float32[pyarrow]")),
-                *((TRUTHS, one) for one in ("boolean", "bool[pyarrow]")),
-                *((TIMES, one) for one in ("datetime64[ns]", "timestamp[ns][pyarrow]")),
-            ]
-        )
+        f"pandas {dtype}": (pd.Series(values, dtype=dtype), values)
+        for values, dtypes in [
+            (WORDS, ["object", "string", "category"]),
+            (BIG, ["Int64", "int64[pyarrow]"]),
+            (FLOATS, ["float64", "Float32"]),
+            (TRUTHS, ["boolean"]),
+            (TIMES, ["datetime64[ns]", "timestamp[ns][pyarrow]"]),
+        ]
+        for dtype in dtypes
     },
+    "pandas Index": (pd.Index(BIG, "Int64"), BIG),
+    "pandas DataFrame": (pd.DataFrame({"g": WORDS}), WORDS),
     "pandas unused category": (pd.Categorical(WORDS, ["z", "b", "a"]), WORDS),
     "pandas cut": (
         pd.cut(pd.Series([5, 1, 99, 5]), [0, 2, 9]),
@@ -103,8 +103,8 @@ ONE_COLUMN = {
     **{
         f"Polars {dtype}": (pl.Series(values, dtype=dtype), values)
         for values, dtype in [
-            *((WORDS, one) for one in (pl.String, pl.Categorical, pl.Enum([*"zba"]), pl.Object)),
-            *((BIG, one) for one in (pl.Int64, pl.UInt64, pl.Int128)),
+            *((WORDS, kind) for kind in (pl.String, pl.Categorical, pl.Enum([*"zba"]), pl.Object)),
+            *((BIG, kind) for kind in (pl.Int64, pl.UInt64, pl.Int128)),
             *[(FLOATS, pl.Float32), (TRUTHS, pl.Boolean), (DAYS, pl.Date), (TIMES, pl.Datetime)],
         ]
     },
@@ -115,10 +115,10 @@ TWO_COLUMNS = {
     "rows": PAIRS,
     "dict": {"g": encoded(WORDS), "h": pl.Series(OTHERS)},
     "numpy 2-d": np.array(PAIRS, object),
-    "numpy masked": np.ma.array(np.array(PAIRS, str), mask=[[one, False] for one in MASK]),
+    "numpy masked": np.ma.array(np.array(PAIRS, str), mask=[[hide, False] for hide in MASK]),
     "numpy structured": np.array([(g or "", h) for g, h in PAIRS], "U1,S1"),
     "numpy masked structured": np.ma.array(
-        np.array(PAIRS, "U1,U1"), mask=[(one, False) for one in MASK]
+        np.array(PAIRS, "U1,U1"), mask=[(hide, False) for hide in MASK]
     ),
     "pandas DataFrame": pd.DataFrame(PAIRS, dtype="category"),
     "pandas columns of one name": pd.DataFrame(PAIRS, columns=["g", "g"]),
@@ -175,6 +175,14 @@ def test_what_is_no_column_is_refused(values, message):
             read()
 
 
+@pytest.mark.parametrize(
+    "case", [case for case in ONE_COLUMN if case.startswith(("pandas", "Pol"))]
+)
+def test_a_long_series_gives_the_same_answer(case, monkeypatch):
+    monkeypatch.setattr("fairpipe.tables.arrays._FEW_ROWS", 0)
+    test_one_column_gives_the_plain_answer(case)
+
+
 def test_scores_are_one_finite_number_a_row():
     with pytest.raises(FairpipeError, match=r"predict_proba.*\[:, 1\]"):
         numbers_of(np.ones((4, 2)), "y_score", 4)
@@ -188,7 +196,7 @@ def test_only_the_same_index_in_another_order_is_noted():
     y = pd.Series(OTHERS, index=[5, 6, 7, 8])
     for other in (y, y.to_frame(), y.reset_index(drop=True), y[:3], OTHERS, None):
         assert not pairing_notes(y_true=y, groups=other)
-    for other in (y[::-1], y[::-1].to_frame(), {"g": y[::-1]}):
+    for other in (y[::-1], y[::-1].to_frame(), {"g": y[::-1]}, [y[::-1]]):
         [note] = pairing_notes(y_true=y.reset_index(drop=True), y_pred=y, groups=other)
         assert "indexes of y_pred and groups" in note
         assert "paired by position" in note

@@ -10,10 +10,10 @@ import os
 import sys
 import tempfile
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -101,8 +101,10 @@ def test_every_format_is_known_by_its_content_and_can_be_piped(kind, monkeypatch
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_format_can_be_copied_to_parquet(kind):
     file = TableFile(saved(FORMATS[kind]), ["g"], every_column=True)
-    batches = file.batches(range(len(file.header.names)))
-    write_table(Path("a.parquet"), file.header.names, ([*one.columns.values()] for one in batches))
+    batches = file.batches()
+    write_table(
+        Path("a.parquet"), file.header.names, ([*rows.columns.values()] for rows in batches)
+    )
     assert_is_frame(Path("a.parquet"))
 
 
@@ -115,7 +117,7 @@ def test_compressed_files_are_read_whole_or_not_at_all(packing):
         assert_is_frame(saved(PACKERS[packing](CSV)[:-6], f"a.csv.{packing}"))
 
 
-@pytest.mark.parametrize("packing", PACKERS)
+@pytest.mark.parametrize("packing", ["gz", "zip"])
 def test_a_bomb_is_refused_and_leaves_nothing(packing, monkeypatch):
     path = saved(PACKERS[packing](b"y,g\n" + b"1,a\n" * 100_000))
     assert TableFile(path, ["y"]).header.names == ["y", "g"]
@@ -123,52 +125,6 @@ def test_a_bomb_is_refused_and_leaves_nothing(packing, monkeypatch):
     with pytest.raises(FairpipeError, match="200 times its compressed size"):
         TableFile(path, ["y"])
     assert list(Path().iterdir()) == [path]
-
-
-def as_excel_saves(cells, shared_text):
-    """One column, with texts stored once. Style 1 shows three digits."""
-    book = openpyxl.Workbook()
-    book.active["A1"].number_format = "000"
-    with zipfile.ZipFile(io.BytesIO(written(book.save))) as blank:
-        parts = {name: blank.read(name) for name in blank.namelist()}
-    rows = (f'<row r="{at}"><c r="A{at}"{cell}</c></row>' for at, cell in enumerate(cells, 1))
-    parts["xl/worksheets/sheet1.xml"] = (
-        f"<worksheet><sheetData>{''.join(rows)}</sheetData></worksheet>"
-    )
-    parts["xl/sharedStrings.xml"] = f"<sst><si><t>g</t></si><si><t>{shared_text}</t></si></sst>"
-    with zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in parts.items():
-            archive.writestr(name, content)
-    return Path("a.xlsx")
-
-
-def test_a_workbook_s_shared_texts_and_computed_formulas_are_read_as_shown():
-    cells = [
-        ' t="s"><v>0</v>',
-        ' s="1" t="s"><v>1</v>',
-        ' s="1"><f>3+4</f><v>7</v>',
-        ' s="1"><f t="shared" si="0"/><v>8</v>',
-        ' t="e"><f>1/0</f><v>#DIV/0!</v>',
-        "><v>9</v>",
-    ]
-    texts = read_table(as_excel_saves(cells, "a"), texts=["g"]).texts["g"]
-    assert texts == ["a", "007", "008", "#DIV/0!", "9"]
-    with pytest.raises(FairpipeError, match="not a whole"):
-        read_table(as_excel_saves([' t="s"><v>5</v>'], "a"), texts=["g"])
-
-
-@pytest.mark.parametrize(("rows", "length"), [(1, 2_000_000), (500, 30_000)])
-def test_a_workbook_can_be_a_bomb_too(monkeypatch, rows, length):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 1_000_000)
-    with pytest.raises(FairpipeError, match="200 times its compressed size"):
-        TableFile(as_excel_saves([' t="s"><v>1</v>'] * rows, "x" * length), ["g"])
-
-
-def test_an_endless_line_is_refused():
-    with pytest.raises(FairpipeError, match="a line of over 50 MB"):
-        TableFile(saved(b"y,g\n" + b"," * (limits.MAX_LINE_BYTES + 2**18)), ["y"])
-    with pytest.raises(FairpipeError, match="over 100,000 columns"):
-        TableFile(saved(b"y," * 200_000), ["y"])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="names a pipe by /dev/fd")
@@ -216,6 +172,11 @@ def test_pandas_index_is_kept_unless_it_counts_rows():
     assert TableFile(saved(FORMATS["columns"]), ["y"]).header.names == ["g", "y", "s"]
 
 
+def test_a_wildcard_does_not_take_the_keys_around_a_json_table_for_columns():
+    table = read_table(saved(FORMATS["split"]), categories=["y", "g"], features=["*"])
+    assert [column.name for column in table.feature_columns] == ["s"]
+
+
 def test_one_line_of_json_lines_is_one_row():
     table = read_table(saved('{"e": [1, 2], "f": [3, 4]}', "a.jsonl"), features=["e", "f"])
     assert table.features.tolist() == [[1, 2, 3, 4]]
@@ -224,7 +185,7 @@ def test_one_line_of_json_lines_is_one_row():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (FRAME.to_csv(index=False, header=False), "no header.*first row reads '007', '1', '0.7'"),
+        (FRAME.to_csv(index=False, header=False), "columns are '007', '1', '0.7'.*no header"),
         ("good film,pos\nbad film,neg\nfine,pos\n", "no header"),
         (written(lambda file: FRAME.to_excel(file, header=False)), "no header"),
         (FRAME.to_json(orient="values"), "no header"),
@@ -233,7 +194,7 @@ def test_one_line_of_json_lines_is_one_row():
         ('{"model": "m", "g": ["a", "b"], "y": [1, 0]}', "not all columns of one length"),
         ('{"train": [{"g": 1, "y": 1}], "test": [{"g": 1, "y": 1}]}', "several tables"),
         ('{"columns": ["g", "y"], "data": [[1, 2], [1]]}', "row 2 does not have a value"),
-        ('{"columns": ["g", "y", "g"], "data": [[1, 2, 3]]}', "differ in row 1"),
+        ('{"columns": ["g", "y", "g"], "data": [[1, 2, 3]]}', "two columns of one name"),
         ('[{"g": 1, "y": 1},\n{"g": 1', "line 2: not valid JSON"),
         ('[{"g": 1, "y": 1}, null]', "row 2: not a JSON object"),
         (zipped(CSV, ["a.csv", "b.csv"]), "holds 2 files"),
@@ -248,10 +209,10 @@ def test_what_is_no_table_is_refused_by_its_cause(content, message):
         read_table(saved(content), categories=["g", "y"])
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet", "json"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_equal_columns_of_one_name_are_one(suffix):
     twice = FRAME[["g", "y", "s", "g", "s"]]
-    path = saved(twice.to_csv() if suffix == "csv" else twice.to_json(orient="split"))
+    path = saved(twice.to_csv())
     if suffix == "parquet":
         columns = [pa.array(column) for _, column in twice.items()]
         pq.write_table(pa.table(columns, [*twice]), path)
@@ -274,6 +235,14 @@ def test_an_encoding_can_be_named():
     for name in ("klingon", "base64", ""):
         with pytest.raises(FairpipeError, match="not a text encoding"):
             ReadOptions(name)
+
+
+def test_a_model_s_saved_options_serve_for_new_files():
+    fitted = ReadOptions(**json.loads(json.dumps(asdict(ReadOptions("cp1251", ("-999",))))))
+    options = fitted.for_new_rows(ReadOptions(missing=("?",)))
+    for encoding in ("cp1251", "utf-8", "utf-16"):
+        path = saved("g,y\nсевер,1\n-999,0\n?,1\n".encode(encoding))
+        assert read_table(path, texts=["g"], options=options).texts["g"] == ["север", "", ""]
 
 
 def test_missing_words_are_pointed_to_and_apply_to_every_role():

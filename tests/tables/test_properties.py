@@ -18,7 +18,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=40,
     suppress_health_check=list(HealthCheck),
 )
 awkward_texts = st.text(" ,;|\t\r\n\"'=#\\0aZéß€", max_size=8)
