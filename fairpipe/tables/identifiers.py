@@ -26,6 +26,8 @@ def is_identifier(name: str, values: np.ndarray) -> bool:
     Measured whole numbers are equal about half as often as they are neighbours. Row numbers have
     neighbours, in any order of the rows, and are hardly ever equal.
     """
+    if (values[:100] % 1 > 0).any():  # a quick answer for most columns of a wide table
+        return False
     values = values[~np.isnan(values)]
     if len(values) <= _FEW_VALUES or (values % 1).any():
         return False
