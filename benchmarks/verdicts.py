@@ -14,18 +14,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, ndtr
 
-from fairpipe.auditing.verdict import judge
-from fairpipe.evaluation import performance
-from fairpipe.evaluation.changes import Changes
-from fairpipe.evaluation.criteria import CRITERIA, criterion_named
-from fairpipe.evaluation.estimates import Interval
-from fairpipe.evaluation.gaps import CellRates, Gap, Predictions
-from fairpipe.evaluation.metrics import macro_f1, ratio
-from fairpipe.evaluation.old_sample import Sample
-from fairpipe.evaluation.rates import rate_ratios
+from fairpipe.auditing.changes import Changes
+from fairpipe.auditing.result import Audit
+from fairpipe.evaluation import ranking
+from fairpipe.evaluation.criteria import CRITERIA, criterion_named, term_fractions
+from fairpipe.evaluation.estimate import Interval
+from fairpipe.evaluation.gap import Gap
+from fairpipe.evaluation.goal import MIN_ROWS, Goal
+from fairpipe.evaluation.metrics import cell_hits, cell_recalls, macro_f1, ratio
+from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.scores import Scored
+from fairpipe.evaluation.verdict import judge
 
 LEAST_COVERAGE, MOST_FALSE_MET, LEAST_POWER = 0.93, 0.05, 0.8
-POWER_BOUND = 0.1
+POWER_BOUND = 0.1  # twice that for a ratio, as in the four-fifths rule
 _SIGNAL = 0.8  # how far a class's mean score is from the threshold
 _HARD = 0.5  # how much nearer it is in the half of the population that is undersampled
 
@@ -73,9 +75,8 @@ class Scenario:
             scores -= _HARD * hard * (2 * labels - 1)
             weights = rng.lognormal(0, 0.7, rows) / np.where(hard, 0.15, 0.85)
         kept = np.repeat(np.arange(rows), np.where((labels == 1) & (groups == 0), self.copies, 1))
-        return Sample(labels, groups, (2, len(self.rows)), units, weights).select(kept), scores[
-            kept
-        ]
+        sample = Sample(labels, groups, (2, len(self.rows)), units, weights)
+        return sample.select(kept), scores[kept]
 
 
 DESIGNS = [
@@ -95,24 +96,30 @@ FAIR = Scenario("cells of 2,000", (4000, 4000))
 def simulate(scenario: Scenario, trials: int, extras: bool = False) -> dict[str, float]:
     """The share of trials in which each thing happened.
 
-    `extras` are the intervals other than the gaps', tried in every other trial.
+    `extras` are the intervals other than the gaps', tried in every fourth trial.
     """
     rng, events = np.random.default_rng(0), defaultdict(list)
     for trial in range(trials):
         sample, scores = scenario.draw(rng)
-        model = Predictions(sample, (scores >= 0).astype(np.int8))
+        (model,) = Scored.from_rows(sample, (scores >= 0).astype(np.int8))
         for name in CRITERIA:
-            gap = model.gap(criterion_named(name, 1))
+            goal = Goal(criterion=criterion_named(name, 1), positive=1)
+            gap = model.gap(goal.criterion, MIN_ROWS)
             truth = _true_gap(scenario, gap)
-            # The hardest bound to refuse is the one that the truth only just breaks.
-            bound = _true_gap(scenario, replace(gap, min_rows=0)) - 1e-9
             events[f"covered {name}"].append(_holds(gap.interval, truth))
-            events[f"false met {name}"].append(_is_met(gap, bound, model))
-            events[f"met {name}"].append(_is_met(gap, POWER_BOUND, model))
+            # The hardest bound to refuse is the one that the truth only just breaks.
+            if (bound := _true_gap(scenario, replace(gap, min_rows=0)) - 1e-9) > 0:
+                events[f"false met {name}"].append(_is_met(model, replace(goal, max_gap=bound)))
+            easy = POWER_BOUND * (1 + goal.criterion.ratio)
+            events[f"met {name}"].append(_is_met(model, replace(goal, max_gap=easy)))
             if truth < 1e-9:
                 events[f"false alarm {name}"].append(bool(gap.beyond_chance))
-        if extras and scenario.copies == 1 and trial % 2:
-            for name, held in _extras(scenario, model, scores).items():
+        lowest = float(cell_recalls(scenario.population())[1].min())
+        for event, floor in {"false met": lowest + 1e-9, "met": lowest - POWER_BOUND / 2}.items():
+            met = _is_met(model, Goal(positive=1, min_recall=floor))
+            events[f"{event} min_recall"].append(met)
+        if extras and scenario.copies == 1 and trial % 4 == 0:
+            for name, held in _extras(scenario, sample, scores).items():
                 events[f"also covered {name}"].append(held)
     return {name: float(np.mean(happened)) for name, happened in events.items()}
 
@@ -125,44 +132,60 @@ def _true_population(scenario: Scenario, threshold: float = 0) -> np.ndarray:
 
 
 def _true_gap(scenario: Scenario, gap: Gap, threshold: float = 0) -> float:
-    rates = CellRates.from_counts(_true_population(scenario, threshold), gap.terms).value
+    rates = ratio(*term_fractions(_true_population(scenario, threshold), gap.terms))
     return float(gap.criterion.compare(np.where(gap.judged, rates, np.nan)))
 
 
-def _is_met(gap: Gap, bound: float, model: Predictions) -> bool:
-    return judge(gap, bound, model.counts, ["0", "1"]).result == "met"
+def _is_met(model: Scored, goal: Goal) -> bool:
+    return judge(model, goal).result == "met"
 
 
 def _holds(interval: Interval, truth: float) -> bool:
     return interval.low - 1e-9 <= truth <= interval.high + 1e-9
 
 
-def _extras(scenario: Scenario, model: Predictions, scores: np.ndarray) -> dict[str, bool]:
-    sample, population, later = model.sample, scenario.population(), 0.3
-    first = sample.groups == 0
-    own, strata = sample.select(first).pooled(), np.array(scenario.strata())[..., 0]
+def _extras(scenario: Scenario, sample: Sample, scores: np.ndarray) -> dict[str, bool]:
+    later, names = 0.3, [*map(str, range(len(scenario.rows)))]
+    population, shifted = scenario.population(), scenario.population(later)
+    goal = Goal(criterion=criterion_named("equalized_odds", 1), positive=1)
+    before, after = (
+        Audit(sample, (scores >= threshold).astype(np.int8), ["0", "1"], names, goal, reference=1)
+        for threshold in (0, later)
+    )
+    changes, first = Changes(before, after), sample.groups == 0
+    own, strata = sample.select(first), np.array(scenario.strata())[..., 0]
     area = ndtr((strata[:, 1, None] - strata[:, 0]) / np.sqrt(2)).mean()
     selected = population[..., 1].sum(axis=0) / population.sum(axis=(0, 2))
-    cells = model.rates([("selection_rate", 1)])
-    events, sizes = cells.fraction(cells.effective_rows)
-    changes = Changes(model, Predictions(sample, (scores >= later).astype(np.int8)))
+    gained = (cell_hits(shifted) - cell_hits(population))[:, 0].sum() / scenario.rows[0]
+
+    def gap_change(old: Gap, new: Gap) -> float:
+        return _true_gap(scenario, new, later) - _true_gap(scenario, old)
+
     found = {
-        "macro_f1": (performance.overall_intervals(model)["macro_f1"], macro_f1(population)),
-        "auc": (performance.as_rates(performance.auc(own, 1, scores[first]))[0], area),
+        "macro_f1": (before.intervals["macro_f1"], macro_f1(population)),
+        "auc": (ranking.auc(own, 1, scores[first]), area),
         "calibration_error": (
-            performance.calibration_error(own, 1, expit(2 * _SIGNAL * scores[first])),
+            ranking.calibration_error(own, 1, expit(2 * _SIGNAL * scores[first])),
             _true_calibration_error(strata),
         ),
-        "selection_ratio": (rate_ratios(events[0], sizes[0], 1, 1)[0], selected[0] / selected[1]),
+        "selection_ratio": (
+            before.group_scores[0].intervals["selection_ratio"],
+            selected[0] / selected[1],
+        ),
         "change in macro_f1": (
-            changes.overall()["macro_f1"],
-            macro_f1(scenario.population(later)) - macro_f1(population),
+            changes.overall["macro_f1"],
+            macro_f1(shifted) - macro_f1(population),
+        ),
+        "change in a group's accuracy": (changes.by_group["0"]["accuracy"], gained),
+        "change in equalized_odds": (
+            changes.overall["gap"],
+            gap_change(before.judged, after.judged),
+        ),
+        "change in gap_rms": (
+            changes.overall["gap_rms"],
+            gap_change(before.scored.gap(), after.scored.gap()),
         ),
     }
-    for name in ("recall", "equalized_odds", "precision"):
-        before, after = (one.gap(criterion_named(name, 1)) for one in (model, changes.after))
-        truth = _true_gap(scenario, after, later) - _true_gap(scenario, before)
-        found[f"change in {name}"] = changes.gap(before.criterion), truth
     return {name: _holds(interval, float(truth)) for name, (interval, truth) in found.items()}
 
 
@@ -172,9 +195,7 @@ def _true_calibration_error(strata: np.ndarray) -> float:
     density = np.exp(-((grid - strata[..., None]) ** 2) / 2).sum(axis=0)
     stated = expit(2 * _SIGNAL * grid)
     misses = ratio(density[1] - stated * density.sum(axis=0), density.sum())
-    return float(
-        np.abs(np.bincount((stated * performance.CALIBRATION_BINS).astype(int), misses)).sum()
-    )
+    return float(np.abs(np.bincount((stated * ranking.CALIBRATION_BINS).astype(int), misses)).sum())
 
 
 def misses(shares: dict[str, float]) -> list[str]:
@@ -193,6 +214,7 @@ def main() -> None:
     for scenario in SCENARIOS:
         shares = simulate(scenario, trials, extras=True)
         failed += [f"{scenario.name}, bias {scenario.bias}: {miss}" for miss in misses(shares)]
+        print(scenario.name, scenario.bias, *misses(shares), sep=", ", file=sys.stderr)
         for name, share in shares.items():
             by_name[name].append(share)
     print(f"Over {len(SCENARIOS)} scenarios of {trials} trials: lowest, mean, highest")

@@ -276,17 +276,15 @@ def _selection_ratios(
 ) -> tuple[int, Bounds]:
     """Each group's rate over the reference's, which by default is the highest that can be judged.
 
-    Another group's true rate may be higher, so the bounds are then those of `disparate_impact`.
+    The highest of many is partly luck, which lowers the ratios: the upper bounds allow for that.
     """
-    each, rivals, pairs = selection.bounds(), np.zeros(len(judged), bool), 1
+    pairs = 1
     if reference is None:
         keys = selection.rows, np.nan_to_num(selection.value).round(12), judged
-        reference = int(np.lexsort(keys)[-1])
-        rivals, pairs = judged.copy(), int(judged.sum() * (judged.sum() - 1) // 2)
-    rivals[reference] = True
-    together = selection.bounds(bonferroni(pairs))
-    ratios = quotient(together, together.take([reference]))
-    lows = quotient(each.take(np.s_[:, None]), each).low
-    low = np.where(rivals & ~np.eye(len(judged), dtype=bool), lows, np.inf).min(axis=1)
-    low[reference] = ratios.high[reference] = ratios.value[reference]
-    return reference, Bounds(ratios.value, np.minimum(low, ratios.value), ratios.high)
+        reference, pairs = int(np.lexsort(keys)[-1]), int(judged.sum() * (judged.sum() - 1) // 2)
+    each, together = (
+        quotient(bounds, bounds.take([reference]))
+        for bounds in (selection.bounds(), selection.bounds(bonferroni(pairs)))
+    )
+    each.low[reference] = together.high[reference] = each.value[reference]
+    return reference, Bounds(each.value, each.low, together.high)
