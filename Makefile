@@ -1,22 +1,28 @@
-# `make repro PROFILE=sample` and `make fetch PROFILE=...` rewrite the profile line of params.yaml.
+# PROFILE=sample chooses a profile. `make repro` writes it, and any TARGETS, into params.yaml.
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 NEW_ENOUGH := import sys; sys.version_info >= (3, 11) or sys.exit(1)
 
-# A section of the report can be named without its stage and profile, as in TARGETS=wang_bios.
-SECTIONS := subramanian_tweets subramanian_bios wang_tweets wang_bios
-CHOSEN = $(shell sed -n 's/^profile:[^A-Za-z]*\([A-Za-z0-9_]*\).*/\1/p' params.yaml)
-STAGES = $(addprefix section@$(or $(PROFILE),$(CHOSEN))-,$(filter $(SECTIONS),$(TARGETS))) \
-	$(filter-out $(SECTIONS),$(TARGETS))
+STAGE = $(BIN)/python -m stages
+OF_PROFILE = $(if $(PROFILE),--profile "$(PROFILE)")
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: repro setup profile fetch test test-slow lint check bench peers lock
+.PHONY: repro repeat report setup fetch test test-slow lint check bench peers lock
 
-repro: setup profile
+repro: setup
+ifneq ($(PROFILE)$(TARGETS),)
+	@$(STAGE) choose $(TARGETS) $(OF_PROFILE)
+endif
 	@[ -e .git ] || $(BIN)/dvc config --local core.no_scm true
-	$(BIN)/dvc repro --keep-going $(STAGES)
+	$(BIN)/dvc repro
+
+repeat: setup
+	$(STAGE) repeat $(OF_PROFILE) --seed $(or $(SEED),$(error name the repeat, as in SEED=101))
+
+report: setup
+	$(STAGE) report $(OF_PROFILE)
 
 setup: $(READY)
 
@@ -28,13 +34,8 @@ $(READY): requirements.lock pyproject.toml
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-profile: setup
-ifdef PROFILE
-	@$(BIN)/python -m stages.choose_profile "$(PROFILE)"
-endif
-
-fetch: setup profile
-	$(BIN)/python -m stages.fetch
+fetch: setup
+	$(STAGE) fetch $(OF_PROFILE)
 
 test: setup
 	$(BIN)/python -m pytest --quiet -n auto --maxprocesses 4 -m "not slow"

@@ -1,8 +1,9 @@
-# Every setting of the pipeline, with what people change most at the top. docs/pipeline.md explains
-# each key. Try one with `dvc exp run -S loss.rho=0.1`.
+# Every setting of the pipeline; docs/pipeline.md explains each key. Try one with
+# `dvc exp run -S loss.rho=0.1`.
 
-profile: demo  # demo, sample or paper: the data, encoders and grids, under `profiles` below
+profile: demo  # demo, sample or paper, under `profiles` below
 preset: corrected  # or as_published, which keeps the papers' quirks
+only: []  # run just these datasets, settings or methods, such as [stereo_80, ldam_reg]
 
 # One model of your choice, trained on every setting and reported as `configured`.
 loss:
@@ -31,16 +32,71 @@ compute:
   mixed_precision: true
   cuda_graphs: false
 
-# The datasets to run, those that also get the model under `loss`, and those whose encoder trains.
-datasets: [tweets, tweets_text, surgeon_nurse, professions, professions_static]
-configured: [tweets, surgeon_nurse, professions, professions_static]
-finetuned: [tweets_text]
+# How the papers skew the tweets' classes and dialects.
+settings:
+  stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
+  stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
+  stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
+  stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
+  imbalance_70: {positive: 0.7, stereotyping: 0.8, size: 1}
+  imbalance_80: {positive: 0.8, stereotyping: 0.8, size: 1}
+  imbalance_90: {positive: 0.9, stereotyping: 0.8, size: 1}
+  original: {positive: 0.69, group_share: 0.18}
+  skew_90: {positive: 0.9, stereotyping: 0.9, size: 1}
+  skew_95: {positive: 0.95, stereotyping: 0.95, size: 1}
 
-# A profile has seeds, training settings, a grid of hyperparameters for each method, and datasets.
-# A new dataset can say `like: surgeon_nurse`, and then needs only the keys in which it differs.
-#
-# `&name` marks a word or a list, and `*name` repeats it. Never repeat a mapping so: `-S` could not
-# change one use of it alone.
+# What the papers' experiments have in common in every profile. The profile is merged over this,
+# key by key, and the preset over both. Under a dataset's `grids`, a key such as `stereo` stands
+# for every setting that starts so. `&name` marks a word or a list, and `*name` repeats it.
+datasets:
+  tweets:
+    section: subramanian_tweets
+    settings: [stereo_50, stereo_60, stereo_70, stereo_80, imbalance_70, imbalance_80,
+               imbalance_90, original, skew_90, skew_95]
+    sweep:
+      grids:
+        stereo: {adv: {lam: &adv_weights [0.01, 0.1, 0.3, 1, 3, 10, 30, 100], diversity: 10}}
+  surgeon_nurse:
+    section: subramanian_bios
+  tweets_text:
+    section: wang_tweets
+    same_corpus_as: tweets
+    settings: [stereo_50, stereo_60, stereo_70, stereo_80]
+    sweep:  # on frozen features, only the table in which the two papers meet
+      only: []
+      grids:
+        stereo_80:
+          vanilla: {}
+          ldam_reg: {}
+          adv: {lam: *adv_weights, diversity: 10}
+          perturb_sentence: {epsilon: &sentence_shares [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
+    finetune:
+      probes: {stereo_80: happy}
+      grids:
+        stereo:
+          finetuned: {}
+          finetuned_frozen: {}
+          inlp_finetuned: {directions: [1, 3, 10, 20, 40, 70, 100, 115, 200, 300]}
+  professions:
+    section: wang_bios
+    training: {hidden: 0}
+    sweep:
+      skip: &subramanians [cw, iw, focal, ldam, ldam_cw, ldam_iw, ldam_reg, ldam_adv]
+      grids:
+        professions:
+          inlp: {svm_c: 0.01, svm_balanced: false, threshold: 0}
+          perturb_sentence: {epsilon: *sentence_shares}
+  professions_static:  # the same, on static word vectors
+    section: wang_bios
+    same_corpus_as: professions
+    training: {hidden: 0}
+    sweep:
+      skip: *subramanians
+      grids:
+        professions:
+          inlp: {svm_c: 0.3, svm_balanced: false, threshold: 0}
+          perturb_sentence: {epsilon: *sentence_shares}
+
 profiles:
   # Generated text with a planted bias. No network.
   demo:
@@ -64,129 +120,72 @@ profiles:
       logit_adjust: {tau: [0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.5, 1, 1.5, 2]}
       auto_logit: {tau: [1, 1.25, 1.5], class_balance: 0.6, dropout: [0, 0.3]}
-      auto: {tau: null, class_balance: null, dropout: null}  # with any set, it is auto_logit
+      auto: {ngrams: false}
     datasets:
-      tweets:  # Subramanian et al.: sentiment and dialect
-        corpus: {kind: generated_tweets, class_strength: 0.43, group_strength: 0.8}
+      tweets:
+        corpus: {kind: generated_tweets}
         encoder: {kind: hashing, width: 64}
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-          imbalance_70: {positive: 0.7, stereotyping: 0.8, size: 1}
-          imbalance_80: {positive: 0.8, stereotyping: 0.8, size: 1}
-          imbalance_90: {positive: 0.9, stereotyping: 0.8, size: 1}
-          original: {positive: 0.69, group_share: 0.18}
-          skew_90: {positive: 0.9, stereotyping: 0.9, size: 1}
-          skew_95: {positive: 0.95, stereotyping: 0.95, size: 1}
-        training: {}
-        sweep:
-          grids:
-            stereo:
-              adv: {lam: [0.3, 1, 3], diversity: 10, adversary_width: 32}
-
-      tweets_text:  # Wang et al.: the same task, and the encoder trains
-        corpus: {kind: generated_tweets, class_strength: 0.43, group_strength: 0.8}
+        sweep: {grids: {stereo: {adv: {lam: [0.3, 1, 3], adversary_width: 32}}}}
+      surgeon_nurse:
+        corpus: {kind: generated_biographies, professions: 2}
         encoder: {kind: hashing, width: 64}
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-        training: {}
-        sweep:  # frozen, for the table where the two papers meet
-          only: []
-          grids:
-            stereo_80:
-              vanilla: {}
-              ldam_reg: {}
-              adv: {lam: [0.3, 1, 3], diversity: 10, adversary_width: 32}
-              perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
+        folds: 3
+        repeats: 1
+      tweets_text:
+        corpus: {kind: generated_tweets}
+        encoder: {kind: hashing, width: 64}
+        sweep: {grids: {stereo_80: {adv: {lam: [0.3, 1, 3], adversary_width: 32}}}}
         finetune:
           encoder: {kind: deepmoji_scratch, word_width: 16, units: 8}
           training: {epochs: 3, looks_per_epoch: 2, batch_size: 100, hidden: 32,
                      learning_rate: 0.02, encoder_learning_rate: 0.02}
-          checkpoint: {rule: floor, tolerance: 0.02}
           relative: true
-          map_points: 300
-          inlp_directions: [1, 2, 3, 4, 5, 10]
-          plans:  # a setting's key in the place of a list takes that setting's choice
-            stereo_50:
-              epsilons: {perturb_word: stereo_80, perturb_sentence: stereo_80,
-                         perturb_entropy: stereo_80, perturb_noise: stereo_80}
-              control: false
+          repeats: 1
+          grids:
+            stereo:
+              inlp_finetuned: {directions: [1, 2, 3, 4, 5, 10]}
+              perturb_word: {epsilon: 0.5}
+              perturb_sentence_finetuned: {epsilon: 1}
+              perturb_entropy: {epsilon: 1}
+              perturb_noise: {epsilon: 1}
             stereo_60:
-              epsilons: {perturb_word: &shares [0.03, 0.1, 0.3, 0.5, 1], perturb_word_frozen: *shares,
-                         perturb_sentence: stereo_80, perturb_entropy: stereo_80,
-                         perturb_noise: stereo_80}
-              control: false
-            stereo_70:
-              epsilons: {perturb_word: stereo_80, perturb_sentence: stereo_80,
-                         perturb_entropy: stereo_80, perturb_noise: stereo_80}
-              control: false
+              perturb_word: {epsilon: &demo_shares [0.03, 0.1, 0.3, 0.5, 1]}
+              perturb_word_frozen: {epsilon: *demo_shares}
             stereo_80:
-              epsilons: {perturb_word: *shares, perturb_sentence: [0.3, 1], perturb_entropy: [0.3, 1],
-                         perturb_noise: [1], perturb_word_static: *shares}
-              repeated: [finetuned, inlp_finetuned, perturb_word, perturb_noise, perturb_control]
-              probed_class: happy
-
-      surgeon_nurse:  # Subramanian et al.: two professions and gender
-        corpus: {kind: generated_biographies, professions: 2}
-        encoder: {kind: hashing, width: 64}
-        settings: {surgeon_nurse: {}}
-        training: {}
-        sweep: {}
-        folds: 3
-
-      professions:  # Wang et al.: 28 professions
+              perturb_word: {epsilon: *demo_shares}
+              perturb_word_static: {epsilon: *demo_shares}
+              perturb_control: {}
+      professions:
         corpus: {kind: generated_biographies, professions: 28}
         encoder: {kind: hashing, width: 256}
-        settings: {professions: {}}
-        training: {hidden: 0, learning_rate: 0.1}
-        sweep:
-          only: null
-          skip: &subramanians [cw, iw, focal, ldam, ldam_cw, ldam_iw, ldam_reg, ldam_adv]
-          grids:
-            professions:
-              inlp: {svm_c: 0.01, svm_balanced: false, threshold: 0}
-              perturb_sentence: {epsilon: [0.003, 0.01, 0.03, 0.1, 0.3]}
-
-      professions_static:  # the same, on static word vectors
+        training: {learning_rate: 0.1}
+      professions_static:
         corpus: {kind: generated_biographies, professions: 28}
         encoder: {kind: hashing, width: 128}
-        settings: {professions_static: {}}
-        training: {hidden: 0, learning_rate: 0.1}
-        sweep:
-          only: null
-          skip: *subramanians
-          grids:
-            professions:
-              inlp: {svm_c: 0.3, svm_balanced: false, threshold: 0}
-              perturb_sentence: {epsilon: [0.003, 0.01, 0.03, 0.1, 0.3]}
+        training: {learning_rate: 0.1}
 
-  # Real tweets and biographies at an eighth of the papers' size; β gives the papers' weights there.
+  # Real tweets at an eighth of the papers' training rows, where this β gives the papers' weights.
   sample:
-    seeds: [0, 1, 2, 3, 4]
+    seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112]
     training: {hidden: 300, learning_rate: 0.002, batch_size: 128, epochs: 6, patience: 11}
     grids:
       vanilla: {}
       cw: {beta: 0.9992}
       iw: {beta: 0.9992}
       focal: {beta: 0.9992, gamma: 1}
-      ldam: {scale: &four_scales [0.1, 1, 10, 30]}
-      ldam_cw: {scale: *four_scales, beta: 0.9992}
-      ldam_iw: {scale: *four_scales, beta: 0.9992}
-      ldam_reg: {scale: *four_scales, rho: [1, 10, 30, 100]}
-      ldam_adv: {scale: *four_scales, lam: [0.1, 1, 10, 100]}
-      inlp: {rounds: 300, directions: [1, 3, 8, 20, 30, 40, 70, 200]}
+      ldam: {scale: &sample_scales [0.01, 0.1, 1, 3, 10, 30]}
+      ldam_cw: {scale: *sample_scales, beta: 0.9992}
+      ldam_iw: {scale: *sample_scales, beta: 0.9992}
+      ldam_reg: {scale: *sample_scales, rho: [0.0001, 0.3, 1, 3, 10, 30, 100]}
+      ldam_adv: {scale: *sample_scales, lam: [0.0001, 0.1, 0.3, 1, 3, 10, 100]}
+      inlp: {rounds: 300, directions: [1, 3, 8, 20, 30, 40, 55, 70, 100, 150, 200, 300]}
       balanced: {}
       group_dro: {step: [0.0001, 0.001, 0.01, 0.1, 1]}
       dfr: {c: [0.01, 0.1, 1, 10], balance_classes: [false, true]}
       leace: {}
       logit_adjust: {tau: [0.5, 0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.25, 0.5, 0.75, 1, 1.5]}
-      auto: {tau: null, class_balance: null, dropout: null}
+      auto: {ngrams: false}
     datasets:
       tweets:
         corpus: {kind: sentiment140}
@@ -195,25 +194,17 @@ profiles:
           model: &minilm sentence-transformers/all-MiniLM-L6-v2
           revision: &minilm_commit 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
           pooling: mean
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-          imbalance_70: {positive: 0.7, stereotyping: 0.8, size: 1}
-          imbalance_80: {positive: 0.8, stereotyping: 0.8, size: 1}
-          imbalance_90: {positive: 0.9, stereotyping: 0.8, size: 1}
-          original: {positive: 0.69, group_share: 0.18}
-          skew_90: {positive: 0.9, stereotyping: 0.9, size: 1}
-          skew_95: {positive: 0.95, stereotyping: 0.95, size: 1}
-        training: {}
-        sweep:
-          grids:
-            stereo:
-              adv: {lam: [0.3, 1, 3], diversity: 10}
-            stereo_80: {auto_ngrams: {}}
-            skew_90: {auto_ngrams: {}}
-
+        sweep: {grids: {stereo_80: {auto_ngrams: {}}, skew_90: {auto_ngrams: {}}}}
+      surgeon_nurse:
+        corpus: {kind: find_surgeon_nurse}
+        encoder:
+          kind: transformer
+          model: &bert google-bert/bert-base-uncased
+          revision: &bert_commit 86b5e0934494bd15c9632b12f734a8a67f723594
+          pooling: cls
+        training: {epochs: 12}
+        sweep: {grids: {surgeon_nurse: {auto_ngrams: {}}}}
+        folds: 5
       tweets_text:
         corpus: {kind: sentiment140}
         encoder:
@@ -221,124 +212,63 @@ profiles:
           model: &tiny_bert google/bert_uncased_L-2_H-128_A-2
           revision: &tiny_bert_commit 30b0a37ccaaa32f332884b96992754e246e48c5f
           pooling: mean
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-        training: {}
-        sweep:  # frozen, for the table where the two papers meet
-          only: []
-          grids:
-            stereo_80:
-              vanilla: {}
-              ldam_reg: {}
-              adv: {lam: [0.3, 1, 3], diversity: 10}
-              perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3, 1]}
         finetune:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit}
-          training: {epochs: 1, looks_per_epoch: 4, batch_size: 64, encoder_learning_rate: 0.0003}
-          checkpoint: {rule: floor, tolerance: 0.02}
-          relative: true
-          seeds: 3
-          inlp_directions: [1, 3, 10, 20, 40, 70, 100, 115, 200]
-          plans:  # a setting's key in the place of a list takes that setting's choice
-            stereo_50:
-              epsilons: {perturb_word: stereo_80, perturb_sentence: stereo_80,
-                         perturb_entropy: stereo_80, perturb_noise: stereo_80}
-              control: false
-              repeated: &every_ratio [finetuned, inlp_finetuned, perturb_word, perturb_sentence,
-                                      perturb_entropy, perturb_noise]
+          training: {epochs: 2, looks_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
+          relative: true  # the paper's ε of 0.1, 0.7, 1.5 and 7 are 0.025, 0.175, 0.375 and 1.65
+          repeats: 6
+          grids:
+            stereo:
+              perturb_word: {epsilon: &two_shares [0.175, 0.375]}
+              perturb_sentence_finetuned: {epsilon: *two_shares}
+              perturb_entropy: {epsilon: *two_shares}
+              perturb_noise: {epsilon: *two_shares}
             stereo_60:
-              epsilons: {perturb_word: &five_shares [0.025, 0.1, 0.175, 0.5, 1.65],
-                         perturb_word_frozen: *five_shares, perturb_sentence: stereo_80,
-                         perturb_entropy: stereo_80, perturb_noise: stereo_80}
-              control: false
-              repeated: *every_ratio
-            stereo_70:
-              epsilons: {perturb_word: stereo_80, perturb_sentence: stereo_80,
-                         perturb_entropy: stereo_80, perturb_noise: stereo_80}
-              control: false
-              repeated: *every_ratio
+              perturb_word: {epsilon: &four_shares [0.025, 0.175, 0.375, 1.65]}
+              perturb_word_frozen: {epsilon: *four_shares}
             stereo_80:
-              epsilons: {perturb_word: &six_shares [0.025, 0.1, 0.175, 0.3, 0.5, 1.65],
-                         perturb_sentence: *six_shares, perturb_entropy: *six_shares,
-                         perturb_noise: *six_shares, perturb_word_static: *five_shares}
-              repeated: [finetuned, inlp_finetuned, perturb_word, perturb_sentence, perturb_entropy,
-                         perturb_noise, perturb_control]
-              probed_class: happy
-
-      surgeon_nurse:
-        corpus: {kind: find_surgeon_nurse}
-        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
-        settings: {surgeon_nurse: {}}
-        training: {epochs: 12}
-        sweep: {grids: {surgeon_nurse: {auto_ngrams: {}}}}
-        folds: 5
-
+              perturb_word: {epsilon: *four_shares}
+              perturb_word_static: {epsilon: *four_shares}
+              perturb_control: {}
       professions:
         corpus: {kind: claq_professions}
-        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
-        settings: {professions: {}}
-        training: {hidden: 0, learning_rate: 0.003, epochs: 20}
+        encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls}
+        training: {learning_rate: 0.003, epochs: 20}
         folds: 5
-        sweep:
-          only: null
-          skip: *subramanians
-          grids:
-            professions:
-              inlp: {svm_c: 0.01, svm_balanced: false, threshold: 0}
-              perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3, 1]}
-
       professions_static:
         corpus: {kind: claq_professions}
         encoder: {kind: input_embeddings, model: *minilm, revision: *minilm_commit, pooling: sum}
-        settings: {professions_static: {}}
-        training: {hidden: 0, learning_rate: 0.003, epochs: 20}
+        training: {learning_rate: 0.003, epochs: 20}
         folds: 5
-        sweep:
-          only: null
-          skip: *subramanians
-          grids:
-            professions:
-              inlp: {svm_c: 0.3, svm_balanced: false, threshold: 0}
-              perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3, 1]}
 
-    extra_datasets:  # beyond the papers
+      # Beyond the papers.
       davidson:  # offensive language in three classes, by dialect
         corpus: {kind: davidson}
         encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
-        sweep:
-          skip: &minor [focal, ldam, ldam_cw]
-          grids: {davidson: {auto_ngrams: {}}}
+        sweep: {skip: &minor [focal, ldam, ldam_cw], grids: {davidson: {auto_ngrams: {}}}}
         repeats: 3
       happy:
-        like: davidson
         corpus: {kind: happy}
+        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
         sweep: {skip: *minor, grids: {happy: {auto_ngrams: {}}}}
+        repeats: 3
+      adult: {corpus: {kind: adult}, sweep: {skip: *minor}, repeats: 3}
+      acs_income: {corpus: {kind: acs_income}, sweep: {skip: *minor}, repeats: 3}
       happy_age:  # Wang et al.'s continuous attribute: the groups are quartiles of age
         corpus: {kind: happy_age}
-        encoder: {kind: hashing, width: 64}  # unused: nothing trains on frozen features
+        same_corpus_as: happy
         sweep: {only: []}
-        repeats: 1
+        repeats: 3
         finetune:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit, max_tokens: 48}
-          training: {epochs: 1, looks_per_epoch: 4, batch_size: 64, encoder_learning_rate: 0.0003}
+          training: {epochs: 2, looks_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
           relative: true
-          seeds: 3
-          inlp_directions: []
-          variants: {perturb_word: {continuous: true}, perturb_word_bins: {continuous: false}}
-          plans:
+          probes: {happy_age: agency}
+          grids:
             happy_age:
-              epsilons: {perturb_word: &three_shares [0.03, 0.1, 0.3], perturb_word_bins: *three_shares}
-              repeated: [finetuned, perturb_word, perturb_word_bins, perturb_control]
-              probed_class: agency
-      adult:
-        like: davidson
-        corpus: {kind: adult}
-        encoder: {kind: given, name: one-hot columns}
-        sweep: {skip: *minor}
-      acs_income: {like: adult, corpus: {kind: acs_income}}
+              perturb_word: {epsilon: &age_shares [0.03, 0.1, 0.3], continuous: true}
+              perturb_word_bins: {method: perturb_word, epsilon: *age_shares}
+              perturb_control: {}
 
   # The papers' corpora, encoders and grids. Needs a GPU.
   paper:
@@ -363,7 +293,7 @@ profiles:
       inlp:
         rounds: 300
         directions: [1, 2, 3, 5, 8, 12, 16, 20, 30, 40, 50, 60, 70, 80, 90, 100, 115, 130, 150,
-                     175, 200, 225, 250, 275]
+                     175, 200, 225, 250, 275, 300]
       balanced: {}
       group_dro: {step: [0.001, 0.01, 0.1]}
       dfr: {c: [0.01, 0.1, 1], balance_classes: [false, true]}
@@ -371,26 +301,14 @@ profiles:
       logit_adjust: {tau: [0.75, 1, 1.25, 1.5]}
       postprocess: {strength: [0.5, 1, 1.5, 2]}
       auto_logit: {tau: [1, 1.25, 1.5], class_balance: 0.6, dropout: [0, 0.3]}
-      auto: {tau: null, class_balance: null, dropout: null}
+      auto: {ngrams: false}
     datasets:
       tweets:
         corpus: {kind: moji_features}
         encoder: {kind: given, name: DeepMoji}
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-          imbalance_70: {positive: 0.7, stereotyping: 0.8, size: 1}
-          imbalance_80: {positive: 0.8, stereotyping: 0.8, size: 1}
-          imbalance_90: {positive: 0.9, stereotyping: 0.8, size: 1}
-          original: {positive: 0.69, group_share: 0.18}
-          skew_90: {positive: 0.9, stereotyping: 0.9, size: 1}
-          skew_95: {positive: 0.95, stereotyping: 0.95, size: 1}
-        training: {}
         sweep:
           grids:
-            stereo:
+            stereo:  # Subramanian et al.'s Table 1 has narrower grids
               ldam: {scale: &table1_scales [0.5, 1, 3, 5, 10, 15, 20, 25, 30]}
               ldam_cw: {scale: *table1_scales}
               ldam_iw: {scale: *table1_scales}
@@ -399,97 +317,39 @@ profiles:
                 rho: &table1_weights
                   [0.01, 0.1, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 30, 50, 70, 90, 100]
               ldam_adv: {scale: *table1_scales, lam: *table1_weights}
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10], diversity: [10, 5012]}
-
+              adv: {diversity: [10, 5012]}
+      surgeon_nurse:
+        corpus: {kind: bios, source: nullspace, professions: [nurse, surgeon]}
+        encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
+                  precision: auto}
       tweets_text:
         corpus: {kind: moji_text}
         encoder: {kind: deepmoji, precision: auto}
-        settings:
-          stereo_50: {stereotyping: 0.5, size: 1.25, balanced_eval: true}
-          stereo_60: {stereotyping: 0.6, size: 1.25, balanced_eval: true}
-          stereo_70: {stereotyping: 0.7, size: 1.25, balanced_eval: true}
-          stereo_80: {stereotyping: 0.8, size: 1.25, balanced_eval: true}
-        training: {}
-        sweep:  # frozen, for the table where the two papers meet
-          only: []
-          grids:
-            stereo_80:
-              vanilla: {}
-              ldam_reg: {}
-              adv: {lam: [0.1, 0.3, 0.8, 1, 3, 10], diversity: [10, 5012]}
-              perturb_sentence: {epsilon: [0.01, 0.03, 0.1, 0.3]}
-        finetune:
+        sweep: {grids: {stereo_80: {adv: {diversity: [10, 5012]}}}}
+        finetune:  # the default `training` is Wang et al.'s
           encoder: {kind: deepmoji}
-          training: {epochs: 50, patience: 3, looks_per_epoch: 1, batch_size: 512, hidden: 300,
-                     learning_rate: 0.001, encoder_learning_rate: 0.001}
-          checkpoint: {rule: floor, tolerance: 0.02}
-          relative: false
-          inlp_directions: [1, 2, 5, 10, 20, 40, 60, 80, 100, 115, 150, 200, 250]
-          plans:
-            stereo_50:
-              epsilons: {perturb_word: [0.7, 1.5], perturb_sentence: [0.09, 0.3, 0.7, 1.5],
-                         perturb_entropy: [0.7, 1.5], perturb_noise: [0.7, 1.5]}
-              repeated: &all_arms [finetuned, inlp_finetuned, perturb_word, perturb_sentence,
-                                   perturb_entropy, perturb_noise, perturb_control]
+          grids:
+            stereo:
+              perturb_word: {epsilon: [0.7, 1.5]}
+              perturb_sentence_finetuned: {epsilon: [0.09, 0.3, 0.7, 1.5]}
+              perturb_entropy: {epsilon: [0.7, 1.5]}
+              perturb_noise: {epsilon: [0.7, 1.5]}
+              perturb_control: {}
             stereo_60:
-              epsilons: {perturb_word: [0.1, 0.3, 0.7, 1.5, 3, 5, 7],
-                         perturb_sentence: [0.09, 0.3, 0.7, 1.5], perturb_entropy: [0.7, 1.5],
-                         perturb_noise: [0.7, 1.5],
-                         perturb_word_frozen: [0.1, 0.3, 0.7, 1.5, 3, 5, 7]}
-              repeated: *all_arms
-            stereo_70:
-              epsilons: {perturb_word: [0.7, 1.5], perturb_sentence: [0.09, 0.3, 0.7, 1.5],
-                         perturb_entropy: [0.7, 1.5], perturb_noise: [0.7, 1.5]}
-              repeated: *all_arms
+              perturb_word: {epsilon: &lengths [0.1, 0.3, 0.7, 1.5, 3, 5, 7]}
+              perturb_word_frozen: {epsilon: *lengths}
             stereo_80:
-              epsilons: {perturb_word: [0.1, 0.3, 0.7, 1.5, 3, 5, 7],
-                         perturb_sentence: [0.09, 0.3, 0.7, 1.5], perturb_entropy: [0.7, 1.5],
-                         perturb_noise: [0.7, 1.5],
-                         perturb_word_static: [0.1, 0.3, 0.7, 1.5, 3, 5, 7]}
-              repeated: *all_arms
-              probed_class: happy
-
-      surgeon_nurse:
-        corpus: {kind: bios, source: nullspace, professions: [nurse, surgeon]}
-        encoder:
-          kind: transformer
-          model: &bert google-bert/bert-base-uncased
-          revision: &bert_commit 86b5e0934494bd15c9632b12f734a8a67f723594
-          pooling: cls
-          max_tokens: 512
-          precision: auto
-        settings: {surgeon_nurse: {}}
-        training: {}
-        sweep: {}
-
+              perturb_word: {epsilon: *lengths}
+              perturb_word_static: {epsilon: *lengths}
       professions:
         corpus: {kind: bios, source: nullspace}
         encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
-                  max_tokens: 512, precision: auto}
-        settings: {professions: {}}
-        training: {hidden: 0}
-        sweep:
-          only: null
-          skip: *subramanians
-          grids:
-            professions:
-              inlp: {svm_c: 0.01, svm_balanced: false, threshold: 0}
-              perturb_sentence: {epsilon: [0.003, 0.01, 0.03, 0.1, 0.3]}
-
+                  precision: auto}
       professions_static:
         corpus: {kind: bios, source: nullspace}
         encoder: {kind: fasttext, pooling: sum}
-        settings: {professions_static: {}}
-        training: {hidden: 0}
-        sweep:
-          only: null
-          skip: *subramanians
-          grids:
-            professions:
-              inlp: {svm_c: 0.3, svm_balanced: false, threshold: 0, rounds: 150}
-              perturb_sentence: {epsilon: [0.003, 0.01, 0.03, 0.1, 0.3]}
+        sweep: {grids: {professions: {inlp: {rounds: 150}}}}
 
-# Changes laid over the chosen profile.
 presets:
   corrected: {}
   as_published:
@@ -500,10 +360,8 @@ presets:
       tweets:
         sweep:
           grids:
-            stereo_50: {inlp: {learn_on: pool, refit: svm, rounds: 300, directions: 200}}
-            stereo_60: {inlp: {learn_on: pool, refit: svm, rounds: 300, directions: 100}}
-            stereo_70: {inlp: {learn_on: pool, refit: svm, rounds: 300, directions: 115}}
-            stereo_80: {inlp: {learn_on: pool, refit: svm, rounds: 300, directions: 200}}
+            stereo: {inlp: {learn_on: pool, refit: svm, rounds: 300, directions: 200}}
+            stereo_60: {inlp: {directions: 100}}
+            stereo_70: {inlp: {directions: 115}}
       tweets_text:
-        finetune:
-          checkpoint: {rule: lowest_gap}
+        finetune: {tolerance: 1}  # the lowest gap wins, whatever the accuracy

@@ -1,1 +1,1 @@
-"""`make check`: train fixed configurations afresh and compare them with committed values."""
+"""`make check`: train some recorded runs again, and compare them with their records."""

@@ -1,114 +1,69 @@
-"""python -m checks [PROFILE] [--record | --terms-off]"""
+"""python -m checks [PROFILE] [--terms-off]"""
 
 import argparse
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-import yaml
 from tabulate import tabulate
 
-from checks.rounding import scores_under_other_rounding
-from checks.scoring import Fixed, prepare_data, score
+from checks.retraining import TOLERANCES, Check, Retraining, distance
 from checks.terms import TERMS
 from fairpipe.errors import FairpipeError, one_message
-from fairpipe.experiment.params_file import load_params, read_yaml
-from fairpipe.experiment.study import Study
-from fairpipe.storage import write_text
-
-MARGIN = 5  # a tolerance is this many times the largest move that rounding caused
-# Room for a few rows on the boundary to flip. A gap rests on the smallest cells, so it needs more.
-LEAST_TOLERANCE = {"accuracy": 0.005, "macro_f1": 0.005, "gap_rms": 0.02}
-LARGEST_TOLERANCE = 0.05
-HEADER = """\
-# Test scores of fixed configurations, as [value, tolerance]. No pipeline stage writes this file.
-# After a change that is meant to move them: python -m checks PROFILE --record
-"""
+from fairpipe.experiment.params import load_params
+from fairpipe.experiment.params_file import read_yaml
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m checks")
     parser.add_argument("profile", nargs="?", help="default: the one in params.yaml")
-    parser.add_argument("--expected", type=Path, help="default: checks/PROFILE.yaml")
-    add_mode = parser.add_mutually_exclusive_group().add_argument
-    add_mode("--record", action="store_true", help="rewrite the values and their tolerances")
-    add_mode("--terms-off", action="store_true", help="show that a broken method fails its check")
+    parser.add_argument("--terms-off", action="store_true", help="show that a broken method fails")
     options = parser.parse_args()
     params = load_params(Path("params.yaml"), options.profile)
-    path = options.expected or Path(__file__).with_name(f"{params.profile}.yaml")
-    if not path.exists():
-        raise FairpipeError(f"the profile {params.profile} has no expected values at {path}")
-    checks = [Fixed(**check) for check in read_yaml(path)["checks"]]
-    if not options.record and (new := [check for check in checks if not check.expected]):
-        raise FairpipeError(f"{path}: {new[0]} has no expected values. Run this with --record.")
-
-    with TemporaryDirectory() as scratch:
-        study = Study(params, Path(scratch))
-        prepare_data(study, checks)
-        if options.record:
-            return record(study, checks, path)
-        return switch_terms_off(study, checks) if options.terms_off else compare(study, checks)
+    listed = read_yaml(Path(__file__).with_name("runs.yaml"))
+    if params.profile not in listed:
+        raise FairpipeError(f"checks/runs.yaml lists no runs of the profile {params.profile}")
+    checks = [
+        Check(*place.split("."), method, tuple(config.items()))
+        for place, methods in listed[params.profile].items()
+        for method, config in methods.items()
+    ]
+    retraining = Retraining(params, Path(), checks)
+    return switch_terms_off(retraining) if options.terms_off else compare(retraining)
 
 
-def compare(study: Study, checks: list[Fixed]) -> int:
-    rows, moved = [], 0
-    for check, scores in zip(checks, score(study, checks), strict=True):
-        for metric, distance in check.distances(scores).items():
-            (expected, tolerance), now = check.expected[metric], getattr(scores, metric)
-            moved += distance > 1
-            numbers = expected, now, round(now, 4) - expected, tolerance
-            rows.append([str(check), metric, *numbers, "MOVED" if distance > 1 else ""])
-    headers = ["check", "metric", "expected", "now", "change", "tolerance", ""]
+def compare(retraining: Retraining) -> int:
+    rows = []
+    for check, scores in retraining.scores(retraining.checks).items():
+        for metric, tolerance in TOLERANCES.items():
+            recorded, now = retraining.recorded[check][metric], scores[metric]
+            verdict = "" if abs(now - recorded) <= tolerance else "MOVED"
+            rows.append([str(check), metric, recorded, now, now - recorded, tolerance, verdict])
+    headers = ["run", "metric", "recorded", "now", "change", "tolerance", ""]
     print(tabulate(rows, headers, floatfmt=".4f"))
-    print(f"\n{study.params.profile}: {moved} of {len(rows)} numbers moved beyond their tolerance")
+    moved = sum(bool(row[-1]) for row in rows)
+    print(f"\n{moved} of {len(rows)} numbers moved beyond their tolerance")
     return 1 if moved else 0
 
 
-def switch_terms_off(study: Study, checks: list[Fixed]) -> int:
-    """Train every check without its method's own term. Fails if one would pass all the same."""
-    if unknown := {check.method for check in checks} - TERMS.keys():
+def switch_terms_off(retraining: Retraining) -> int:
+    """Train every run without its method's own term. Fails if one would pass all the same."""
+    if unknown := {check.method for check in retraining.checks} - TERMS.keys():
         raise FairpipeError(f"say in checks/terms.py how to switch off {min(unknown)}'s own term")
-    broken = [
-        check.model_copy(update={"config": check.config | TERMS[check.method].config})
-        for check in checks
-    ]
-    unpatched = iter(score(study, [check for check in broken if not TERMS[check.method].code]))
-    rows, missed = [], 0
-    for check in broken:
+    changes = {method: off.config for method, off in TERMS.items()}
+    patched = [check for check in retraining.checks if TERMS[check.method].code]
+    found = retraining.scores([c for c in retraining.checks if c not in patched], changes)
+    for check in patched:
         with ExitStack() as patches:
-            for target, replacement in (code := TERMS[check.method].code).items():
+            for target, replacement in TERMS[check.method].code.items():
                 patches.enter_context(patch(target, replacement))
-            scores = score(study, [check], in_this_process=True)[0] if code else next(unpatched)
-        distance = max(check.distances(scores).values())
-        missed += distance <= 1
-        rows.append([str(check), " ".join(code), distance, "MISSED" if distance <= 1 else "fails"])
-    print(tabulate(rows, ["trained", "without", "tolerances away", "its check"], floatfmt=".1f"))
-    print(f"\n{study.params.profile}: {missed} of {len(rows)} checks missed a term switched off")
+            found |= retraining.scores([check], in_this_process=True)
+    distances = {check: distance(found[check], retraining.recorded[check]) for check in found}
+    rows = [[str(c), away, "fails" if away > 1 else "MISSED"] for c, away in distances.items()]
+    print(tabulate(rows, ["run without its term", "tolerances away", "its check"], floatfmt=".1f"))
+    missed = sum(away <= 1 for away in distances.values())
+    print(f"\n{missed} of {len(rows)} checks missed a term switched off")
     return 1 if missed else 0
-
-
-def record(study: Study, checks: list[Fixed], path: Path) -> int:
-    recorded, rows = [], []
-    found = score(study, checks), *scores_under_other_rounding(study, checks)
-    for check, here, *elsewhere in zip(checks, *found, strict=True):
-        expected, moves = {}, []
-        for metric, least in LEAST_TOLERANCE.items():
-            value = getattr(here, metric)
-            moves.append(max(abs(getattr(scores, metric) - value) for scores in elsewhere))
-            expected[metric] = [round(value, 4), round(max(MARGIN * moves[-1], least), 4)]
-        unstable = not all(MARGIN * move <= LARGEST_TOLERANCE for move in moves)
-        rows.append([str(check), *moves, "UNSTABLE" if unstable else ""])
-        recorded.append(check.model_dump(exclude_defaults=True) | {"expected": expected})
-    print(tabulate(rows, ["largest move by rounding", *LEAST_TOLERANCE, ""], floatfmt=".4f"))
-    if any(row[-1] for row in rows):
-        raise FairpipeError(
-            f"an unstable check would need a tolerance over {LARGEST_TOLERANCE}, so nothing was "
-            f"recorded. Give it a steadier configuration in {path}."
-        )
-    text = yaml.dump({"checks": recorded}, sort_keys=False, default_flow_style=None)
-    write_text(path, HEADER + text)
-    return 0
 
 
 if __name__ == "__main__":

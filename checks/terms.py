@@ -46,6 +46,7 @@ TERMS = {
     "logit_adjust": Off({"tau": 0}),
     "postprocess": Off({"strength": 0}),
     "auto_logit": Off({"tau": 0}),
+    "auto": Off({"point": 0}),
     "perturb_sentence": Off({"epsilon": 0}),
     "finetuned": Off({"train_encoder": False}),
     "perturb_word": Off({"epsilon": 0}),

@@ -29,6 +29,7 @@ BLOCKS = 20
 class Record:
     # The rows
     dataset: str  # its key in params.yaml
+    corpus: str  # equal for datasets that are cut from one corpus
     setting: str  # as reported, such as "stereo-0.8"
     origin: str  # "generated", "stand-in", "real", "paper" or "own"
     description: str  # of the corpus, with its caveats
@@ -50,6 +51,8 @@ class Record:
     cross_validates: bool  # so it is reported at `fit_choice`, as `fit` would save it
     config: dict[str, Any]
     machine: str
+    preset: str
+    params_key: str  # equal for repeats of the same params
 
     # How it did
     status: str  # "ok", "collapsed" or "diverged"
@@ -66,6 +69,10 @@ class Record:
 
 _JSON = "config", "details"
 _COUNTS = "train", "dev", "test", "drawn", "drawn_last"
+
+
+def as_frame(records: Iterable[Record]) -> pd.DataFrame:
+    return pd.DataFrame([vars(record) for record in records])
 
 
 def write_records(path: Path, records: Iterable[Record]) -> None:

@@ -1,32 +1,48 @@
-"""A user's own file as a corpus: the keys under `own.<name>.corpus`."""
+"""A user's own file as a corpus: the keys under `own.<name>.corpus`, and `compare`'s flags."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
 
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.spec import TableSpec
 from fairpipe.data.splitting import Seed
 from fairpipe.data.table import read_dataset
 from fairpipe.downloads import Download
+from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
+from fairpipe.tables import ReadOptions
+
+# One name stands for a list of one.
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class TableParams(Params):
     kind: Literal["table"] = "table"
     file: str
-    text: str
     label: str
-    group: str | list[str] = Field(min_length=1)  # several columns give their combinations
+    group: Names = Field(min_length=1)  # several columns give their combinations
+    text: Names = ()
+    features: Names = ()
+    categorical: Names = ()
+    exclude: Names = ()
+    vectors: str | None = None  # a .npy file with a row for each of the table's
     split: str | None = None  # a column of train, dev and test; otherwise the shares below apply
     unit: str | None = None  # rows that share this value stay in one split
+    weight: str | None = None
+    bins: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # edges, by group column
+    encoding: str | None = None
+    missing: Names = ()
     dev_share: float = Field(default=0.15, gt=0)
     test_share: float = Field(default=0.2, gt=0)
     seed: Seed = 1
 
     @model_validator(mode="after")
-    def _leaves_training_rows(self) -> Self:
+    def _is_trainable(self) -> Self:
+        if not (self.text or self.features or self.categorical or self.vectors):
+            raise ValueError("name the inputs with text, features or vectors")
         if self.dev_share + self.test_share >= 1:
             raise ValueError("dev_share and test_share must add up to less than 1")
         return self
@@ -35,6 +51,32 @@ class TableParams(Params):
         return []
 
     def build(self) -> Dataset:
-        groups = (self.group,) if isinstance(self.group, str) else tuple(self.group)
-        others = self.model_dump(exclude={"kind", "file", "group"})
-        return read_dataset(TableSpec(file=Path(self.file).expanduser(), groups=groups, **others))
+        spec = TableSpec(
+            file=Path(self.file).expanduser(),
+            groups=self.group,
+            reading=ReadOptions(self.encoding, self.missing),
+            **self.model_dump(exclude={"kind", "file", "group", "vectors", "encoding", "missing"}),
+        )
+        vectors = _read_vectors(Path(self.vectors).expanduser()) if self.vectors else None
+        return read_dataset(spec, vectors=vectors)
+
+
+def _read_vectors(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise FairpipeError(
+            f"{path} is not a .npy file of numbers ({error}). Write it with numpy.save."
+        ) from None
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
+        raise FairpipeError(
+            f"{path} holds {array.dtype} values of shape {array.shape}, and must hold numbers of "
+            "shape (rows, width)."
+        )
+    with np.errstate(over="ignore"):
+        vectors = np.array(array, dtype=np.float32, order="C")
+    if len(faulty := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+        raise FairpipeError(
+            f"{path} has NaN or infinity in {len(faulty):,} vector(s), first at index {faulty[0]}."
+        )
+    return vectors

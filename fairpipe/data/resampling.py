@@ -11,6 +11,7 @@ from fairpipe.data.splitting import Seed, cells_of, fold_rows, related_rows, shu
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
 
+POOL = "pool"  # all the test rows, where a setting draws a skewed test set from them
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -41,6 +42,19 @@ class SettingParams(Params):
             in_group_1 = np.full(2, 0.5 if self.group_share is None else self.group_share)
         return np.array([[1 - positive], [positive]]) * np.stack([1 - in_group_1, in_group_1], 1)
 
+    def reported_name(self, key: str) -> str:
+        """The papers' families are named from their ratios, so that none can be mislabelled."""
+        family, positive, stereotyping = key.split("_")[0], self.positive or 0.5, self.stereotyping
+        if stereotyping is None or family not in ("stereo", "imbalance", "skew"):
+            return key.replace("_", "-")
+        if family == "stereo" and positive == 0.5:
+            return f"stereo-{stereotyping:g}"
+        if family == "imbalance" and stereotyping == 0.8:
+            return f"imbalance-{positive:g}"
+        if family == "skew" and stereotyping == positive:
+            return f"skew-{100 * positive:g}"
+        return f"imbalance-{positive:g}-stereo-{stereotyping:g}"
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.stereotyping is not None and self.group_share is not None:
@@ -66,7 +80,7 @@ def resample(corpus: Dataset, setting: SettingParams) -> RowIds:
             f"{corpus.shape[1]}. Remove the setting's ratios to use the corpus's own splits."
         )
     rows = {split: _draw(corpus, setting, split, pool) for split, pool in pools.items()}
-    return rows if setting.balanced_eval else rows | {"pool": pools["test"]}
+    return rows if setting.balanced_eval else rows | {POOL: pools[TEST]}
 
 
 def default_splits(
@@ -77,25 +91,45 @@ def default_splits(
     return split_rows(cells_of(labels, groups), units, {TRAIN: 0.6, DEV: 0.2, TEST: 0.2}, seed)
 
 
-def recut(corpus: Dataset, seed: int, test: np.ndarray | None = None) -> Dataset:
-    """Train and dev cut anew, in the same shares, from all but the `test` rows or its own."""
-    rest = corpus.splits != TEST if test is None else ~test
+def with_units(corpus: Dataset) -> Dataset:
+    """A corpus that names no units has one for each distinct text."""
+    if corpus.units is not None:
+        return corpus
+    return replace(corpus, units=related_rows([corpus.texts] if corpus.texts else [], len(corpus)))
+
+
+def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.ndarray:
+    """The block of each row that is ever tested, or -1. A unit lies in one block."""
+    assert corpus.units is not None
+    tested = (corpus.splits == TEST) | cross_validated
+    # Single rows are dealt by cell, and larger units at random, which keeps their noise in view.
+    is_single = np.bincount(corpus.units)[corpus.units] == 1
+    strata = np.where(is_single, 1 + cells_of(corpus.labels, corpus.groups), 0)
+    numbers = np.full(len(corpus), -1)
+    numbers[tested] = fold_rows(strata[tested], corpus.units[tested], blocks, seed=0)
+    return numbers
+
+
+def repeat_cuts(corpus: Dataset, blocks: np.ndarray, folds: int, seed: int) -> list[Dataset]:
+    """The corpus as one repeat splits it, in each fold. A fold tests some of the blocks.
+
+    Train and dev are cut anew, but for seed 0 and where a user's table marks them itself.
+    """
+    if folds > 1:
+        fold_of_block = shuffled(np.arange(blocks.max() + 1), seed) % folds
+        return [_recut(corpus, fold_of_block[blocks] == fold, seed) for fold in range(folds)]
+    if seed == 0 or (corpus.origin == "own" and not corpus.dev_is_drawn):
+        return [corpus]
+    return [_recut(corpus, corpus.splits == TEST, seed)]
+
+
+def _recut(corpus: Dataset, test: np.ndarray, seed: int) -> Dataset:
+    """Train and dev, in the corpus's own shares, from all but the `test` rows."""
+    assert corpus.units is not None
     shares = {split: float((corpus.splits == split).mean()) for split in (TRAIN, DEV)}
     cells, splits = cells_of(corpus.labels, corpus.groups), np.full(len(corpus), TEST, "U5")
-    splits[rest] = split_rows(cells[rest], _units(corpus)[rest], shares, seed)
+    splits[~test] = split_rows(cells[~test], corpus.units[~test], shares, seed)
     return replace(corpus, splits=splits)
-
-
-def rotated(corpus: Dataset, folds: int) -> list[Dataset]:
-    """Every row is a test row in just one of these."""
-    numbers = fold_rows(cells_of(corpus.labels, corpus.groups), _units(corpus), folds, seed=0)
-    return [recut(corpus, fold, test=numbers == fold) for fold in range(folds)]
-
-
-def _units(corpus: Dataset) -> np.ndarray:
-    if corpus.units is not None:
-        return corpus.units
-    return related_rows([corpus.texts] if corpus.texts else [], len(corpus))
 
 
 def _draw(corpus: Dataset, setting: SettingParams, split: str, pool: np.ndarray) -> np.ndarray:

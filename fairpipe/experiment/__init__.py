@@ -1,1 +1,1 @@
-"""The typed params and the pipeline's steps."""
+"""The benchmark: params in, records out. `repeat.run_repeat` is the place to start reading."""

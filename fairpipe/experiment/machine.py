@@ -1,7 +1,8 @@
-"""What a training step ran on, for the report."""
+"""What a repeat ran on, for its records."""
 
 import platform
 import re
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -10,7 +11,8 @@ from fairpipe.training.workers import ComputeParams
 from fairpipe.version import __version__
 
 
-def describe_machine(compute: ComputeParams) -> dict[str, str]:
+@cache
+def describe_machine(compute: ComputeParams) -> str:
     if compute.scheduler:
         hardware = "a Dask cluster"
     elif compute.device == "mps":
@@ -20,7 +22,7 @@ def describe_machine(compute: ComputeParams) -> dict[str, str]:
     else:
         hardware = f"CPU: {_processor()}"
     code = f"fairpipe {__version__}, torch {torch.__version__}, Python {platform.python_version()}"
-    return {"Code": code, "Hardware": hardware}
+    return f"{hardware}; {code}"
 
 
 def _processor() -> str:

@@ -1,15 +1,11 @@
-"""Reading params.yaml, and saying by name what is wrong with it."""
+"""Reading params.yaml into plain values. `make report` needs no more, so this imports little."""
 
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from fairpipe.errors import FairpipeError
-from fairpipe.experiment.params import PipelineParams
-
-_SHOWN_FAULTS = 5
 
 
 def default_params_file() -> Path:
@@ -18,20 +14,10 @@ def default_params_file() -> Path:
     return packaged if packaged.exists() else Path(__file__).parents[2] / "params.yaml"
 
 
-def load_params(path: Path | None = None, profile: str | None = None) -> PipelineParams:
-    """With the preset applied. A file with no `presets` key lists changes to the default."""
-    path = path or default_params_file()
+def read_params(path: Path) -> dict[str, Any]:
+    """A file with no `presets` key lists changes to the default one."""
     values = read_yaml(path)
-    if "presets" not in values:
-        values = merged(read_yaml(default_params_file()), values)
-    if profile:
-        values["profile"] = profile
-    try:
-        params = PipelineParams.model_validate(values)
-        preset = {"profiles": {params.profile: params.presets[params.preset]}}
-        return PipelineParams.model_validate(merged(values, preset))
-    except ValidationError as error:
-        raise FairpipeError(f"{path}: {describe(error)}") from None
+    return values if "presets" in values else merged(read_yaml(default_params_file()), values)
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -39,8 +25,8 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
         old = result.get(key)
-        if value is None:
-            result.pop(key, None)
+        if value is None and key in result:
+            del result[key]
         elif isinstance(value, dict) and isinstance(old, dict):
             same_kind = value.get("kind", old.get("kind")) == old.get("kind")
             result[key] = merged(old, value) if same_kind else value
@@ -49,21 +35,7 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def describe(error: ValidationError, *where: str) -> str:
-    faults = []
-    for fault in error.errors()[:_SHOWN_FAULTS]:
-        key = ".".join(map(str, (*where, *fault["loc"])))
-        if fault["type"] == "extra_forbidden":
-            cause = "unknown key"
-        elif fault["type"] in ("value_error", "missing"):
-            cause = fault["msg"].removeprefix("Value error, ")
-        else:
-            cause = f"{fault['msg']}, not {fault['input']!r}"
-        faults.append(f"{key}: {cause}" if key else cause)
-    return "; ".join(faults)
-
-
-class _NoRepeatsLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _NoRepeatsLoader(yaml.SafeLoader):
     """PyYAML would silently keep the last of two equal keys."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

@@ -1,127 +1,211 @@
-"""The configurations that the params ask for, and the check of them all before any work."""
+"""What the params ask to train, as a list of searches. Making it checks every name."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import ValidationError
-
-from fairpipe.corpora import announce_downloads
+from fairpipe.corpora.table import TableParams
+from fairpipe.data.resampling import SettingParams
 from fairpipe.errors import FairpipeError
-from fairpipe.experiment.finetune_params import BASELINE, INLP, MAIN, FinetuneParams
-from fairpipe.experiment.params import LossParams, PipelineParams
-from fairpipe.experiment.params_file import describe
-from fairpipe.experiment.prepare import all_downloads
-from fairpipe.experiment.study import Study
-from fairpipe.hardware import device_name
+from fairpipe.experiment.params import (
+    DatasetParams,
+    FinetuneParams,
+    Grids,
+    LossParams,
+    PipelineParams,
+    naming_faults,
+    require_known,
+)
+from fairpipe.experiment.params_file import merged
+from fairpipe.experiment.study import CONFIGURED
 from fairpipe.methods import all_methods, expand, method_named
-from fairpipe.methods.base import Grid, Method
-from fairpipe.progress import say
-
-_TOKEN_LEVEL_NAMES = {"perturb_sentence": "perturb_sentence_finetuned"}  # as a plan spells them
+from fairpipe.methods.interface import Grid, Method
+from fairpipe.storage import digest
 
 
-def validate(study: Study) -> None:
-    """Refuse bad params, and say what lies ahead."""
-    params = study.params
-    configured_model(params.loss)
-    searched = sum(
-        len(configs)
-        for name, dataset in params.all_datasets.items()
-        for setting in dataset.settings
-        for configs in searched_configs(params, name, setting).values()
-    )
-    for dataset in params.all_datasets.values():
-        if dataset.finetune:
-            for setting in dataset.finetune.plans:
-                token_configs(dataset.finetune, setting)
-    for name in params.report.compare:
-        if name not in _method_names(params):
-            raise FairpipeError(f"report.compare: {name!r} is not a method that the params train")
-    if not params.compute.scheduler:
-        device_name(params.compute.device)
-    say(f"Profile {params.profile}: {searched:,} configurations to search on frozen features.")
-    for name in params.all_datasets:
-        if left_out := params.left_out(name):
-            say(f"{name}: its `sweep.only` leaves out {', '.join(left_out)}.")
-    announce_downloads(all_downloads(params))
+@dataclass(frozen=True)
+class Search:
+    """The grids of one setting of a dataset, on frozen features or with the encoder training."""
+
+    dataset: str
+    setting: str  # its key
+    name: str  # the setting's, as reported
+    ratios: SettingParams
+    grids: dict[str, list[Method]]  # by reported name
+    seeds: list[int]  # of the repeats that run it
+    finetune: FinetuneParams | None = None
 
 
-def searched_configs(params: PipelineParams, dataset: str, setting: str) -> dict[str, list[Method]]:
-    """By method."""
-    configs = {}
-    for name, grid in params.grids_of(dataset, setting).items():
-        if name == "auto":
-            grid = _auto_grid(grid, params.active.grids.get("auto_logit", {}))
-        try:
-            configs[name] = expand(_frozen_method(name, f"grids.{name}", grid), grid)
-        except ValidationError as error:
-            raise FairpipeError(f"{describe(error, 'grids', name)} (for {dataset})") from None
-        if not configs[name]:
-            raise FairpipeError(f"grids.{name}: a list of values is empty (for {dataset})")
+def plan_searches(params: PipelineParams) -> list[Search]:
+    """In an order that does not depend on that of the params' keys."""
+    if taken := params.own.keys() & params.active.datasets.keys():
+        raise FairpipeError(f"own.{min(taken)}: the profile has a dataset of that name")
+    for name, grid in params.active.grids.items():
+        _configs(name, grid, "grids", token_level=False)
+    searches = [search for name in params.datasets for search in _searches_of(params, name)]
+    trained = {CONFIGURED, "vanilla", *(name for search in searches for name in search.grids)}
+    require_known("report.compare", params.report.compare, trained)
+    return _narrowed(searches, params)
+
+
+def plan_configured(params: PipelineParams, searches: list[Search]) -> list[Search]:
+    """The model under `loss`, wherever there is a search on frozen features."""
+    if params.loss is None:
+        return []
+    grids = {CONFIGURED: _configured_model(params.loss)}
+    return [replace(search, grids=grids) for search in searches if not search.finetune]
+
+
+def params_key(params: PipelineParams, searches: list[Search]) -> str:
+    """Equal for params that train the same runs, whatever the seeds. Records carry it."""
+
+    def given(values: Any, *keys: str) -> Any:
+        return values.model_dump(mode="json", exclude_unset=True, include=set(keys) or None)
+
+    described = []
+    for search in searches:
+        dataset = params.datasets[search.dataset]
+        rows = search.name, given(search.ratios), given(dataset, "corpus", "folds", "repeats")
+        if search.finetune:
+            models = given(search.finetune, "encoder", "training", "probes", "repeats")
+        else:
+            models = given(params.active.training), given(dataset, "encoder", "training")
+        grids = {name: list(map(given, configs)) for name, configs in search.grids.items()}
+        described.append([search.dataset, rows, models, grids])
+    return digest(params.preset, described)
+
+
+def _searches_of(params: PipelineParams, name: str) -> Iterator[Search]:
+    dataset, shared = params.datasets[name], params.active.grids
+    sweep, finetune, settings = dataset.sweep, dataset.finetune, _settings(params, name)
+    if isinstance(dataset.corpus, TableParams) and name not in params.own:
+        raise FairpipeError(f"{name}: put a table under `own`, where DVC tracks its file")
+    known = {*shared, *all_methods()}
+    require_known(f"{name}.sweep.only", sweep.only or [], known)
+    require_known(f"{name}.sweep.skip", sweep.skip, known)
+    require_known(f"{name}.same_corpus_as", filter(None, [dataset.same_corpus_as]), params.datasets)
+    _require_prefixes(f"{name}.sweep.grids", sweep.grids, settings)
+    if finetune:
+        _require_prefixes(f"{name}.finetune.grids", finetune.grids, settings)
+        require_known(f"{name}.finetune.probes", finetune.probes, settings)
+    names = _setting_names(settings, name, is_own=name in params.own)
+    seeds = params.active.seeds[: dataset.repeats]
+
+    for key, ratios in sorted(settings.items()):
+        local = _grids_for(key, sweep.grids)
+        methods = {*(shared if sweep.only is None else sweep.only)} - {*sweep.skip} | {*local}
+        grids, where = merged(shared, local), f"{name}.sweep.grids"
+        frozen = {m: _configs(m, grids.get(m, {}), where, False) for m in sorted(methods)}
+        if frozen:
+            yield Search(name, key, names[key], ratios, frozen, seeds)
+        if finetune and (tuned := _token_configs(finetune, key, f"{name}.finetune.grids")):
+            yield Search(name, key, names[key], ratios, tuned, seeds[: finetune.repeats], finetune)
+
+
+def _settings(params: PipelineParams, name: str) -> dict[str, SettingParams]:
+    settings = params.datasets[name].settings
+    if not settings:
+        return {"natural" if name in params.own else name: SettingParams()}
+    if isinstance(settings, dict):
+        return settings
+    require_known(f"{name}.settings", settings, params.settings)
+    return {key: params.settings[key] for key in settings}
+
+
+def _setting_names(settings: dict[str, SettingParams], name: str, is_own: bool) -> dict[str, str]:
+    names = {key: setting.reported_name(key) for key, setting in settings.items()}
+    reported = list(names.values())
+    if repeated := [setting for setting in reported if reported.count(setting) > 1]:
+        raise FairpipeError(f"{name}.settings: two settings are both {repeated[0]}")
+    if not is_own:
+        return names
+    stem = name.replace("_", "-")
+    return {key: stem if len(names) == 1 else f"{stem}-{names[key]}" for key in names}
+
+
+def _require_prefixes(where: str, prefixes: Iterable[str], settings: Iterable[str]) -> None:
+    for prefix in prefixes:
+        if not any(key.startswith(prefix) for key in settings):
+            raise FairpipeError(f"{where}.{prefix}: no setting's key starts with {prefix!r}")
+
+
+def _grids_for(setting: str, by_prefix: dict[str, Grids]) -> Grids:
+    """The longest prefix has the last word."""
+    grids: Grids = {}
+    for prefix in sorted(by_prefix, key=len):
+        if setting.startswith(prefix):
+            grids = merged(grids, by_prefix[prefix])
+    return grids
+
+
+def _token_configs(finetune: FinetuneParams, setting: str, where: str) -> dict[str, list[Method]]:
+    configs, shared = {}, finetune.model_dump(include={"relative", "tolerance"})
+    for name, grid in sorted(_grids_for(setting, finetune.grids).items()):
+        method = method_named(str(grid.get("method", name)))
+        defaults = _keys_of(method, shared) if method.baseline else {}
+        configs[name] = _configs(name, defaults | grid, where, token_level=True)
     return configs
 
 
-def _auto_grid(grid: Grid, logit_grid: Grid) -> Grid:
-    """Nulls keep auto_logit's keys settable here. Once one is set, the others take its values."""
-    given = {key: value for key, value in grid.items() if value is not None}
-    return {key: logit_grid[key] for key in grid if key in logit_grid} | given if given else {}
-
-
-def token_configs(params: FinetuneParams, setting: str) -> dict[str, list[Method]]:
-    """By the name under which a plan lists the method and the reports show it."""
-    shared = {"tolerance": params.checkpoint.allowed_loss}
-    configs = {BASELINE: [method_named(BASELINE)()]}
-    for name, epsilons in params.grids(setting).items():
-        variant = params.variants.get(name)
-        method = all_methods().get(MAIN if variant else _TOKEN_LEVEL_NAMES.get(name, name))
-        if not (method and method.trains_encoder and "epsilon" in method.model_fields):
-            raise FairpipeError(
-                f"finetune.plans.{setting}.epsilons: {name} is not a token-level method with an "
-                "epsilon. Correct it, or describe it under `variants`"
-            )
-        grid = shared | {"epsilon": epsilons, "relative": params.relative} | dict(variant or {})
-        if method.baseline:
-            configs[method.baseline] = [method_named(method.baseline)()]
-        configs[name] = expand(method, grid)
-    if directions := sorted(params.inlp_directions):
-        configs[INLP] = expand(method_named(INLP), shared | {"directions": directions})
+def _configs(name: str, grid: Grid, where: str, token_level: bool) -> list[Method]:
+    """A grid is laid over its method's `default_grid`. With `method`, its name is a variant's."""
+    grid = dict(grid)
+    method = method_named(str(grid.pop("method", name)))
+    if method.trains_encoder != token_level:
+        place = "a dataset's `finetune.grids`" if method.trains_encoder else "`grids`"
+        does = "trains" if method.trains_encoder else "does not train"
+        raise FairpipeError(f"{where}.{name}: {method.name} {does} the encoder. Put it in {place}")
+    with naming_faults(where, name):
+        configs = expand(method, dict(sorted((method.default_grid | grid).items())))
+    if not configs:
+        raise FairpipeError(f"{where}.{name}: a list of values is empty")
     return configs
 
 
-def _frozen_method(name: str, key: str, values: dict[str, Any]) -> type[Method]:
-    if name == "auto" and values.keys() & method_named("auto_logit").model_fields.keys():
-        name = "auto_logit"  # params files of format 1 know it as `auto`
-    if (method := method_named(name)).trains_encoder:
+def _configured_model(loss: LossParams) -> list[Method]:
+    """One configuration; but `auto` chooses among its own, as it does in `fit`."""
+    values, method = loss.model_extra or {}, method_named(loss.method)
+    if method.trains_encoder:
         raise FairpipeError(
-            f"{key}: {name} trains the encoder, so it runs in the finetune stage. Set its ε with "
-            "-S 'profiles.PROFILE.datasets.tweets_text.finetune.plans.stereo_80.epsilons."
-            "perturb_word=[0.1]', or choose a method on frozen features, such as perturb_sentence."
+            f"loss.method: {method.name} trains the encoder. Set its ε under a dataset's "
+            "`finetune.grids`, or choose a method on frozen features, such as perturb_sentence."
         )
-    return method
-
-
-def configured_model(loss: LossParams) -> Method:
-    values = loss.model_extra or {}
-    method = _frozen_method(loss.method, "loss.method", values)
     frozen = [other for other in all_methods().values() if not other.trains_encoder]
-    known = {field for other in frozen for field in other.model_fields}
-    if unknown := values.keys() - known:
+    if unknown := values.keys() - {field for other in frozen for field in other.model_fields}:
         raise FairpipeError(f"loss.{min(unknown)}: unknown key; no method has it")
-    try:
-        for other in frozen:  # an impossible value is refused even if unused
-            _from_known_keys(other, values)
-        return _from_known_keys(method, values)
-    except ValidationError as error:
-        raise FairpipeError(describe(error, "loss")) from None
+    with naming_faults("loss"):
+        for other in frozen:  # an impossible value is refused even if it is unused
+            other(**_keys_of(other, values))
+        frontier = method.default_grid if "point" in method.default_grid else {}
+        return expand(method, frontier | _keys_of(method, values))
 
 
-def _from_known_keys(method: type[Method], values: dict[str, Any]) -> Method:
-    return method(**{key: value for key, value in values.items() if key in method.model_fields})
+def _keys_of(method: type[Method], values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in method.model_fields}
 
 
-def _method_names(params: PipelineParams) -> set[str]:
-    names = {"configured"}
-    for name, dataset in params.all_datasets.items():
-        names.update(*(params.grids_of(name, setting) for setting in dataset.settings))
-        if dataset.finetune:
-            names.update([BASELINE, INLP], *map(dataset.finetune.grids, dataset.finetune.plans))
-    return names
+def _narrowed(searches: list[Search], params: PipelineParams) -> list[Search]:
+    """To the datasets, settings and methods that `only` names. An unnamed kind is not narrowed."""
+    only = set(params.only)
+    aliases = {name: _aliases(name, dataset) for name, dataset in params.datasets.items()}
+    settings = {search.setting for search in searches} - aliases.keys()
+    methods = {name for search in searches for name in search.grids}
+    require_known("only", only, settings.union(methods, *aliases.values()))
+
+    named = {name for name in aliases if aliases[name] & only}
+    in_setting = {search.dataset for search in searches if search.setting in only & settings}
+    datasets = named or in_setting or aliases.keys()
+    kept = []
+    for search in searches:
+        grids = {name: search.grids[name] for name in search.grids if name in only}
+        is_wanted = search.setting in only or search.dataset not in in_setting
+        if search.dataset in datasets and is_wanted and (grids or not only & methods):
+            kept.append(replace(search, grids=grids or search.grids))
+    if not kept:
+        raise FairpipeError(f"there is nothing to train: no dataset has all of {params.only}")
+    return kept
+
+
+def _aliases(name: str, dataset: DatasetParams) -> set[str]:
+    """A dataset also goes by its section and its paper."""
+    return {name, dataset.section, dataset.section.partition("_")[0]} - {""}

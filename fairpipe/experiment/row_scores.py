@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError, one_message
-from fairpipe.evaluation.records import Run, SettingRuns
+from fairpipe.experiment.run_files import RunFile
 from fairpipe.progress import say
+from fairpipe.search.runs import Run
 from fairpipe.storage import atomic_file
 
 
@@ -22,29 +22,22 @@ def write_row_scores(
     """Returns the number of runs. With no `methods`, every method's are written."""
     if out.suffix != ".parquet":
         raise FairpipeError(f"cannot write {out}. Name a file that ends in .parquet.")
-    try:
-        stored = SettingRuns.load(runs_file)
-    except (OSError, KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise FairpipeError(
-            f"cannot read runs from {runs_file} ({error}). "
-            "Name an .npz file of runs, such as those under data/<profile>/runs/."
-        ) from None
+    stored = RunFile.load(runs_file)
     present = dict.fromkeys(run.method for run in stored.runs)
     if missing := [method for method in methods if method not in present]:
         raise FairpipeError(
             f"{runs_file} has no runs of {', '.join(missing)}. It has {', '.join(present)}."
         )
     runs = [run for run in stored.runs if not methods or run.method in methods]
-    runs = [run for run in runs if not chosen_only or _rules(stored, run)]
+    runs = [run for run in runs if not chosen_only or stored.rules(run)]
     if not runs:
         raise FairpipeError(f"no rule chose any of these runs of {runs_file}. Drop --chosen.")
 
-    corpus_rows = _corpus_rows(runs_file, stored.source.dataset)
-    schema = _schema(stored.source.class_names)
+    schema = _schema(stored.source["class_names"])
     with atomic_file(out) as scratch, pq.ParquetWriter(scratch, schema) as writer:
         for run in runs:
             for split in (split for split in stored.truth if split in run.predictions):
-                writer.write_table(_table(stored, run, split, corpus_rows.get(split), schema))
+                writer.write_table(_table(stored, run, split, schema))
     return len(runs)
 
 
@@ -57,55 +50,33 @@ def _schema(class_names: list[str]) -> pa.Schema:
     return pa.schema(words | numbers | rows | names | logits)
 
 
-def _table(
-    stored: SettingRuns, run: Run, split: str, corpus_rows: np.ndarray | None, schema: pa.Schema
-) -> pa.Table:
-    source, truth = stored.source, stored.truth[split]
-    constants = {
-        "setting": source.setting,
+def _table(stored: RunFile, run: Run, split: str, schema: pa.Schema) -> pa.Table:
+    source, (labels, groups) = stored.source, stored.truth[split]
+    constants = stored.draw | {
+        "setting": source["setting"],
         "method": run.method,
         "config": json.dumps(run.config, sort_keys=True),
-        "chosen_by": ";".join(_rules(stored, run)),
+        "chosen_by": ";".join(stored.rules(run)),
         "status": run.status,
         "seed": run.seed,
-        "repeat": stored.repeat,
-        "fold": stored.fold,
         "split": split,
     }
-    count, classes = len(truth.labels), pa.array(source.class_names)
+    count, classes = len(labels), pa.array(source["class_names"])
     columns = {
         "row": np.arange(count),
-        "label": classes.take(truth.labels),
-        "group": pa.array(source.group_names).take(pa.array(truth.groups, mask=truth.groups < 0)),
+        "label": classes.take(labels),
+        "group": pa.array(source["group_names"]).take(pa.array(groups, mask=groups < 0)),
         "prediction": classes.take(run.predictions[split]),
     }
-    if corpus_rows is not None and len(corpus_rows) == count:
-        columns["corpus_row"] = corpus_rows
+    if len(stored.rows.get(split, [])) == count:
+        columns["corpus_row"] = stored.rows[split]
     if split in run.scores:
-        logits = zip(source.class_names, run.scores[split].T.astype(np.float32), strict=True)
+        logits = zip(source["class_names"], run.scores[split].T.astype(np.float32), strict=True)
         columns |= {f"logit_{name}": column for name, column in logits}
     for field in schema:
         if field.name not in columns:  # what was not stored is null
             columns[field.name] = pa.repeat(pa.scalar(constants.get(field.name), field.type), count)
     return pa.table(columns, schema=schema)
-
-
-def _rules(stored: SettingRuns, run: Run) -> list[str]:
-    return [
-        rule
-        for rule, chosen in stored.choices.items()
-        if run.method in chosen and chosen[run.method].config == run.config
-    ]
-
-
-def _corpus_rows(runs_file: Path, dataset: str) -> dict[str, np.ndarray]:
-    """By split, if the file still lies where the pipeline left it, in a folder with splits/."""
-    above = (folder / "splits" / f"{dataset}.npz" for folder in runs_file.resolve().parents[:4])
-    if not (splits_file := next(filter(Path.is_file, above), None)):
-        return {}
-    with np.load(splits_file) as archive:
-        members = (member.split("/") for member in archive)
-        return {part: archive[f"{draw}/{part}"] for draw, part in members if draw == runs_file.stem}
 
 
 def main() -> None:

@@ -9,10 +9,9 @@ import time
 import numpy as np
 import pytest
 
-from fairpipe.experiment import train
 from fairpipe.search.store import RunStore
 from fairpipe.training.workers import ComputeParams, run_jobs
-from tests.experiment.small import ROOT, prepared_study, run_files, small_params
+from tests.experiment.small import ROOT, pipeline_in, small_params
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -55,8 +54,8 @@ def cluster(tmp_path):
 def test_a_sweep_that_loses_a_worker_agrees_with_the_local_one(cluster, tmp_path, monkeypatch):
     local, workers = cluster
     params = small_params()
-    here = prepared_study(tmp_path / "here", params)
-    train.sweep(here, "tweets")
+    params["profiles"]["demo"]["seeds"] = [0]
+    (here := pipeline_in(tmp_path / "here", params)).train("repeat")
 
     add, lost_tasks = RunStore.save, []
 
@@ -72,11 +71,10 @@ def test_a_sweep_that_loses_a_worker_agrees_with_the_local_one(cluster, tmp_path
     monkeypatch.setattr(RunStore, "save", add_and_kill)
     monkeypatch.setenv("FAIRPIPE_CACHE", str(tmp_path / "empty"))
     params["compute"]["scheduler"] = local.scheduler_address
-    there = prepared_study(tmp_path / "there", params)
-    train.sweep(there, "tweets")
+    (there := pipeline_in(tmp_path / "there", params)).train("repeat")
     assert lost_tasks
     assert len(local.scheduler.workers) == 1
-    assert run_files(there) == run_files(here)
+    assert np.array_equal(*(list(side.study.records.read().test) for side in (here, there)))
 
 
 def test_features_reach_each_worker_once_and_a_lost_job_runs_again(cluster, tmp_path):

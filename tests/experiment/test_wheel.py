@@ -10,9 +10,10 @@ from tests.experiment.small import ROOT
 PROGRAM = """
 import sys
 sys.modules["dvc"] = sys.modules["distributed"] = None
-import fairpipe.experiment.reproduce
-from fairpipe.experiment.params_file import default_params_file, load_params
-print(default_params_file(), len(load_params().profiles))
+import fairpipe.experiment.compare, fairpipe.experiment.pipeline
+from fairpipe.experiment.params import load_params
+from fairpipe.experiment.params_file import default_params_file
+print(default_params_file(), load_params().profile)
 """
 
 
@@ -29,4 +30,4 @@ def test_the_wheel_carries_the_checkouts_params_and_needs_no_dvc(tmp_path):
     for file in (ROOT / "fairpipe").rglob("*.*"):
         assert "__pycache__" in file.parts or (site / file.relative_to(ROOT)).exists()
     done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=site, capture_output=True, text=True)
-    assert done.stdout.strip() == f"{packaged} 3", done.stderr
+    assert done.stdout.strip() == f"{packaged} demo", done.stderr

@@ -1,0 +1,68 @@
+"""`fairpipe compare`: the pipeline's repeats on one table, and one page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fairpipe.errors import FairpipeError
+from fairpipe.experiment.corpus import prepare_corpora
+from fairpipe.experiment.params import (
+    OwnDatasetParams,
+    PipelineParams,
+    ProfileParams,
+    naming_faults,
+)
+from fairpipe.experiment.plan import params_key, plan_searches
+from fairpipe.experiment.repeat import Repeat, run_repeat
+from fairpipe.experiment.study import REPEAT, RecordFolder
+from fairpipe.hardware import device_name
+from fairpipe.methods import all_methods, method_named
+from fairpipe.progress import say
+from fairpipe.records import write_records
+from fairpipe.reporting.comparison import write_comparison
+from fairpipe.search.store import RunStore
+from fairpipe.training.workers import ComputeParams
+
+
+def compare(
+    own: dict[str, Any], methods: Sequence[str], seeds: Sequence[int], device: str, out: Path
+) -> str:
+    """Write records, results.csv and index.html in `out`, and return the table as text.
+
+    `own` holds the keys of a corpus under `own` in params.yaml.
+    """
+    sweep = {"only": _frozen_methods(methods)}
+    with naming_faults():
+        params = PipelineParams(
+            own={"data": OwnDatasetParams.model_validate(own | {"sweep": sweep})},
+            active=ProfileParams(seeds=list(seeds)),
+            compute=ComputeParams(device=device_name(device)),
+        )
+    searches = plan_searches(params)
+    key, folder = params_key(params, searches), RecordFolder(out / "records")
+    corpora = prepare_corpora(params, searches)
+    folder.path.mkdir(parents=True, exist_ok=True)  # an impossible --out fails before the training
+    for seed in seeds:
+        records = run_repeat(Repeat(params, seed, key, RunStore()), searches, corpora)
+        write_records(folder.file(REPEAT, seed), records)
+        folder.remove_stale([key], seeds)
+    return write_comparison(folder.read(), out)
+
+
+def _frozen_methods(names: Sequence[str]) -> list[str]:
+    """With the plain model. No names, or `all`, stand for every method on frozen features."""
+    every = [name for name, method in all_methods().items() if not method.trains_encoder]
+    for method in map(method_named, {*names} - {"all"}):
+        if method.trains_encoder:
+            raise FairpipeError(
+                f"{method.name} trains the encoder, and `compare` is for frozen features. Use "
+                f"`fit --method {method.name}`, or a `finetune` section under `own` in params.yaml."
+            )
+        if method.model_fields and not method.default_grid:
+            say(
+                f"fairpipe: note: {method.name} has no `default_grid`, so its one configuration is "
+                f"{method()}. Give the class one, and it is searched as the other methods are."
+            )
+    if not names or "all" in names:
+        return [name for name in every if name != "auto_ngrams"]  # which is `auto` by default
+    return ["vanilla", *names]

@@ -1,0 +1,115 @@
+"""A dataset of the params, ready to train on: downloaded, built, encoded and cut into blocks."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fairpipe.corpora.table import TableParams
+from fairpipe.data.dataset import TRAIN, TRAIN_POOL, Dataset, RowIds
+from fairpipe.data.resampling import block_numbers, repeat_cuts, resample, with_units
+from fairpipe.downloads import announce_downloads, fetch_all
+from fairpipe.encoders import encode
+from fairpipe.errors import FairpipeError
+from fairpipe.experiment.params import DatasetParams, PipelineParams, require_known
+from fairpipe.experiment.plan import Search
+from fairpipe.fitting.serving import with_vectors
+from fairpipe.progress import say
+from fairpipe.records import BLOCKS
+
+
+@dataclass(frozen=True)
+class Corpus:
+    params: DatasetParams
+    rows: Dataset
+    blocks: np.ndarray  # of each row; -1 if it is never tested
+    test_rows_key: str
+    downloads: dict[str, str]  # each file's SHA-256, by URL
+
+    @property
+    def description(self) -> str:
+        """Notes on a user's table may quote its cells, so they stay out of the records."""
+        notes = [] if self.rows.origin == "own" else self.rows.notes
+        return " ".join([self.rows.description, *notes])
+
+    @property
+    def encoder(self) -> str:
+        """What gave the frozen features, for captions."""
+        corpus = self.params.corpus
+        if isinstance(corpus, TableParams) and (corpus.vectors or self.rows.texts is None):
+            return Path(corpus.vectors).name if corpus.vectors else "the table's columns"
+        return self.params.encoder.label
+
+    def cuts(self, seed: int) -> list[Dataset]:
+        return repeat_cuts(self.rows, self.blocks, self.params.folds, seed)
+
+
+def prepare_corpora(params: PipelineParams, searches: list[Search]) -> dict[str, Corpus]:
+    """By dataset. Nothing is encoded until every corpus is known to suit its searches."""
+    names = list(dict.fromkeys(search.dataset for search in searches))
+    downloaded = fetch_datasets(params, names)
+    corpora = {name: _built(name, params.datasets[name], downloaded[name]) for name in names}
+    for search in searches:
+        _check(search, corpora[search.dataset])
+    for name in dict.fromkeys(search.dataset for search in searches if not search.finetune):
+        corpus, rows = corpora[name], corpora[name].rows
+        if rows.texts is not None and rows.vectors is None:
+            encoder = partial(encode, params=corpus.params.encoder, device=params.compute.device)
+            vectors = with_vectors(rows.inputs, encoder).vectors
+            corpora[name] = replace(corpus, rows=replace(rows, vectors=vectors))
+    return corpora
+
+
+def fetch_datasets(params: PipelineParams, names: list[str]) -> dict[str, dict[str, str]]:
+    """Store every corpus, model and tokeniser, and return the SHA-256 of each corpus's files."""
+    datasets = {name: params.datasets[name] for name in names}
+    encoders = {
+        name: [dataset.encoder, *([dataset.finetune.encoder] if dataset.finetune else [])]
+        for name, dataset in datasets.items()
+    }
+    sources = [source for name in names for source in (datasets[name].corpus, *encoders[name])]
+    announce_downloads([download for source in sources for download in source.downloads()])
+    hashes, failures = {}, {}
+    for name, dataset in datasets.items():
+        try:
+            hashes[name] = fetch_all(dataset.corpus.downloads())
+            for encoder in encoders[name]:
+                encoder.fetch()
+        except FairpipeError as error:
+            failures[name] = f"{name}: {error}"
+    if failures:
+        others = ", ".join(name for name in names if name not in failures)
+        cure = [f"To run the other datasets, set `only: [{others}]` in the params."]
+        raise FairpipeError("\n".join([*failures.values(), *(cure if others else [])]))
+    return hashes
+
+
+def setting_rows(cut: Dataset, search: Search) -> RowIds:
+    """The rows of a search's setting in one cut of its corpus."""
+    try:
+        rows = resample(cut, search.ratios)
+    except FairpipeError as error:
+        raise FairpipeError(f"{search.dataset}, setting {search.setting}: {error}") from None
+    has_group = cut.groups >= 0
+    if search.finetune:
+        rows[TRAIN] = rows[TRAIN][has_group[rows[TRAIN]]]
+    if any(config.needs_pool for grid in search.grids.values() for config in grid):
+        rows[TRAIN_POOL] = np.flatnonzero((cut.splits == TRAIN) & has_group)
+    return rows
+
+
+def _built(name: str, params: DatasetParams, downloads: dict[str, str]) -> Corpus:
+    rows = with_units(params.corpus.build())
+    say(" ".join([f"{name}: {len(rows):,} rows.", *rows.notes]))
+    blocks = block_numbers(rows, BLOCKS, cross_validated=params.folds > 1)
+    return Corpus(params, rows, blocks, rows.fingerprint(np.flatnonzero(blocks >= 0)), downloads)
+
+
+def _check(search: Search, corpus: Corpus) -> None:
+    setting_rows(corpus.rows, search)
+    if search.finetune:
+        where = f"{search.dataset}.finetune"
+        if corpus.rows.texts is None:
+            raise FairpipeError(f"{where} needs texts, but the corpus has only features")
+        require_known(f"{where}.probes", search.finetune.probes.values(), corpus.rows.class_names)

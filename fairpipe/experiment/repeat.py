@@ -1,0 +1,224 @@
+"""One repeat of the benchmark: every search through `fit`, and a record of each run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+
+from fairpipe.data.dataset import DEV, TEST, TRAIN, RowIds
+from fairpipe.data.resampling import POOL
+from fairpipe.evaluation.metrics import cell_counts
+from fairpipe.experiment.corpus import Corpus, setting_rows
+from fairpipe.experiment.machine import describe_machine
+from fairpipe.experiment.params import PipelineParams
+from fairpipe.experiment.plan import Search
+from fairpipe.experiment.run_files import SCORED, RunFile
+from fairpipe.experiment.study import CONFIGURED
+from fairpipe.fitting.fit import Fitted, fit
+from fairpipe.fitting.options import FitOptions
+from fairpipe.fitting.plan import training_for
+from fairpipe.hardware import device_name
+from fairpipe.methods import method_named
+from fairpipe.progress import progress_bar
+from fairpipe.records import BLOCKS, Record, as_frame
+from fairpipe.reporting.selection import RULES, with_choices
+from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run
+from fairpipe.search.store import RunStore
+from fairpipe.training.workers import run_jobs
+
+_PROBED = ("finetuned", "perturb_word")
+_JOBS_PER_CORE = 2  # with fewer, cores would idle while the last fits end
+
+
+@dataclass(frozen=True)
+class Repeat:
+    params: PipelineParams
+    seed: int
+    params_key: str = ""
+    store: RunStore | None = None  # finished runs, from which a killed repeat resumes
+    runs_folder: Path | None = None  # for the runs' row-level scores
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One search on one fold's rows: the work of one `fit`."""
+
+    search: Search
+    corpus: Corpus
+    fold: int
+    rows: RowIds
+
+
+def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus]) -> list[Record]:
+    """Cut every corpus by the repeat's seed, draw each setting's rows, and fit them all."""
+    searches = [search for search in searches if repeat.seed in search.seeds]
+    cuts = {name: corpora[name].cuts(repeat.seed) for name in {s.dataset for s in searches}}
+    trials = [
+        Trial(search, corpora[search.dataset], fold, setting_rows(cut, search))
+        for search in searches
+        for fold, cut in enumerate(cuts[search.dataset])
+    ]
+    trials.sort(key=_expected_cost, reverse=True)
+
+    # Many fits are spread over the cores whole. Otherwise each spreads its own blocks of runs.
+    compute = repeat.params.compute
+    is_many = len(trials) >= _JOBS_PER_CORE * (compute.workers or cpu_count())
+    if is_many and not (compute.scheduler or compute.on_gpu()):
+        finished = run_jobs(run_trial, repeat, trials, compute)
+    else:
+        finished = (run_trial(repeat, trial) for trial in trials)
+    records = []
+    with progress_bar(f"Repeat {repeat.seed}", len(trials), "fit") as bar:
+        for found in finished:
+            records += found
+            bar.update()
+    return sorted(records, key=lambda r: (r.dataset, r.setting, r.finetuned, r.fold, r.method))
+
+
+def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
+    search, finetune = trial.search, trial.search.finetune
+    probed_class = finetune.probes.get(search.setting) if finetune else None
+    options = FitOptions(
+        grids=search.grids,
+        rows=trial.rows,
+        training=finetune.training if finetune else _head_training(repeat.params, trial),
+        token_encoder=finetune.encoder if finetune else None,
+        seed=repeat.seed,
+        compute=repeat.params.compute,
+        store=repeat.store,
+        keep_weights={name for name in search.grids if probed_class and _is_probed(name, trial)},
+        build_model=False,
+    )
+    fitted = fit(trial.corpus.rows, options)
+
+    # `fit` adds the plain model, which the search beside the configured model has recorded.
+    names = [CONFIGURED] if CONFIGURED in search.grids else list(fitted.runs)
+    runs = [run for name in names for run in fitted.runs[name]]
+    records = [record for name in names for record in _records(repeat, trial, fitted, name)]
+    chosen = with_choices(as_frame(records))
+    if probed_class:
+        for index in np.flatnonzero(chosen.main):
+            if _is_probed(records[index].method, trial):
+                found = _probe(repeat, trial, fitted, runs[index], probed_class)
+                records[index] = replace(records[index], details=records[index].details | found)
+    if repeat.runs_folder:
+        _save_runs(repeat.runs_folder, repeat, trial, runs, chosen)
+    return records
+
+
+def _expected_cost(trial: Trial) -> tuple[bool, int]:
+    runs = sum(map(len, trial.search.grids.values()))
+    return trial.search.finetune is not None, runs * len(trial.rows[TRAIN])
+
+
+def _head_training(params: PipelineParams, trial: Trial) -> Any:
+    """A user's corpus starts from `fit`'s defaults, since a profile's suit only its own data."""
+    is_own = trial.search.dataset in params.own
+    base = training_for(len(trial.rows[TRAIN])) if is_own else params.active.training
+    return base.model_copy(update=trial.corpus.params.training.model_dump(exclude_unset=True))
+
+
+def _records(repeat: Repeat, trial: Trial, fitted: Fitted, name: str) -> list[Record]:
+    search, corpus, data, rows = trial.search, trial.corpus, trial.corpus.rows, trial.rows
+    train = rows[TRAIN][data.groups[rows[TRAIN]] >= 0]
+    method, choice = method_named(fitted.runs[name][0].method), fitted.choice(name)
+    tested = POOL if POOL in rows else TEST
+    shared: dict[str, Any] = {
+        "dataset": search.dataset,
+        "corpus": corpus.params.same_corpus_as or search.dataset,
+        "setting": search.name,
+        "origin": data.origin,
+        "description": corpus.description,
+        "class_names": data.class_names,
+        "group_names": data.group_names,
+        "test_rows_key": corpus.test_rows_key,
+        "repeat": repeat.seed,
+        "fold": trial.fold,
+        "train": cell_counts(data.labels[train], data.groups[train], data.shape),
+        "encoder": search.finetune.encoder.label if search.finetune else corpus.encoder,
+        "finetuned": search.finetune is not None,
+        "method": name,
+        "label": method.label if name == method.name else name,
+        "family": method.family,
+        "colour": method.colour,
+        "infers_group": method.infers_group,
+        "machine": describe_machine(repeat.params.compute),
+        "preset": repeat.params.preset,
+        "params_key": repeat.params_key,
+    }
+
+    def on_drawn_rows(predictions: np.ndarray | None) -> np.ndarray | None:
+        return None if predictions is None else _counts(corpus, rows[TEST], predictions).sum(0)
+
+    return [
+        Record(
+            **shared,
+            cross_validates=HELD_OUT in run.predictions,
+            config=run.config if name != CONFIGURED else {"method": run.method} | run.config,
+            status=run.status,
+            epoch=run.epoch,
+            fit_choice=index == choice,
+            dev=fitted.counts[name][index],
+            test=_counts(corpus, rows[tested], run.predictions[tested]),
+            drawn=on_drawn_rows(run.predictions[TEST] if tested == POOL else None),
+            drawn_last=on_drawn_rows(run.predictions.get(TEST_LAST)),
+            details=run.details,
+        )
+        for index, run in enumerate(fitted.runs[name])
+    ]
+
+
+def _counts(corpus: Corpus, ids: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """[block, class, group, predicted class]"""
+    data = corpus.rows
+    shape = BLOCKS, *data.shape, data.shape[0]
+    codes = corpus.blocks[ids], data.labels[ids], data.groups[ids], predictions
+    weights = None if data.weights is None else data.weights[ids]
+    counts = np.bincount(np.ravel_multi_index(codes, shape), weights, np.prod(shape))
+    return counts.astype(np.float32).reshape(shape)
+
+
+def _is_probed(name: str, trial: Trial) -> bool:
+    """For a continuous attribute, the report compares what every method leaves of it."""
+    return name in _PROBED or trial.corpus.rows.attribute is not None
+
+
+def _probe(repeat: Repeat, trial: Trial, fitted: Fitted, run: Run, label: str) -> dict[str, Any]:
+    from fairpipe.experiment.probes import probe  # t-SNE is slow to import
+
+    data, device = trial.corpus.rows, device_name(repeat.params.compute.device)
+    in_class = data.labels == data.class_names.index(label)
+    ids = [trial.rows[split][in_class[trial.rows[split]]] for split in (DEV, TEST)]
+    model: Any = run.predictor
+    dev, test = (
+        replace(rows, features=model.sentence_vectors(rows.texts, device))
+        for rows in map(fitted.data.take, ids)
+    )
+    return probe(dev, test, trial.corpus.blocks[ids[1]], data.shape[1], repeat.seed)
+
+
+def _save_runs(
+    folder: Path, repeat: Repeat, trial: Trial, runs: list[Run], records: pd.DataFrame
+) -> None:
+    """`records` has a row for each run, with the rules' choices."""
+    search, data = trial.search, trial.corpus.rows
+    source = records.loc[0, ["dataset", "setting", "class_names", "group_names"]].to_dict()
+    place = repeat.params.active.seeds.index(repeat.seed)
+    fold = trial.fold if trial.corpus.params.folds > 1 else None
+    named = [
+        replace(run, method=name, config=config)
+        for run, name, config in zip(runs, records.method, records.config, strict=True)
+    ]
+    choices = {
+        rule: {row.method: {"config": row.config} for row in records[records[rule]].itertuples()}
+        for rule in RULES
+    }
+    rows = {split: trial.rows[split] for split in SCORED if split in trial.rows}
+    truth = {split: np.stack([data.labels[ids], data.groups[ids]]) for split, ids in rows.items()}
+    name = search.setting + (f".repeat{place}" if place else "")
+    name += ".npz" if fold is None else f".fold{fold}.npz"
+    path = folder / search.dataset / ("finetune" if search.finetune else "sweep") / name
+    RunFile(source, {"repeat": place, "fold": fold}, named, choices, truth, rows).save(path)

@@ -1,5 +1,0 @@
-from fairpipe.experiment.train import sweep
-from stages import run
-
-if __name__ == "__main__":
-    run(sweep)
