@@ -152,8 +152,39 @@ def export(options: argparse.Namespace) -> None:
     say(f'Wrote {options.out}, which transformers.pipeline("text-classification") loads')
 
 
+def compare(options: argparse.Namespace) -> None:
+    if not (options.text or options.features or options.categorical or options.vectors):
+        options.parser.error("name the inputs with --text, --features or --vectors")
+    if options.encoder and (options.vectors or not options.text):
+        options.parser.error("--encoder reads --text, and cannot go with --vectors")
+    if not options.repeats:
+        options.parser.error("--repeats must be at least 1")
+    results, page = options.out / "results.csv", options.out / "index.html"
+    refuse_overwriting([options.file], [results, page])
+
+    from fairpipe.experiment.compare import compare
+
+    lists = "group", "text", "features", "categorical", "exclude", "missing"
+    corpus: dict[str, Any] = {key: list(dict.fromkeys(vars(options)[key])) for key in lists}
+    corpus |= {key: vars(options)[key] for key in ("label", "split", "unit", "weight", "encoding")}
+    corpus |= {"file": str(options.file), "vectors": options.vectors, "bins": _bins(options)}
+    own: dict[str, Any] = {
+        "corpus": corpus | {"seed": options.seed, "dev_share": FitRequest.dev_share}
+    }
+    if options.text and not options.vectors:
+        own["encoder"] = options.encoder or DEFAULT_ENCODER
+    seeds = range(options.seed, options.seed + options.repeats)
+    table = compare(own, options.method, seeds, options.device, options.out)
+    say(f"The comparison is {page}")
+    if options.json:
+        import pandas as pd
+
+        table = '{"results": ' + pd.read_csv(results).to_json(orient="records") + "}"
+    _print(table)
+
+
 def reproduce(options: argparse.Namespace) -> None:
-    from fairpipe.experiment.reproduce import reproduce
+    from fairpipe.experiment.pipeline import reproduce
 
     reproduce(
         out=options.out, profile=options.profile, params_file=options.params, paper=options.paper

@@ -68,6 +68,7 @@ def command_line_parser() -> argparse.ArgumentParser:
             _repair_options,
             "make an existing model's scores fairer, without retraining it",
         ),
+        (commands.compare, _compare_options, "compare methods on a table, over several repeats"),
         (commands.choose, _choose_options, "pick another point of a saved model's frontier"),
         (commands.predict, _predict_options, "add a saved model's predictions to a table"),
         (commands.export, _export_options, "write a fine-tuned model as a Hugging Face folder"),
@@ -148,6 +149,10 @@ def _fairness_options(command: _Parser) -> None:
         default=MIN_ROWS,
         help="a cell with fewer rows, or units, is too small to judge (default: %(default)s)",
     )
+    _weight_and_bins(add)
+
+
+def _weight_and_bins(add: Callable[..., Any]) -> None:
     add("--weight", metavar="COL", help="the column of survey weights")
     add(
         "--bins",
@@ -274,25 +279,32 @@ def _column_list(command: _Parser, flag: str, help: str, required: bool = False)
 
 
 def _training_options(command: _Parser) -> None:
-    _labelled_table_options(command)
+    _input_options(command)
     add = command.add_argument
-    add("--text", metavar="COL", action="append", default=[], help="a column of texts; repeatable")
-    _column_list(command, "--features", "numbers, categories or vectors; * is a wildcard")
-    _column_list(command, "--categorical", "features whose numbers are names, such as postcodes")
-    _column_list(command, "--exclude", "columns that must not be features, whatever * matches")
     add("--out", metavar="DIR", type=Path, required=True, help="where to save the model")
-    add(
-        "--encoder",
-        metavar="NAME",
-        help="hashing (no download), a Hugging Face model as name[@revision], or a folder "
-        f"(default: {DEFAULT_ENCODER.partition('@')[0]})",
-    )
     add("--max-gap", metavar="X", type=_bound, help="exit 3 unless test shows a gap under X")
     add(
         "--min-recall",
         metavar="X",
         type=_finite,
         help="exit 3 unless test shows a recall of --positive of at least X in every group",
+    )
+    _fairness_options(command)
+    _reading_options(command)
+
+
+def _input_options(command: _Parser) -> None:
+    _labelled_table_options(command)
+    add = command.add_argument
+    add("--text", metavar="COL", action="append", default=[], help="a column of texts; repeatable")
+    _column_list(command, "--features", "numbers, categories or vectors; * is a wildcard")
+    _column_list(command, "--categorical", "features whose numbers are names, such as postcodes")
+    _column_list(command, "--exclude", "columns that must not be features, whatever * matches")
+    add(
+        "--encoder",
+        metavar="NAME",
+        help="hashing (no download), a Hugging Face model as name[@revision], or a folder "
+        f"(default: {DEFAULT_ENCODER.partition('@')[0]})",
     )
     add("--split", metavar="COL", help="a column that says train, dev or test")
     add("--unit", metavar="COL", help="rows that share this value stay in one split")
@@ -304,7 +316,24 @@ def _training_options(command: _Parser) -> None:
         help="for the split and training (default: 0)",
     )
     _device_option(command)
-    _fairness_options(command)
+
+
+def _compare_options(command: _Parser) -> None:
+    command.epilog = _example(
+        "compare bios.csv --text bio --label job --group gender --out comparison",
+        "compare rows.csv --vectors rows.npy --label job --group gender --method ldam_reg,inlp "
+        "--out comparison",
+    )
+    command.listings = [_methods_listing]
+    _input_options(command)
+    add = command.add_argument
+    add("--out", metavar="DIR", type=Path, required=True, help="for the page, CSV and records")
+    add("--vectors", metavar="FILE.npy", help="one vector for each row, in the place of an encoder")
+    help_ = "methods to set beside the plain model (default: all on frozen features)"
+    add("--method", metavar="NAME,...", type=_names, action="extend", default=[], help=help_)
+    help_ = "each has its own seed, cut of train and dev, and choice (default: %(default)s)"
+    add("--repeats", metavar="N", type=_whole_number, default=5, help=help_)
+    _weight_and_bins(add)
     _reading_options(command)
 
 

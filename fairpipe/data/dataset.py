@@ -117,9 +117,10 @@ class Dataset:
         if self.texts is not None:
             inputs = [self.texts[row] for row in rows]
         else:
-            assert self.features is not None
+            numbers = self.vectors if self.features is None else self.features
+            assert numbers is not None
             inputs = [
-                digest(self.features[rows[start : start + _FINGERPRINT_ROWS]])
+                digest(numbers[rows[start : start + _FINGERPRINT_ROWS]])
                 for start in range(0, len(rows), _FINGERPRINT_ROWS)
             ]
         return digest(inputs, self.labels[rows], self.groups[rows])
