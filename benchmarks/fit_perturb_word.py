@@ -22,7 +22,7 @@ from fairpipe.data.dataset import DEV, TEST, TRAIN
 from fairpipe.data.resampling import resample
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.errors import one_message
-from fairpipe.experiment.params_file import load_params
+from fairpipe.experiment.params import load_params
 from fairpipe.fitting.export import export_model
 from fairpipe.fitting.predict import predict_file
 
@@ -39,7 +39,7 @@ print(json.dumps([result["label"] for result in results]))
 
 def tweets(pool: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The skewed rows for `fit`, and the balanced pool."""
-    dataset = load_params(profile="sample").all_datasets["tweets_text"]
+    dataset = load_params(profile="sample").datasets["tweets_text"]
     corpus = dataset.corpus.build()
     moods, dialects = np.array(corpus.class_names), np.array(corpus.group_names)
     table = pd.DataFrame(
@@ -51,7 +51,7 @@ def tweets(pool: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def encoder() -> str:
     """The one that the pipeline fine-tunes on these tweets, at its pinned revision."""
-    finetune = load_params(profile="sample").all_datasets["tweets_text"].finetune
+    finetune = load_params(profile="sample").datasets["tweets_text"].finetune
     assert finetune and isinstance(finetune.encoder, TrainableTransformerParams)
     return f"{finetune.encoder.model}@{finetune.encoder.revision}"
 

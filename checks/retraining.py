@@ -104,4 +104,5 @@ def _measured(records: pd.DataFrame, check: Check, search: Search, config: Metho
     if tables.empty:
         raise FairpipeError(f"the records have no run of {check} as it is now configured")
     counts = np.sum(list(tables), axis=(0, 1))
-    return {metric: float(getattr(metrics, metric)(counts)) for metric in TOLERANCES}
+    scores = metrics.Scores.from_counts(counts)
+    return {metric: float(getattr(scores, metric)) for metric in TOLERANCES}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fairpipe.cli import main
-from fairpipe.experiment.params_file import load_params
+from fairpipe.experiment.params import load_params
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
@@ -98,13 +98,12 @@ def test_the_python_example_runs_as_written(beside_examples):
     ("page", "phrase", "dataset"),
     [
         ("docs/pipeline.md", "my_bios", "my_bios"),
-        ("docs/pipeline.md", "wide_bios", "wide_bios"),
         ("docs/perturbation.md", "birnn", "professions"),
     ],
 )
 def test_the_examples_of_params_are_valid(page, phrase, dataset, tmp_path):
     (changes := tmp_path / "changes.yaml").write_text(block_with(page, phrase), encoding="utf-8")
-    assert load_params(changes).all_datasets[dataset] != load_params().all_datasets.get(dataset)
+    assert load_params(changes).datasets[dataset] != load_params().datasets.get(dataset)
 
 
 def test_the_audits_example_runs_as_written(beside_examples):

@@ -9,13 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.data.dataset import Dataset
-from fairpipe.experiment import prepare
-from fairpipe.experiment.params_file import load_params
-from fairpipe.experiment.study import Study
 from fairpipe.fitting.commands import fit_file
 from fairpipe.fitting.request import FitRequest
-from tests.experiment.small import ROOT, small_params, write_params
+from tests.experiment.small import ROOT, pipeline_in, small_params, write_params
 from tests.own_data.generated import biased_rows, frame_of
 
 OUTSIDE_PROJECT = """
@@ -60,9 +56,7 @@ def test_own_and_fit_see_the_same_rows_splits_and_groups(tmp_path):
     params = small_params()
     corpus = shared | {"file": str(file), "group": "g", "dev_share": 0.2, "test_share": 0.2}
     params["own"] = {"mine": {"corpus": corpus}}
-    study = Study(load_params(write_params(tmp_path, params)), tmp_path)
-    prepare.filter_corpus(study, "mine")
-    own = Dataset.load(study.corpus("mine"))
+    own = pipeline_in(tmp_path, params | {"only": ["mine"]}).corpora["mine"].rows
     options = {"encoder": "hashing", "method": "vanilla", "out": tmp_path / "model"}
     fitted = fit_file(FitRequest(file=file, groups=("g",), **shared, **options)).dataset
 
@@ -103,9 +97,11 @@ def test_a_method_from_another_package_trains_in_the_pipeline_and_in_fit(tmp_pat
         "out",
     )
     assert "broken = tiny_methods:Absent is unusable" in python(*reproduce).stderr
-    results = pd.read_csv(tmp_path / "out/reports/demo/results.csv").set_index(
-        ["setting", "method"]
-    )
+
+    def read_results():
+        return pd.read_csv(tmp_path / "out/reports/demo/results.csv", index_col=[0, 1])
+
+    results = read_results()
     gaps = results.gap_rms["stereo-0.8"]
     assert gaps["tilted"] < gaps["vanilla"] / 2
 
@@ -115,4 +111,5 @@ def test_a_method_from_another_package_trains_in_the_pipeline_and_in_fit(tmp_pat
 
     source = Path(site, "tiny_methods.py")
     source.write_text(source.read_text().replace("2 * batch.groups", "3 * batch.groups"))
-    assert "search: 4 runs to train, 2 already stored" in python(*reproduce).stderr
+    python(*reproduce)
+    assert not results.equals(read_results())

@@ -11,7 +11,7 @@ from fairpipe.fitting import CONTINUOUS_METHOD, DEFAULT_ENCODER, DEFAULT_METHOD
 from fairpipe.fitting.request import FitRequest
 from fairpipe.progress import say
 from fairpipe.reporting.document import Document
-from fairpipe.tables import ReadOptions
+from fairpipe.tables import ReadOptions, refuse_overwriting
 from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
 
