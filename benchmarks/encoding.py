@@ -13,7 +13,6 @@ import math
 import os
 import time
 from collections.abc import Callable
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -24,7 +23,6 @@ from sentence_transformers import SentenceTransformer
 from tabulate import tabulate
 from transformers.modeling_outputs import BaseModelOutput
 
-from benchmarks.operators import shares_of_time
 from fairpipe.corpora.bios_samples import FindSurgeonNurseParams
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import one_message
@@ -35,14 +33,7 @@ MINILM = TransformerParams(
     pooling="declared",
 )
 ONNX_EXPORT = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
-TARGET = 1.2
 SAME_VECTORS = 1e-5  # the largest difference that counts as rounding
-SQUARE = 1536  # the side of the matrices that show the processor's rate
-KINDS = {
-    "Linear layers, with GELU": ("_linear_pointwise",),
-    "Attention": ("_scaled_dot_product_flash_attention_for_cpu",),
-    "Layer norms and residual sums": ("native_layer_norm", "add"),
-}
 
 Runtime = Callable[[dict[str, np.ndarray]], np.ndarray]  # tokens to the last layer
 
@@ -78,61 +69,28 @@ def peer(runtime: Runtime | None = None) -> Any:
     return model
 
 
-def operations(model: Any, texts: list[str]) -> float:
-    """The multiplications and additions of the network's matrix products, with no padding."""
-    config = model[0].auto_model.config
-    lengths = np.array([len(ids) for ids in model.tokenizer(texts, truncation=True)["input_ids"]])
-    a_token = config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
-    attention = 2 * config.hidden_size * lengths
-    return 2.0 * config.num_hidden_layers * (lengths * (a_token + attention)).sum()
-
-
-def product_rate(clock: Callable[[], float]) -> float:
-    """Operations a second on large square matrices: the better of MKL and oneDNN."""
-    square = torch.rand(SQUARE, SQUARE)
-    products = [partial(torch.mm, square, square)]
-    if torch.backends.mkldnn.is_available():
-        packed = torch.ops.mkldnn._reorder_linear_weight(square, SQUARE)
-        linear = torch.ops.mkldnn._linear_pointwise
-        products.append(partial(linear, square, packed, None, "none", [], ""))
-    best = math.inf
-    for product in 4 * products:
-        start = clock()
-        product()
-        best = min(best, clock() - start)
-    return 2 * SQUARE**3 / best
-
-
 def compare(text_count: int, repeats: int, clock: Callable[[], float]) -> None:
     texts = (FindSurgeonNurseParams().build().texts or [])[:text_count]
-    on_torch = peer()
-    encoders = {"fairpipe": MINILM.load("cpu").encode, "torch": on_torch.encode}
+    encoders = {"fairpipe": MINILM.load("cpu").encode, "torch": peer().encode}
     for package, runtime in (("onnxruntime", onnx_runtime), ("openvino", open_vino)):
         if find_spec(package):
             encoders[package] = peer(runtime()).encode
         else:
             print(f"{package} is not installed, so it is not measured")
 
-    vectors, seconds, rate = {}, dict.fromkeys(encoders, math.inf), 0.0
+    vectors, seconds = {}, dict.fromkeys(encoders, math.inf)
     for _ in range(repeats):
         for name, encode in encoders.items():
             start = clock()
             vectors[name] = encode(texts)
             seconds[name] = min(seconds[name], clock() - start)
-        rate = max(rate, product_rate(clock))
 
-    work, ours = operations(on_torch, texts), seconds["fairpipe"]
-    print(f"{len(texts):,} biographies, {torch.get_num_threads()} threads, best of {repeats}")
-    rows = [[name, len(texts) / s, s / ours, work / s / rate] for name, s in seconds.items()]
-    headers = ["", "texts/s", "our speed-up", f"share of {rate / 1e9:.0f} GFLOP/s"]
-    print(tabulate(rows, headers, floatfmt=("", ".1f", ".2f", ".0%")))
-    ratio = min(best for name, best in seconds.items() if name != "fairpipe") / ours
     difference = max(np.abs(other - vectors["fairpipe"]).max() for other in vectors.values())
-    print(f"{ratio:.2f} x the fastest (target {TARGET} x); vectors differ by {difference:.1e}")
     if difference > SAME_VECTORS:
-        raise SystemExit("The vectors differ, so the times cannot be compared.")
-    shares = shares_of_time(partial(encoders["fairpipe"], texts), KINDS)
-    print(tabulate(shares.items(), ["share of our time", "one thread"], floatfmt=".0%"))
+        raise SystemExit(f"The vectors differ by {difference:.1e}, so times cannot be compared.")
+    print(f"{len(texts):,} biographies, {torch.get_num_threads()} threads, best of {repeats}")
+    rows = [[name, len(texts) / best, best / seconds["fairpipe"]] for name, best in seconds.items()]
+    print(tabulate(rows, ["", "texts/s", "our speed-up"], floatfmt=("", ".1f", ".2f")))
 
 
 def main(arguments: list[str] | None = None) -> None:
