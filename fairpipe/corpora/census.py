@@ -38,7 +38,7 @@ class AdultParams(Sourced):
         dollars = ["capital-gain", "capital-loss"]
         table[dollars] = np.log1p(table[dollars])
         description = "Real rows of the UCI Adult census table: income by sex, which is binary."
-        return _coded(table, labels, groups, ["male", "female"], description, self.seed)
+        return _one_hot_dataset(table, labels, groups, ["male", "female"], description, self.seed)
 
 
 class AcsIncomeParams(Sourced):
@@ -64,10 +64,12 @@ class AcsIncomeParams(Sourced):
         table = self.table()
         labels, groups = table.pop("PINCP"), table.pop("RAC1P").map(list(_RACES).index)
         description = "Real rows of the American Community Survey: income by self-reported race."
-        return _coded(table, labels, groups, list(_RACES.values()), description, self.seed)
+        return _one_hot_dataset(
+            table, labels, groups, list(_RACES.values()), description, self.seed
+        )
 
 
-def _coded(
+def _one_hot_dataset(
     table: "DataFrame",
     labels: "Series",
     groups: "Series",

@@ -12,7 +12,7 @@ from fairpipe.downloads import Download, pinned
 AA, HISPANIC, ASIAN, WHITE = range(4)
 
 _PASSES = 4
-_LEAST_KNOWN_SHARE = 0.2
+_MIN_KNOWN_SHARE = 0.2
 
 
 def dialect_files() -> dict[str, Download]:
@@ -42,7 +42,7 @@ class DialectModel:
         count = 0
         for tokens in tweets:
             known = [self.word_ids[token] for token in tokens if token in self.word_ids]
-            if known and len(known) / len(tokens) >= _LEAST_KNOWN_SHARE:
+            if known and len(known) / len(tokens) >= _MIN_KNOWN_SHARE:
                 rows[len(known)].append(count)
                 words[len(known)].append(known)
             count += 1

@@ -69,7 +69,7 @@ class GeneratedTweetsParams(_Generated):
     kind: Literal["generated_tweets"] = "generated_tweets"
     class_strength: float = Field(default=0.43, ge=0, le=1)
     group_strength: float = Field(default=0.8, ge=0, le=1)
-    pools: SplitSizes = SplitSizes(train=400, dev=250, test=250)  # rows a cell
+    pools: SplitSizes = SplitSizes(train=400, dev=250, test=250)  # rows per class and group
 
     def build(self) -> Dataset:
         labels, groups = np.divmod(np.arange(4 * self.pools.total, dtype=np.int64) % 4, 2)

@@ -39,7 +39,7 @@ class MojiFeaturesParams(Sourced):
 
     kind: Literal["moji_features"] = "moji_features"
     width: PositiveInt = 2304
-    pools: SplitSizes = MOJI_POOLS  # rows a cell
+    pools: SplitSizes = MOJI_POOLS  # rows per class and group
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
@@ -55,7 +55,7 @@ class MojiFeaturesParams(Sourced):
     def build(self) -> Dataset:
         cells = [self._read(fetch(self.source(name))) for name in _FEATURE_CELLS]
         sizes = [len(cell) for cell in cells]
-        orders = [shuffled(np.arange(size), self.seed, at) for at, size in enumerate(sizes)]
+        orders = [shuffled(np.arange(size), self.seed, cell) for cell, size in enumerate(sizes)]
         cells = [cell[order] for cell, order in zip(cells, orders, strict=True)]
         labels, groups = np.array(list(_FEATURE_CELLS.values()), dtype=np.int64).T
         return Dataset(
@@ -71,16 +71,16 @@ class MojiFeaturesParams(Sourced):
         )
 
     def _read(self, file: Path) -> np.ndarray:
-        cure = "Replace the file, or set the corpus's `width` and `pools` to match it."
+        advice = "Replace the file, or set the corpus's `width` and `pools` to match it."
         try:
             vectors = np.load(file, mmap_mode="r")[: self.pools.total]
         except (ValueError, EOFError, IndexError) as error:
-            raise FairpipeError(f"{file} is not a whole array ({error}). {cure}") from error
+            raise FairpipeError(f"{file} is not a whole array ({error}). {advice}") from error
         # The published AAE files are one row short.
         if vectors.shape not in {(self.pools.total - short, self.width) for short in (0, 1)}:
             raise FairpipeError(
                 f"{file} has the shape {vectors.shape} instead of "
-                f"{(self.pools.total, self.width)}. {cure}"
+                f"{(self.pools.total, self.width)}. {advice}"
             )
         if vectors.dtype.kind != "f" or not np.isfinite(vectors).all():
             raise FairpipeError(f"{file} holds values that are not finite floats. Replace it.")
@@ -94,7 +94,7 @@ class MojiTextParams(Sourced):
     """
 
     kind: Literal["moji_text"] = "moji_text"
-    pools: SplitSizes = MOJI_POOLS  # rows a cell
+    pools: SplitSizes = MOJI_POOLS  # rows per class and group
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:

@@ -18,9 +18,9 @@ from fairpipe.downloads import Download, Sourced, fetch, pinned
 from fairpipe.tables.bins import binned, quartile_edges
 
 _NOT_WORDS = re.compile(r"\b(?:USER|URL|RT)\b|@\w+|http\S+")
-_LEAST_TOKENS = 3
+_MIN_TOKENS = 3
 _YEARS = re.compile(r"(\d+)(?:\.0|years)?")
-_ADULT_AGES = range(18, 101)  # the authors were adults; 2 and 586 are slips
+_ADULT_AGES = range(18, 101)  # the authors were adults; 2 and 586 are typing errors
 
 
 class DavidsonParams(Sourced):
@@ -37,7 +37,7 @@ class DavidsonParams(Sourced):
         classes: dict[str, int] = {}
         for row in _records(fetch(self.source("rows"))):
             tokens = tokenise(row["tweet"], _NOT_WORDS)
-            if len(tokens) >= _LEAST_TOKENS:
+            if len(tokens) >= _MIN_TOKENS:
                 classes.setdefault(" ".join(tokens), int(row["class"]))
         model = DialectModel.read(fetch(self.source("counts")), fetch(self.source("vocabulary")))
         shares = model.shares(text.split() for text in classes)
@@ -79,7 +79,7 @@ class _HappyMoments(Sourced):
         return list(distinct.values())
 
     def _dataset(
-        self, rows: list[dict[str, str]], groups: np.ndarray, group_names: list[str], said: str
+        self, rows: list[dict[str, str]], groups: np.ndarray, group_names: list[str], reported: str
     ) -> Dataset:
         texts = [row["moment"].strip() for row in rows]
         labels = np.array([["no", "yes"].index(row["agency"]) for row in rows])
@@ -92,7 +92,7 @@ class _HappyMoments(Sourced):
             group_names=group_names,
             origin="real",
             description="Real happy moments from HappyDB, labelled for the CL-Aff task by whether "
-            f"the author was in control; the authors said {said}.",
+            f"the author was in control; the authors said {reported}.",
         )
 
 
@@ -112,12 +112,12 @@ class HappyAgeParams(_HappyMoments):
     bins: tuple[float, ...] | None = None  # edges; by default, the quartiles
 
     def build(self) -> Dataset:
-        every = self._distinct_rows("age")
-        rows = [row for row in every if _years(row["age"]) in _ADULT_AGES]
+        given = self._distinct_rows("age")
+        rows = [row for row in given if _years(row["age"]) in _ADULT_AGES]
         ages = np.array([_years(row["age"]) for row in rows], dtype=np.float64)
         bins = binned(ages, quartile_edges(ages, "age") if self.bins is None else self.bins, "age")
         dataset = self._dataset(rows, bins.codes.astype(np.int64), bins.names, "how old they are")
-        left_out = f"{len(every) - len(rows):,} rows without an age from 18 to 100 are left out."
+        left_out = f"{len(given) - len(rows):,} rows without an age from 18 to 100 are left out."
         return replace(dataset, attribute=ages).noting(left_out, *bins.notes)
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field, PositiveInt
 
 from fairpipe.corpora.dialect import AA, WHITE, DialectModel, dialect_files
-from fairpipe.corpora.tweets import DIALECT_CAVEAT, Tweet, filtered_once, unsplit_tweets
+from fairpipe.corpora.tweets import DIALECT_CAVEAT, Tweet, cached_filter, unsplit_tweets
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, cut_pools
 from fairpipe.downloads import Download, Sourced, fetch, fetch_all, pinned
@@ -27,7 +27,7 @@ class Sentiment140Params(Sourced):
     # A tweet is kept if its AA or its White share is above this.
     dialect_share: float = Field(default=0.5, ge=0.5, lt=1)
     min_tokens: PositiveInt = 3
-    pools: SplitSizes = SplitSizes(train=5000, dev=2000, test=7000)  # rows a cell
+    pools: SplitSizes = SplitSizes(train=5000, dev=2000, test=7000)  # rows per class and group
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
@@ -43,7 +43,7 @@ class Sentiment140Params(Sourced):
             "Real Sentiment140 tweets standing in for the papers' Moji corpus, so the numbers are "
             f"not the papers' numbers; {DIALECT_CAVEAT}."
         )
-        corpus = unsplit_tweets(filtered_once(key, self._filter), "stand-in", description)
+        corpus = unsplit_tweets(cached_filter(key, self._filter), "stand-in", description)
         return cut_pools(corpus, self.pools, self.seed)
 
     def _filter(self) -> list[Tweet]:

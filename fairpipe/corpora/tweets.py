@@ -33,7 +33,7 @@ def unsplit_tweets(tweets: list[Tweet], origin: Origin, description: str) -> Dat
     )
 
 
-def filtered_once(key: str, run_filter: Callable[[], list[Tweet]]) -> list[Tweet]:
+def cached_filter(key: str, run_filter: Callable[[], list[Tweet]]) -> list[Tweet]:
     """Keep a slow filter's result in the cache, under a key that covers all its inputs."""
     file = cache_folder("filtered", f"{key}.parquet")
     with locked(file, "filtering the same tweets"):

@@ -15,7 +15,7 @@ from fairpipe.corpora.tweets import (
     DIALECT_CAVEAT,
     MOJI_POOLS,
     Tweet,
-    filtered_once,
+    cached_filter,
     unsplit_tweets,
 )
 from fairpipe.data.dataset import Dataset
@@ -60,7 +60,7 @@ class TwitterAaeParams(Sourced):
     # A tweet is kept if its AA or its White share is above this.
     dialect_share: float = Field(default=0.8, ge=0.5, lt=1)
     min_tokens: PositiveInt = 3
-    pools: SplitSizes = MOJI_POOLS  # rows a cell
+    pools: SplitSizes = MOJI_POOLS  # rows per class and group
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
@@ -71,7 +71,7 @@ class TwitterAaeParams(Sourced):
         archive = fetch(self.source("archive"))
         options = [self.cleaned, self.dialect_share, self.min_tokens]
         key = digest(self.kind, _FILTER_VERSION, sha256_of(archive), options)
-        tweets = filtered_once(key, lambda: self.filter(archive))
+        tweets = cached_filter(key, lambda: self.filter(archive))
         how = "with the published filter's faults mended" if self.cleaned else "as published"
         description = f"Moji tweets filtered from TwitterAAE {how}; {DIALECT_CAVEAT}."
         corpus = unsplit_tweets(tweets, "paper", description)
@@ -140,5 +140,5 @@ def _records(archive: Path, activity: str) -> Iterator[list[bytes]]:
                 bar.update(sum(map(len, lines)))
     except (KeyError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise FairpipeError(
-            f"{archive} holds no sound {MEMBER} ({error}). Replace it with the published file."
+            f"{archive} has no readable {MEMBER} ({error}). Replace it with the published file."
         ) from error

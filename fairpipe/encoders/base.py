@@ -23,7 +23,7 @@ class Encoder(ABC):
         """float32 [texts, width]"""
 
     def prepare(self, texts: Sequence[str]) -> None:  # noqa: B027
-        """An optional hint: these are all the texts that are to come."""
+        """Called first with all the texts, so that word vectors can be loaded once."""
 
     def count_truncated(self, texts: Sequence[str]) -> int:
         """How many of the texts are longer than the encoder reads."""
@@ -41,7 +41,7 @@ class Encoder(ABC):
 
 
 class BaseEncoderParams(Params):
-    """Of frozen and of trainable encoders."""
+    """What the params of frozen and of trainable encoders share."""
 
     @property
     @abstractmethod
@@ -62,5 +62,5 @@ class FrozenEncoderParams(BaseEncoderParams):
     def load(self, device: str = "auto") -> Encoder: ...
 
     def cache_key(self, device: str) -> str | None:
-        """Covers all but the text that decides a vector. None if caching would gain nothing."""
+        """A hash of everything but the text that affects a vector. None turns caching off."""
         return None

@@ -42,7 +42,7 @@ class FrozenDeepMojiParams(Sourced, FrozenEncoderParams):
 
 
 class _FrozenDeepMoji(Encoder):
-    """The token-level loader keeps only its texts' word vectors, so new texts mean a new load."""
+    """Holds the word vectors of known texts only, so it reloads the network for new texts."""
 
     def __init__(self, params: FrozenDeepMojiParams, device: str) -> None:
         self._params, self._device = params, device

@@ -7,7 +7,7 @@ It sends convolutions to oneDNN, which does not, and a linear layer is a 1 x 1 c
 import torch
 from torch import Tensor, nn
 
-_FEWEST_TOKENS = 64  # for fewer, rearranging the weights costs more than oneDNN saves
+_MIN_TOKENS = 64  # for fewer, rearranging the weights costs more than oneDNN saves
 
 
 def use_onednn(network: nn.Module) -> None:
@@ -26,7 +26,7 @@ class _LinearAsConvolution(nn.Module):
         self.weight, self.bias = layer.weight, layer.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.shape[:-1].numel() < _FEWEST_TOKENS:
+        if inputs.shape[:-1].numel() < _MIN_TOKENS:
             return nn.functional.linear(inputs, self.weight, self.bias)
         # [1, width, 1, tokens] with its channels last, so nothing is copied
         image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)

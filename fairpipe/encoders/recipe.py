@@ -11,7 +11,7 @@ from fairpipe.encoders.hub import hub_errors, load_pretrained, loading_errors, m
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import digest
 
-MOST_TOKENS = 8192  # attention over more takes gigabytes for one text
+_MAX_TOKENS = 8192  # attention over more takes gigabytes for one text
 _MODULES_WITH_WEIGHTS = ("Dense", "LayerNorm")
 _MODULES = ("Pooling", "Normalize", "Dropout", *_MODULES_WITH_WEIGHTS)
 
@@ -33,7 +33,7 @@ def declared_recipe(model: str, revision: str | None) -> Recipe | None:
     """None if the model declares no recipe."""
     if not declared_modules(model, revision):
         return None
-    _, network, limit = load_pretrained(model, revision, MOST_TOKENS, frozen=True)
+    _, network, limit = load_pretrained(model, revision, _MAX_TOKENS, frozen=True)
     modules = load_sentence_transformer(model, revision)
     first_embedding = network.get_input_embeddings().weight[0].detach().numpy()
     is_e5 = _E5_NAME.fullmatch(Path(model).name) or digest(first_embedding) == _E5_SMALL_V2

@@ -85,6 +85,16 @@ def test_tweets_keep_their_cells(upstream, kind):
         assert not corpus.texts[rows[0]].startswith(tweets(label, group)[0])  # shuffled
 
 
+def test_moji_text_keeps_the_first_tweets_of_each_file(upstream):
+    params = upstream.moji_text()
+    lines = "".join(f"tweet {number}\n" for number in range(90_000)).encode()
+    params["files"]["aae_sad"] = upstream.publish("long", lines)
+    texts = as_corpus(params).build().texts
+    numbers = [int(text.split()[1]) for text in texts if text.startswith("tweet ")]
+    assert len(numbers) == sum(POOLS.values())
+    assert 40_000 < max(numbers) < 44_000
+
+
 def test_moji_features_keep_their_cells_and_allow_one_missing_row(upstream):
     corpus = as_corpus(upstream.moji_features()).build()
     assert np.corrcoef(corpus.features[:, 0], corpus.labels)[0, 1] > 0.6

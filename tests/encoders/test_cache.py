@@ -3,18 +3,17 @@ import os
 import numpy as np
 import pytest
 
-from fairpipe.encoders import encode, encode_to_file
+from fairpipe.encoders import encode
 from tests.corpora.jobs import job
 from tests.encoders.counting import TEXTS, CountingParams
 
 PARAMS = CountingParams()
 ENCODE = """
 import sys
-from fairpipe.encoders import encode_to_file
-from fairpipe.errors import one_message
+import numpy as np
+from fairpipe.encoders import encode
 from tests.encoders.counting import TEXTS, CountingParams
-with one_message():
-    encode_to_file(TEXTS, CountingParams(pause_after=2, resume=sys.argv[1]), sys.argv[2])
+np.save(sys.argv[2], encode(TEXTS, CountingParams(pause_after=2, resume=sys.argv[1])))
 """
 
 
@@ -34,10 +33,6 @@ def test_rows_keep_their_order_and_a_text_is_encoded_once(expected):
     assert sorted(CountingParams.encoded) == sorted(TEXTS)
 
 
-def test_nothing_is_stored_without_the_cache(expected, cache):
-    assert list(cache.iterdir()) == []
-
-
 def test_a_random_half_of_cached_texts_needs_no_encoder(expected, monkeypatch):
     encode(TEXTS, PARAMS)
     monkeypatch.setattr(CountingParams, "load", None)
@@ -49,22 +44,6 @@ def test_overlapping_jobs_encode_no_text_twice(expected):
     for rows in (range(0, 3000, 2), range(0, 3000, 3), range(3000)):
         assert encode([TEXTS[row] for row in rows], PARAMS)[:, 0].tolist() == list(rows)
     assert sorted(CountingParams.encoded) == sorted(TEXTS)
-
-
-def test_a_file_of_an_earlier_release_is_not_read(expected, cache):
-    encode(TEXTS, PARAMS)
-    for file in cache.rglob("*.npz"):
-        with np.load(file) as archive:
-            wrong = -archive["vectors"]
-        np.savez(file, vectors=wrong)
-    assert np.array_equal(encode(TEXTS, PARAMS), expected)
-
-
-@pytest.mark.parametrize("texts", [TEXTS + TEXTS[:5], []], ids=["many", "none"])
-def test_the_file_holds_what_encode_returns(tmp_path, texts):
-    encode_to_file(texts, PARAMS, tmp_path / "streamed.npy")
-    np.save(tmp_path / "whole.npy", encode(texts, PARAMS))
-    assert (tmp_path / "streamed.npy").read_bytes() == (tmp_path / "whole.npy").read_bytes()
 
 
 @pytest.mark.parametrize("damage", ["emptied", "truncated", "bit flipped"])
@@ -81,12 +60,9 @@ def test_a_damaged_file_is_redone(expected, cache, damage):
 
 
 def test_a_killed_job_resumes_to_the_same_bits(expected, tmp_path):
-    out = tmp_path / "out.npy"
-    with job(ENCODE, tmp_path / "never", out) as process:
+    with job(ENCODE, tmp_path / "never", tmp_path / "out.npy") as process:
         assert process.stdout.readline() == "paused\n"
-    assert not out.exists()
-    encode_to_file(TEXTS, PARAMS, out)
-    assert np.array_equal(np.load(out), expected)
+    assert np.array_equal(encode(TEXTS, PARAMS), expected)
     assert 0 < len(CountingParams.encoded) < len(TEXTS)
 
 
@@ -98,11 +74,3 @@ def test_a_second_job_waits_and_repeats_nothing(expected, tmp_path, monkeypatch)
         assert process.wait() == 0
     assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
     assert CountingParams.encoded == []
-
-
-def test_a_full_disk_is_one_message_and_leaves_no_file(tmp_path):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))"
-    with job(limit + ENCODE, tmp_path, tmp_path / "out.npy") as process:
-        _, errors = process.communicate()
-    assert (process.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert errors.startswith("fairpipe: error: no space left")

@@ -17,7 +17,7 @@ import sys
 from fairpipe.encoders import encode
 from fairpipe.encoders.hashing import HashingParams
 print(encode(["a few words"], HashingParams()).nonzero()[1].tolist())
-print({"torch", "transformers", "sklearn"} & set(sys.modules))
+print({"torch", "transformers", "sklearn", "pyarrow", "requests"} & set(sys.modules))
 """
     with job(code) as process:
         columns, heavy = process.communicate()[0].splitlines()
@@ -32,6 +32,10 @@ def test_hashing_finds_words_in_any_script(text, words):
     (vector,) = encode([text], HASHING)
     assert np.count_nonzero(vector) == words
     assert np.linalg.norm(vector) == pytest.approx(min(words, 1))
+
+
+def test_hashing_reads_the_end_of_a_long_text():
+    assert not np.array_equal(*encode(["a " * 5000 + end for end in ("yes", "no")], HASHING))
 
 
 def test_only_ngrams_see_word_order():

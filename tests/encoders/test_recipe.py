@@ -13,8 +13,10 @@ from huggingface_hub.errors import GatedRepoError
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+from fairpipe.encoders.recipe import Recipe, declared_recipe
+from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.text_encoder import text_encoder
+from fairpipe.storage import digest
 from tests.corpora.upstream import as_encoder, tweets
 
 TEXTS = [*tweets(0, 0)[:20], "great", "great " * 50]
@@ -25,6 +27,7 @@ RECIPES = {
     "last token": lambda: ([modules.Pooling(16, "lasttoken")], {}),
     "prompt": lambda: ([modules.Pooling(16, "mean")], PROMPT),
     "unpooled prompt": lambda: ([modules.Pooling(16, "mean", include_prompt=False)], PROMPT),
+    "truncated": lambda: ([modules.Pooling(16, "mean")], {"truncate_dim": 5}),
     "dense": lambda: ([modules.Pooling(16, "cls"), modules.Dense(16, 8), modules.Normalize()], {}),
 }
 
@@ -38,8 +41,12 @@ def declared(bert, folder, recipe):
     return str(folder)
 
 
+def params_of(name):
+    return TransformerParams.named(str(name)).as_declared()
+
+
 def vectors(folder):
-    return text_encoder(str(folder)).params.load("cpu").encode(TEXTS)
+    return params_of(folder).load("cpu").encode(TEXTS)
 
 
 def other_family(bert, folder, network):
@@ -55,6 +62,47 @@ def test_vectors_are_those_of_sentence_transformers(bert, tmp_path, recipe):
     np.testing.assert_allclose(vectors(folder), expected, atol=1e-5)
 
 
+def test_the_recipe_and_the_params_say_what_is_really_used(bert, tmp_path):
+    folder = declared(bert, tmp_path / "model", "prompt")
+    assert declared_recipe(folder, None) == Recipe("mean", "love great ", False, 20)
+    assert params_of(folder).max_tokens == 20
+    assert declared_recipe(bert["model"], None) is None
+    assert params_of(bert["model"]).max_tokens == 32
+
+
+def test_params_saved_in_format_2_give_the_same_vectors(bert, tmp_path):
+    folder = declared(bert, tmp_path / "model", "unpooled prompt")
+    saved = TransformerParams(model=folder, pooling="declared", max_tokens=8192).load("cpu")
+    assert saved.max_tokens == 20
+    np.testing.assert_array_equal(saved.encode(TEXTS), vectors(folder))
+
+
+def test_a_copy_of_e5_is_known_by_its_name_or_its_weights(bert, tmp_path, monkeypatch, capsys):
+    named, renamed = (declared(bert, tmp_path / name, "mean") for name in ("e5-base-v2", "mine"))
+    expected = SentenceTransformer(named, device="cpu").encode(TEXTS, prompt="query: ")
+    np.testing.assert_allclose(vectors(named), expected, atol=1e-5)
+    assert params_of(renamed).prompt is None
+    assert "mine declares no prompt" in capsys.readouterr().err
+
+    embeddings = transformers.AutoModel.from_pretrained(renamed).get_input_embeddings()
+    first = digest(embeddings.weight[0].detach().numpy())
+    monkeypatch.setattr("fairpipe.encoders.recipe._E5_SMALL_V2", first)
+    np.testing.assert_allclose(vectors(renamed), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "limit"), [("bert", 18), ("roberta", 16), ("xlm-roberta", 16), ("mpnet", 16)]
+)
+def test_the_length_limit_leaves_out_reserved_positions(bert, tmp_path, family, limit):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=500, intermediate_size=16, max_position_embeddings=18, **sizes
+    )
+    params = params_of(other_family(bert, tmp_path, transformers.AutoModel.from_config(config)))
+    assert params.max_tokens == limit
+    assert params.load("cpu").encode(["great " * 50]).shape == (1, 16)
+
+
 def test_params_that_name_no_pooling_keep_their_mean(bert, tmp_path):
     stored = as_encoder(bert | {"model": declared(bert, tmp_path / "model", "dense")})
     expected = as_encoder(bert).load("cpu").encode(TEXTS[:-1])
@@ -63,7 +111,7 @@ def test_params_that_name_no_pooling_keep_their_mean(bert, tmp_path):
 
 def test_a_changed_dense_layer_changes_the_key(bert, tmp_path):
     folders = (declared(bert, tmp_path / name, "dense") for name in "ab")
-    assert len({text_encoder(str(one)).params.cache_key("cpu") for one in folders}) == 2
+    assert len({params_of(folder).cache_key("cpu") for folder in folders}) == 2
 
 
 @pytest.mark.parametrize(
@@ -88,11 +136,10 @@ def test_a_recipe_that_cannot_be_followed_is_refused(bert, tmp_path, listing, ca
         ("gpt2", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
     ],
 )
-def test_a_model_without_a_recipe_is_mean_pooled_and_says_so(bert, tmp_path, capsys, family, sizes):
+def test_a_model_without_a_recipe_is_mean_pooled(bert, tmp_path, family, sizes):
     config = transformers.AutoConfig.for_model(family, vocab_size=500, **sizes)
     network = transformers.AutoModel.from_config(config).eval()
     found = vectors(other_family(bert, tmp_path, network))
-    assert "no pooling declared" in capsys.readouterr().err
 
     tokeniser = transformers.AutoTokenizer.from_pretrained(tmp_path)
     encoder = network.encoder if family == "t5" else network
@@ -116,4 +163,4 @@ def test_a_gated_model_says_to_log_in(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
     with pytest.raises(FairpipeError, match=r"is gated.*hf auth login"):
-        text_encoder("someone/gated")
+        params_of("someone/gated")

@@ -8,6 +8,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from fairpipe.encoders import encode
+from fairpipe.encoders.onednn import use_onednn
 from fairpipe.errors import FairpipeError
 from tests.corpora.upstream import as_encoder, tweets, write_tiny_bert
 
@@ -70,6 +71,15 @@ def test_threads_that_share_the_batches_change_no_bit_and_are_given_back(bert, m
     np.testing.assert_array_equal(*vectors)
 
 
+@pytest.mark.parametrize("bias", [True, False])
+def test_onednn_layers_compute_what_linear_layers_do(bias):
+    network = torch.nn.Sequential(torch.nn.Linear(128, 24, bias=bias))
+    inputs = torch.randn(70, 3, 128, generator=torch.Generator().manual_seed(0)).transpose(0, 1)
+    expected = network(inputs)
+    use_onednn(network)
+    torch.testing.assert_close(network(inputs), expected)
+
+
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
 def test_half_precision_is_close_and_returns_float32(bert, precision):
     full, half = (
@@ -93,8 +103,9 @@ def test_the_cache_key_follows_whatever_changes_a_vector(bert, copy):
     assert key(model=str(copy)) == key(precision="auto") == key()
     write_tiny_bert(copy, seed=1)
     others = [key(model=str(copy)), key(pooling="cls"), key(max_tokens=9), key(precision="float16")]
+    others += [key(prompt="query: ")]
     others += [key(model="someone/tiny", revision=commit) for commit in (COMMIT, "cd" * 20)]
-    assert len({key(), *others}) == 7
+    assert len({key(), *others}) == 8
 
 
 def test_auto_precision_is_half_on_a_gpu_and_a_missing_gpu_is_named(bert, monkeypatch):
