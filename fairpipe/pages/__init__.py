@@ -41,14 +41,14 @@ def code(value: object) -> Markdown:
     return Markdown(f"{fence} {text} {fence}" if "`" in text else f"`{text}`")
 
 
-def table(rows: Iterable[Mapping[str, object]]) -> Markdown:
-    """The first row's keys are the headers. Columns of numbers, but the first, align right."""
+def table(rows: Iterable[Mapping[str, object]], numbers: str = "right") -> Markdown:
+    """The first row's keys are the headers. `numbers` aligns columns of numbers but the first."""
     rows = list(rows)
     if not rows:
         return Markdown("")
     cells = [[escape(row.get(header, "")) for header in rows[0]] for row in rows]
     numeric = [all(map(_NUMBER.match, column)) for column in zip(*cells, strict=True)]
-    align: Sequence[Any] = ["left", *("right" if right else "left" for right in numeric[1:])]
+    align: Sequence[Any] = ["left", *(numbers if flag else "left" for flag in numeric[1:])]
     headers = [escape(header) for header in rows[0]]
     return Markdown(tabulate(cells, headers, "pipe", colalign=align, disable_numparse=True))
 

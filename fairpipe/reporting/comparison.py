@@ -8,10 +8,17 @@ from tabulate import tabulate
 
 from fairpipe import pages
 from fairpipe.reporting.figures.frontiers import READING, frontier_chart
-from fairpipe.reporting.labels import METRIC_LABELS, config_text, counted, interval_text, listed
+from fairpipe.reporting.labels import (
+    METRIC_LABELS,
+    config_text,
+    counted,
+    interval_text,
+    listed,
+    number,
+)
 from fairpipe.reporting.results import GAP, Benchmark, Result, Setting
 from fairpipe.reporting.scores import results_table, write_csv
-from fairpipe.reporting.tables import BOLD_NOTE, Table, header, mark_notes, method_rows
+from fairpipe.reporting.tables import BOLD_NOTE, Bold, Table, header, mark_notes, method_rows
 from fairpipe.storage import write_text
 
 _METRICS = ("macro_f1", GAP, "dto")
@@ -48,7 +55,7 @@ def _section(setting: Setting) -> dict[str, object]:
         "repeats": counted(results[0].repeats, "repeat"),
         "chart": frontier_chart({setting: results}, lines, pdf=False),
         "scores": Table("scores", "", "", rows, [BOLD_NOTE, *mark_notes(results)]),
-        "changes": list(_changes(setting)),
+        "changes": Table("changes", "", "", list(_changes(setting))),
         "configs": [_configs(result) for result in results],
         "narrow": list(_narrow_grids(results)),
     }
@@ -65,20 +72,20 @@ def _headline(setting: Setting) -> str:
     if pd.isna(best.value(GAP)):
         return "No class has test rows in two groups, so no gap can be measured."
     if best is plain:
-        return "No method has a lower DTO than the plain model."
-    text = f"The lowest DTO is {best.label}'s"
+        return "No method balances macro-F1 and the gap better than the plain model."
+    text = f"The best balance of macro-F1 and the gap is {best.label}'s."
     if plain is None:
-        return f"{text}."
-    change = best.scored.change_from(plain.scored, "dto")
-    text += f": {interval_text(change, signed=True)} against the plain model"
-    if not change.high < 0:
-        return f"{text}, which may be chance."
+        return text
+    f1, gap = (
+        f"{number(plain.value(name))} to {number(best.value(name))}" for name in _METRICS[:2]
+    )
+    text += f" It takes the plain model's macro-F1 from {f1}, and its gap from {gap}."
     level = [
         result.label
         for result in _ranked(setting)
         if result is not best and not result.scored.change_from(best.scored, "dto").low > 0
     ]
-    return f"{text}. It cannot be told from {listed(level)}." if level else f"{text}."
+    return f"{text} Its lead over {listed(level)} may be chance." if level else text
 
 
 def _changes(setting: Setting) -> Iterator[dict[str, str]]:
@@ -90,7 +97,7 @@ def _changes(setting: Setting) -> Iterator[dict[str, str]]:
             for metric in _METRICS:
                 change = result.scored.change_from(plain.scored, metric)
                 text = interval_text(change, signed=True)
-                row[header(metric)] = pages.bold(text) if change.low * change.high > 0 else text
+                row[header(metric)] = Bold(text) if change.low * change.high > 0 else text
             yield row
 
 

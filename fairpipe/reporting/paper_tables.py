@@ -26,7 +26,7 @@ from fairpipe.reporting.tables import (
     score_cells,
 )
 
-_PROBES = {"linear": "Linear probe", "mlp": "MLP probe"}
+_PROBES = {"linear": "Linear probe ↓", "mlp": "MLP probe ↓"}
 _RULES = {
     "table": "As in the paper, each method has its lowest dev gap at INLP's dev macro-F1 or above.",
     "figure": "As in the paper, LDAM_iw has its lowest dev gap and the other points their best dev "
@@ -209,14 +209,10 @@ def _which_baseline(published: PublishedTable, settings: Sequence[Setting]) -> s
 def _probe_cells(result: Result) -> dict[str, str]:
     details = result.runs.details.tolist()
     if any("probe_hits" in run for run in details):
-        estimates = {probe: probe_accuracy(result, probe) for probe in _PROBES}
+        scores = [probe_accuracy(result, probe).interval().clipped(0, 1) for probe in _PROBES]
     elif recovered := [run["recovered"] for run in details if "recovered" in run]:
-        estimates = {
-            probe: Estimate.from_repeats([shares[probe] for shares in recovered])
-            for probe in _PROBES
-        }
+        shares = ([run[probe] for run in recovered] for probe in _PROBES)
+        scores = [Estimate.from_repeats(values).interval() for values in shares]
     else:
         return {}
-    return {
-        f"{_PROBES[name]} ↓": interval_text(each.interval()) for name, each in estimates.items()
-    }
+    return dict(zip(_PROBES.values(), map(interval_text, scores), strict=True))

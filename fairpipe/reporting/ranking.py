@@ -35,7 +35,7 @@ class Ranking:
         """Those that ran on every corpus by rising mean DTO, and then the others."""
         found: dict[str, dict[str, list[Result]]] = {}
         for corpus, settings in self.corpora.items():
-            for method in settings[0].grids:
+            for method in [OURS, *(rival.method for rival in _rivals(settings[0]))]:
                 results = [result for setting in settings for result in setting.results([method])]
                 if len(results) == len(settings):
                     found.setdefault(method, {})[corpus] = results
@@ -68,7 +68,8 @@ class Ranking:
             rows.append(row)
         text = (
             "Each corpus counts once, as the mean of its settings, and its lowest DTO is bold. A "
-            "lead is a paired difference over the corpora that both methods ran on."
+            "method has a score only where it ran on all of them. A lead is a paired difference "
+            "over the corpora that both methods ran on."
         )
         notes = [
             "Each method has its lowest dev DTO, so its numbers differ from those in Subramanian "
@@ -80,7 +81,7 @@ class Ranking:
 
     def findings(self) -> Iterator[tuple[str, str]]:
         """What `auto`'s place rests on: a heading and a few sentences for each point."""
-        rivals = [method for method in self.methods if method != OURS and self._lead_over(method)]
+        rivals = list(self._shared_with_ours())
         if not rivals:
             return
         yield "Overall.", self._overall(rivals)
@@ -92,15 +93,14 @@ class Ranking:
 
     def _overall(self, rivals: Sequence[str]) -> str:
         leads = {method: lead for method in rivals if (lead := self._lead_over(method))}
-        nearest = min(leads, key=lambda method: leads[method].value)
-        ahead, behind = (
-            sum(lead.low > 0 for lead in leads.values()),
-            sum(lead.high < 0 for lead in leads.values()),
-        )
+        nearest = min(leads, key=lambda method: (-len(self.methods[method]), leads[method].value))
+        ahead = sum(lead.low > 0 for lead in leads.values())
+        behind = sum(lead.high < 0 for lead in leads.values())
         text = (
             f"With each corpus counting once, {OURS} is shown to be ahead of {ahead} of "
-            f"{counted(len(leads), 'method')} and behind {behind or 'none'}. Its smallest lead is "
-            f"over {self._label(nearest)}: {interval_text(leads[nearest], signed=True)} of DTO."
+            f"{counted(len(leads), 'method')} and behind {behind or 'none'}. Its lead over its "
+            f"strongest rival, {self._label(nearest)}, is "
+            f"{interval_text(leads[nearest], signed=True)} of DTO."
         )
         sizes = Counter({corpus: len(settings) for corpus, settings in self.corpora.items()})
         [(largest, size)] = sizes.most_common(1)
@@ -164,7 +164,7 @@ class Ranking:
             return ""
         blends = "; ".join(f"{models} on {listed(names)}" for models, names in corpora.items())
         return (
-            "Each rival trains one small network on the features, so part of any lead comes from "
+            "Each rival is one linear model or small network, so part of any lead may come from "
             f"the model and not from the treatment of the gap. {OURS} blends cross-validated "
             f"models: {blends}."
         )
@@ -186,7 +186,8 @@ class Ranking:
 
 
 def _rivals(setting: Setting) -> list[Result]:
-    return [result for result in setting.results() if result.method != OURS]
+    """Variants of our own method are no rivals."""
+    return [result for result in setting.results() if result.first.family != "ours"]
 
 
 def _mean_dto(results: Sequence[Result]) -> float:

@@ -48,7 +48,8 @@ class Table:
 
     @property
     def markdown(self) -> pages.Markdown:
-        return pages.table({key: _markdown(cell) for key, cell in row.items()} for row in self.rows)
+        rows = [{key: _markdown(cell) for key, cell in row.items()} for row in self.rows]
+        return pages.table(rows, numbers="left")  # so that values line up before their marks
 
     @property
     def latex(self) -> str:

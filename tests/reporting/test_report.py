@@ -191,9 +191,12 @@ def test_dvcs_metrics_flag_a_configured_model_that_collapsed(tmp_path):
 
 
 def test_each_corpus_counts_once_and_losses_are_named():
-    trees = {"details": {"base_models": ["trees"]}}
+    trees = {"details": {"base_models": ["trees"]}, "family": "ours"}
     records = frame(
-        *(runs(at, "auto", 0.7, 0.05) + runs(at, "dro", 0.68, 0.05) for at in STEREO),
+        *(
+            runs(at, "auto", 0.7, 0.05, family="ours") + runs(at, "dro", 0.68, 0.05)
+            for at in STEREO
+        ),
         runs("adult", "auto", 0.75, 0.05, dataset="adult", corpus="adult", **trees),
         runs("adult", "dro", 0.8, 0.05, dataset="adult", corpus="adult"),
     )

@@ -117,9 +117,11 @@ def judge(contrast: Contrast, among: int) -> Outcome:
         obstacle = "No class has test rows in two groups."
     elif all(term.has_no_gap for term in contrast.terms) and state != "false":
         obstacle = "The plain model has no gap to close."
-    elif state != "false":
+    elif state == "true":
         obstacle = obstacle or contrast.lacking
-    elif not contrast.effect.interval(1 - _ERROR / among).high < contrast.bound:
+    elif (
+        state == "false" and not contrast.effect.interval(1 - _ERROR / among).high < contrast.bound
+    ):
         obstacle = f"The opposite is not shown after correcting for the claim's {among} contrasts."
     return Outcome(contrast, interval, "open" if obstacle else state, obstacle, exceptions)
 
@@ -135,6 +137,8 @@ def _state(contrast: Contrast, interval: Interval) -> State:
 
 def _obstacle_in(terms: Iterable[Term], metric: str, state: State) -> str:
     """Nothing is decided against a grid that was too narrow, or for a run that failed."""
+    if state == "open":
+        return ""
     winners: list[Result] = []
     losers: list[Result] = []
     for term in terms:

@@ -15,7 +15,7 @@ _CSV_COLUMNS = [
     *("id", "verdict", "claim", "effect", "low", "high", "exceptions"),
     *("contrast", "needs_above", "published", "ties", "left_out", "remarks"),
 ]
-_STATES = {"true": "Shown.", "false": "Shown not to be so.", "tie": "A tie.", "open": "Not shown."}
+_STATES = {"true": "Shown.", "false": "Refuted.", "tie": "A tie.", "open": "Undecided."}
 
 
 def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict[str, str]]:
@@ -27,13 +27,15 @@ def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict
             "Conclusion": pages.bold(text),
             "Verdict": pages.bold(conclusion_verdict(claims).capitalize()),
         }
+        is_mixed = any(
+            claim.finding != "true" and claim.verdict != "no verdict" for claim in claims
+        )
         for claim in claims:
             shown = list(claim.outcomes[:1])
             if shown and claim.finding != "true" and claim.weakest is not shown[0]:
                 shown.append(claim.weakest)
             for outcome in shown:
-                judged = claim.finding != "true" and claim.verdict != "no verdict"
-                state = f" {outcome.obstacle or _STATES[outcome.state]}" if judged else ""
+                state = f" {outcome.obstacle or _STATES[outcome.state]}" if is_mixed else ""
                 effect = _effect_cells(claim, outcome)
                 rows.append(cells | {"Effect": f"{_described(outcome)}.{state}"} | effect)
                 cells = dict.fromkeys(cells, "")

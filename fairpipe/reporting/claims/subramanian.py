@@ -29,7 +29,7 @@ _IN_TABLE_2 = ("vanilla", "inlp", "ldam_cw", *_VARIANTS)
 _ERODED = ("ldam_iw", "ldam_adv", "adv")
 _EXTREME = SKEW[1:]
 _BIOS = [SURGEON_NURSE]
-_RISING = places_label(STEREO)
+_RISING = "stereotyping 0.8 against 0.5"
 
 
 def _loss(scores: ScoreSource, metric: str, method: str) -> Score:
@@ -47,7 +47,7 @@ def _loses_more_than(scores: ScoreSource, metric: str, method: str, bound: float
 def _loses_at_most(scores: ScoreSource, metric: str, method: str, bound: float) -> Contrast:
     loss = _loss(scores, metric, method)
     term = change(_RISING, Score(loss.estimate * -1, loss.results))
-    name = f"{METRIC_LABELS[metric]}: change of {scores.label(method)}"
+    name = f"{METRIC_LABELS[metric]} gained by {scores.label(method)}"
     return Contrast(name, metric, [term], -bound)
 
 
@@ -81,7 +81,7 @@ def _lead_shrinks(scores: ScoreSource) -> Iterator[Contrast]:
         own, *rivals = (scores.score("area", method, setting) for method in FIGURE_LINES)
         return [rival - own for rival in rivals]
 
-    name, place = "Fall in LDAM_reg's lead in area", "natural skew to 95/95"
+    name, place = "Fall in LDAM_reg's lead in area", "skew 95/95 against natural skew"
     yield _largest_exceeds(name, "area", place, deficits(SKEW[-1]), deficits(SKEW[0]))
 
 

@@ -94,7 +94,7 @@ class ClaimVerdict:
         opposite = [
             f"{places_label(outcome.exceptions)} ({outcome.contrast.name})"
             for outcome in self.outcomes
-            if outcome.exceptions and len(outcome.contrast.terms) > 1
+            if outcome.exceptions and outcome.state != "false" and len(outcome.contrast.terms) > 1
         ]
         broken = contradicted_by_paper(self.claim)
         sentences = [

@@ -35,7 +35,7 @@ _FLOOR = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, whic
 
 
 def _ratios(first: str, last: str) -> str:
-    return f"stereotyping {first.removeprefix('stereo-')} to {last.removeprefix('stereo-')}"
+    return f"stereotyping {last.removeprefix('stereo-')} against {first.removeprefix('stereo-')}"
 
 
 def _lead_grows(scores: ScoreSource, rival: str, since: str) -> Iterator[Contrast]:
@@ -43,7 +43,7 @@ def _lead_grows(scores: ScoreSource, rival: str, since: str) -> Iterator[Contras
         scores.score(GAP, rival, setting) - scores.score(GAP, _WORD, setting)
         for setting in (since, STEREO[-1])
     )
-    name = f"Growth of the lead in gap of {scores.label(_WORD)} over {scores.label(rival)}"
+    name = f"Gap: {scores.label(rival)} minus {scores.label(_WORD)}"
     yield Contrast(name, GAP, [change(_ratios(since, STEREO[-1]), late - early)])
 
 
@@ -72,7 +72,7 @@ def _rim_rises(scores: ScoreSource) -> Iterator[Contrast]:
             earlier, later = (scores.score("rim", method, setting) for setting in step)
             has_no_gap = any(result.setting.has_no_gap for result in (later - earlier).results)
             terms.append(replace(change(_ratios(*step), later - earlier), has_no_gap=has_no_gap))
-        yield Contrast(f"Rise in the RIM of {scores.label(method)} at each step", "rim", terms)
+        yield Contrast(f"RIM gained by {scores.label(method)}", "rim", terms)
 
 
 _CLAIMS = [

@@ -17,7 +17,8 @@ READING = (
     "scores. Large markers are the chosen models, pale if a run failed. Bands and bars are 95% "
     "intervals."
 )
-_ROOM_ON_THE_LEFT = 0.03
+_ROOM = 0.03  # of macro-F1, beside the chosen models
+_MOST_BANDS = 3  # more would hide each other
 
 
 def frontier_chart(
@@ -40,7 +41,8 @@ def _draw(
 ) -> None:
     with_line = setting.results(lines)
     for result in with_line:
-        _draw_frontier(axes, setting.frontier(result.method), styles[result.method])
+        frontier = setting.frontier(result.method)
+        _draw_frontier(axes, frontier, styles[result.method], len(with_line) <= _MOST_BANDS)
     for result in points:
         _draw_point(axes, result, styles[result.method])
     for method, label in {result.method: result.label for result in [*points, *with_line]}.items():
@@ -48,20 +50,21 @@ def _draw(
     axes.set(title=setting.label, xlabel="macro-F1", ylabel="fairness, 1 − gap")
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     # A frontier's tail can reach chance level, and would squeeze all else against the right edge.
-    scores = (result.value("macro_f1") for result in [*points, *with_line])
-    left, right = min(scores) - _ROOM_ON_THE_LEFT, axes.dataLim.x1
-    if axes.dataLim.x0 < left:
-        axes.set_xlim(left, right + 0.03 * (right - left))
+    chosen = [result.value("macro_f1") for result in [*points, *with_line]]
+    ends = [point.value("macro_f1") for name in lines for point in setting.frontier(name)[-1:]]
+    left, right = axes.get_xlim()
+    axes.set_xlim(max(left, min(chosen) - _ROOM), min(right, max(chosen + ends) + _ROOM))
 
 
-def _draw_frontier(axes: Axes, frontier: Sequence[Result], style: dict[str, Any]) -> None:
-    if not frontier:
-        return
-    f1 = [point.value("macro_f1") for point in frontier]
-    fairness = [point.interval("fairness") for point in frontier]
-    axes.plot(f1, [interval.value for interval in fairness], markersize=3.5, **style)
-    band = sorted((x, y.low, y.high) for x, y in zip(f1, fairness, strict=True))
-    axes.fill_between(*np.transpose(band), color=style["color"], **BAND)
+def _draw_frontier(
+    axes: Axes, frontier: Sequence[Result], style: dict[str, Any], with_band: bool
+) -> None:
+    f1, fairness = ([point.value(name) for point in frontier] for name in ("macro_f1", "fairness"))
+    axes.plot(f1, fairness, markersize=3.5, **style)
+    if frontier and with_band:
+        intervals = [point.interval("fairness") for point in frontier]
+        band = sorted((x, y.low, y.high) for x, y in zip(f1, intervals, strict=True))
+        axes.fill_between(*np.transpose(band), color=style["color"], **BAND)
 
 
 def _draw_point(axes: Axes, result: Result, style: dict[str, Any]) -> None:
