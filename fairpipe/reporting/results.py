@@ -74,7 +74,7 @@ class Result:
         if any(table is None for table in tables):
             return None
         starts = np.unique(self.runs["repeat"], return_index=True)[1]
-        return np.add.reduceat(np.stack(tables), starts)
+        return np.add.reduceat(np.stack(tables), starts, dtype=float)
 
     def value(self, metric: str) -> float:
         return 1 - self.value(GAP) if metric == "fairness" else self.scored.value(metric)
@@ -126,7 +126,7 @@ class Result:
 
     def _scored_on_blocks(self, shares: np.ndarray | None) -> Scored:
         if self.repeats == 1 < len(self.runs):  # only the folds show how much training varies
-            blocks = np.stack(self.runs.test.tolist()).sum(axis=1)[None]
+            blocks = np.stack(self.runs.test.tolist()).sum(axis=1, dtype=float)[None]
         else:
             blocks = self.counts("test")
         return Scored.from_blocks(blocks, self.first.test_rows_key, shares)
