@@ -171,7 +171,7 @@ class Model:
         try:
             arrays = safetensors.numpy.load(weights)
             if "blend.bias" in arrays:
-                decider = CrossFitted.from_arrays(arrays)
+                decider = CrossFitted.from_arrays(arrays, trusted)
             else:
                 reads_table = bool(source.features or source.sparse_width)
                 decider = Head.unpacked(arrays, manifest.temperature, reads_table)
