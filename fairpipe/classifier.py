@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -216,6 +216,9 @@ def load(folder: str | PathLike[str], trusted: Sequence[str] = ()) -> FairClassi
     """
     model = Model.load(Path(folder), trusted)
     classifier, classes = FairClassifier(), model.typed_classes
+    if wrapped := getattr(model.decider, "members", {}).get("estimator"):
+        fitted = next(of_class for of_class, _ in wrapped.folds if of_class)
+        classifier.set_params(estimator=clone(fitted.estimator))
     if choice := model.choice:
         classifier.set_params(
             method=choice.searched or (DEFAULT_METHOD if choice.frontier else choice.method),

@@ -80,7 +80,7 @@ class Dataset:
         return Inputs(
             table=None if source.sparse_width else self.features,
             sparse=self.features if source.sparse_width else None,
-            levels=source.levels,
+            levels=() if source.wrapped else source.levels,
             vectors=self.vectors,
             texts=texts,
             scores=self.scores,

@@ -23,6 +23,7 @@ from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.features import FeatureColumn, storable
 from fairpipe.tables.headers import listed
 from fairpipe.tables.identifiers import is_identifier
+from fairpipe.tables.spellings import MissingWords
 
 _NUMBERS: Any = {
     "accept_sparse": "csr",
@@ -164,6 +165,8 @@ def _matrix_inputs(matrix: Any, source: InputColumns) -> Inputs:
     table = matrix.toarray() if sparse.issparse(matrix) else matrix
     if len(source.given) > len(source.features):
         table = table[:, np.isin(source.given, source.columns)]
+    if codes := MissingWords(source.reading.missing).numbers:
+        table = np.where(np.isin(table, np.array(codes, table.dtype)), np.nan, table)
     if source.refuses_gaps and np.isnan(table).any():
         raise FairpipeError("X holds NaN, which a model of format 1 cannot read. Fit it again.")
     return Inputs(table=storable(table, table.shape[1]), levels=source.levels)

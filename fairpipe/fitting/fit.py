@@ -11,7 +11,7 @@ from fairpipe.fitting.options import FitOptions
 from fairpipe.fitting.testing import bound_notes, tested_card
 from fairpipe.methods.auto.method import Auto
 from fairpipe.methods.interface import Method
-from fairpipe.search.choice import choose
+from fairpipe.search.choice import REPAIR_GAP_WEIGHT, choose
 from fairpipe.search.runner import train_runs
 from fairpipe.search.runs import Run
 from fairpipe.training.problem import Problem, Rows
@@ -47,7 +47,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Fitted:
 
     # Choose, by what was measured on held-out rows.
     candidates = fitted.candidates(fitted.rivals, to_save=True)
-    decision = choose(candidates, options.goal)
+    decision = choose(candidates, options.goal, 1 if dataset.scores is None else REPAIR_GAP_WEIGHT)
     model = build_model(fitted, candidates, decision)
 
     # Test, once, the very model that will be saved.

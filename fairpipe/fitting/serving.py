@@ -90,26 +90,19 @@ class Serving:
     def _table(self, file: TableFile, batch: Batch) -> np.ndarray:
         source = self.model.source
         table = file.features(batch, source.features)
-        if source.refuses_gaps and len(faults := np.argwhere(~(np.abs(table) <= _LARGEST))):
-            row, place = faults[0]
-            column = source.features[
-                np.searchsorted(first_places(source.features), place, "right") - 1
-            ]
-            raise FairpipeError(
-                f"row {batch.row_numbers[row]:,}, column {column.name!r} is empty, NaN or over "
-                f"{_LARGEST:g}, which a model of format 1 cannot read. Fill it in, or fit again."
-            )
+        if source.refuses_gaps:
+            fault = f"is empty, NaN or over {_LARGEST:g}. Fill in the value, or fit again."
+            parts = np.split(table, first_places(source.features)[1:], axis=1)
+            for column, cells in zip(source.features, parts, strict=True):
+                file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, column.name, fault)
         return table
 
     def _scores(self, file: TableFile, batch: Batch, scores: ScoreColumns) -> np.ndarray:
         values = np.column_stack([file.numbers(batch, name) for name in scores.columns])
-        if not scores.knots and len(faults := np.argwhere(abs(values - 0.5) > 0.500001)):
-            row, place = faults[0]
-            raise FairpipeError(
-                f"row {batch.row_numbers[row]:,}, column {scores.columns[place]!r}: "
-                f"{values[row, place]:g} is not in the range from 0 to 1, as the repaired scores "
-                "were. Give the same model's."
-            )
+        if not scores.knots:
+            fault = "is not in the range from 0 to 1, as the repaired scores were."
+            for name, column in zip(scores.columns, values.T, strict=True):
+                file.refuse(abs(column - 0.5) > 0.500001, batch, name, fault)
         low, high = scores.usual_range or (-np.inf, np.inf)
         self._unusual_scores += int(((values < low) | (values > high)).all(axis=1).sum())
         return values

@@ -22,6 +22,7 @@ KEPT_RECALL = 0.5  # of the plain model's, in every class
 # A bound is met safely by this many margins: one for the test's interval, and a half because the
 # best of many candidates looks better than it is.
 SAFE, LIKELY = 1.5, 0.5
+REPAIR_GAP_WEIGHT = 1.5  # a repair is there to close the gap
 _SIGNIFICANCE = 0.01
 
 Outcome = Literal[
@@ -74,7 +75,8 @@ class Decision:
     reason: str
 
 
-def choose(candidates: Sequence[Candidate], goal: Goal) -> Decision:
+def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -> Decision:
+    """`gap_weight` is the gap's against macro-F1, among the models that beat the plain one."""
     plain = candidates[0]
     is_fair = plain.eligible and not _has_gap(plain, goal)
     if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE)):
@@ -89,9 +91,10 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> Decision:
     if helpful := [other for other in nearer if other.helps]:
         reason = (
             "Of the models that serve the worst-served cell better than the plain model does, it "
-            "came nearest to a macro-F1 of 1 with no gap on held-out rows."
+            "had the best balance of macro-F1 and gap on held-out rows."
         )
-        return Decision(min(helpful, key=lambda other: other.dto), "replaced", reason)
+        distances = [metrics.dto(other.macro_f1, gap_weight * other.gap) for other in helpful]
+        return Decision(helpful[int(np.argmin(distances))], "replaced", reason)
     reason = "On held-out rows, no other model had a better balance of macro-F1 and gap."
     if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
         reason = (

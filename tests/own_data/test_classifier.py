@@ -9,6 +9,7 @@ import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
@@ -119,7 +120,7 @@ def test_a_frame_of_texts_and_categories_saves_what_predict_and_load_open(fairpi
     assert model.score(new, new.label) > 0.85  # it finds its columns by name
     assert model.frontier_.chosen.sum() == 1
     model.save("model")
-    assert "'title', 'body'" in Path("model/card.md").read_text()
+    assert "`title`, `body`" in Path("model/card.md").read_text()
     np.testing.assert_array_equal(load("model").predict_proba(new), model.predict_proba(new))
     np.testing.assert_array_equal(model.predict(pl.from_pandas(new)), model.predict(new))
     new.to_csv("new.csv", index=False)
@@ -166,7 +167,7 @@ class Homemade(LogisticRegression):
     pass
 
 
-def test_a_wrapped_estimator_is_made_fair_and_saved_only_if_that_is_safe(fairpipe, quick_training):
+def test_a_wrapped_estimator_is_made_fair_and_opened_only_with_trust(fairpipe, quick_training):
     X, y, groups = biased_rows(2000)
     frame = frame_of(X, y, groups).filter(like="x")
     wrapped = make_pipeline(StandardScaler(), LogisticRegression())
@@ -182,8 +183,24 @@ def test_a_wrapped_estimator_is_made_fair_and_saved_only_if_that_is_safe(fairpip
     assert pd.read_csv("p.csv").prediction.tolist() == load("model").predict(frame).tolist()
     assert load("model").predict(frame).tolist() == model.predict(frame).tolist()
 
-    with pytest.raises(ValueError, match="Homemade cannot be saved safely"):
-        FairClassifier(Homemade()).fit(X, y, sensitive_features=groups).save("other")
-    assert not Path("other").exists()
-    with pytest.raises(ValueError, match=r"Pipeline\.fit takes no sample_weight"):
-        model.fit(frame, y, sample_weight=np.ones(2000))
+    assert repr(load("model").estimator) == repr(wrapped)
+
+    FairClassifier(Homemade()).fit(frame, y, sensitive_features=groups).save("other")
+    name = f"{__name__}.Homemade"
+    with pytest.raises(ValueError, match=name):
+        load("other")
+    assert load("other", trusted=[name]).score(frame, y) > 0.75
+    fairpipe("predict other new.csv --out p.csv").refused(name, "--trust")
+    assert fairpipe(f"predict other new.csv --out p.csv --trust {name}").status == 0
+
+
+def test_a_frozen_estimator_is_repaired_and_not_trained_again(quick_training):
+    given = LogisticRegression().fit(*biased_rows(2000, seed=1)[:2])
+    (X, y, groups), (new, truth, new_groups) = biased_rows(2000), biased_rows(5000, seed=2)
+    weights = given.coef_.copy()
+    model = FairClassifier(FrozenEstimator(given)).fit(X, y, sensitive_features=groups)
+    gaps = [
+        audit(truth, m.predict(new), sensitive_features=new_groups).gap_rms for m in (model, given)
+    ]
+    assert gaps[0] < gaps[1] / 2
+    np.testing.assert_array_equal(given.coef_, weights)

@@ -93,7 +93,7 @@ def test_a_fit_on_other_rows_takes_nothing_from_a_killed_one(fairpipe, model, mo
     kill_fit(
         fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.commands._save", 1
     )
-    assert "train, 0 already stored" in fairpipe(FIT).err
+    assert "7 of 7 runs to train" in fairpipe(FIT).err
     assert contents("model") == model
 
 

@@ -32,9 +32,12 @@ def test_a_model_of_the_first_format_predicts_as_it_did(fairpipe, saved_models, 
     pd.testing.assert_frame_equal(pd.read_csv("p.csv")[expected.columns], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["auto", "head", "repair", "finetuned"])
-def test_a_model_of_the_second_format_predicts_as_it_did(fairpipe, model):
-    shutil.copytree(FORMAT_1.with_name("format_2"), ".", dirs_exist_ok=True)
+@pytest.mark.parametrize(
+    "kept", ["2/auto", "2/head", "2/repair", "2/finetuned", "3/auto", "3/head", "3/repair"]
+)
+def test_a_model_of_a_later_format_predicts_as_it_did(fairpipe, kept):
+    version, model = kept.split("/")
+    shutil.copytree(FORMAT_1.with_name(f"format_{version}"), ".", dirs_exist_ok=True)
     expected = pd.read_csv(f"{model}_predictions.csv")
     if model == "finetuned":
         expected[["text"]].to_csv("rows.csv", index=False)
