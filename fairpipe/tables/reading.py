@@ -262,7 +262,8 @@ def read_table(
         )
     feature_columns, kept = list(found.values()), [feature_readers[at] for at in found]
     notes = file.notes() + [note for reader in kept for note in reader.notes]
-    notes += [f"column {name!r} holds identifiers, so it is not a feature" for name in left_out]
+    for column_name in (f"column {name!r}" if name else "the unnamed column" for name in left_out):
+        notes.append(f"{column_name} holds row numbers or other ids, so it is not a feature")
     notes += [note for column in named.values() for note in column.notes]
     notes += [note for reader in identifier_readers.values() for note in reader.notes()]
     return Table(

@@ -93,7 +93,7 @@ def test_identifiers_are_no_features_and_measurements_are(name, values, is_ident
     table = read_table({name: values} | others, features=["*"])
     assert table.left_out == [name] * is_identifier
     assert table.features.shape == (ROWS, 71 - is_identifier)
-    assert any("identifiers" in note for note in table.notes) == is_identifier
+    assert any("not a feature" in note for note in table.notes) == is_identifier
 
 
 @pytest.mark.parametrize("pattern", ["${}.50", "{}%", "{} kg"])
