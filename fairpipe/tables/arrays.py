@@ -42,7 +42,9 @@ class FrameSource(Source):
                 raise FairpipeError(
                     f"{names[at]} has {len(column):,} rows, but {names[positions[0]]} has {rows:,}."
                 )
-        return [Batch(1 + np.arange(rows), columns)] if rows else []
+        if not rows:
+            raise FairpipeError("the data frame has no rows.")
+        return [Batch(1 + np.arange(rows), columns)]
 
 
 def frame_columns(values: Any) -> dict[str, Any] | None:
