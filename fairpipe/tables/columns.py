@@ -1,4 +1,4 @@
-"""A stretch of one column, held as its file typed it."""
+"""Some rows of one column, in the type that their source gave them."""
 
 import json
 import math
@@ -100,7 +100,7 @@ class NumberColumn(Column):
 
 
 class TypedColumn(Column):
-    """Values of the type that `examples` have, even in a batch where all are missing."""
+    """For writing: it has the type of `examples`, even in a batch where every value is missing."""
 
     def __init__(self, cells: Sequence[Any], examples: Sequence[Any]) -> None:
         super().__init__(cells)
@@ -183,7 +183,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Cells:
-    """A stretch of a column, and where it lies, for messages."""
+    """A batch's column with its name and row numbers, so that a message can point to a cell."""
 
     column: Column
     name: str

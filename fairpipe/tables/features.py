@@ -32,7 +32,7 @@ def first_places(columns: Sequence[FeatureColumn]) -> list[int]:
 
 
 def storable(table: np.ndarray, width: int) -> np.ndarray:
-    """In the precision of a table of this width."""
+    """As float64, or as float32 if the table is wide."""
     if width <= _NARROW:
         return table.astype(np.float64)
     return table.clip(-1e38, 1e38).astype(np.float32) if table.itemsize > 4 else table.astype("f4")

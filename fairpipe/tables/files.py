@@ -35,7 +35,7 @@ _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 
 
 class InputFile:
-    """An input as something that can be read again and again, at `local`."""
+    """Its plain bytes lie at `local`: a temporary copy, if it was piped or compressed."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path("stdin") if path == STDIN else path  # for messages
@@ -176,7 +176,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def _folders_around(path: Path) -> set[tuple[int, int] | None]:
-    """Those that hold the name, and those that hold what it links to."""
+    """The folders that hold a path and, if it is a link, those that hold its target."""
     holder = Path(os.path.realpath(path.parent)) / path.name
     real = Path(os.path.realpath(path))
     return set(map(_identity, {*real.parents, *(holder.parents if path.is_symlink() else ())}))

@@ -15,7 +15,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
 
 
 def encodable(text: str) -> str:
-    """JSON can hold half of a character, as in a tweet that was cut short. Tokenisers cannot."""
+    """Replace lone surrogates, as in a tweet that was cut short: tokenisers reject them."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -25,12 +25,12 @@ def tidied(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """The same whatever the case, and in full-width letters."""
+    """A key that ignores case, spacing and full-width letters."""
     return tidied(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def file_name(path: Path) -> str:
-    """For a report. The system allows names that are not text, and a report does not."""
+    """A file's name for a report, with any bytes that are not text replaced."""
     name = "stdin" if path == Path("-") else path.name or path.resolve().name
     return os.fsencode(name).decode(errors="replace")
 

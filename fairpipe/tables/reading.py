@@ -55,6 +55,7 @@ class TableFile:
 
             self._source = FrameSource(source)
         self.path, self.header = self._source.path, self._source.header
+        self.is_delimited = isinstance(self._source, DelimitedSource)
         self.missing = MissingWords(options.missing)
         self._wanted, self._every_column = wanted, every_column
         self.number_reader = NumberReader(self._source.delimiter, self.missing)
@@ -78,11 +79,15 @@ class TableFile:
         self._repeated |= dict.fromkeys(found[1:], found[0])
         return self._positions.setdefault(name, found[0])
 
-    def positions(self, names: Sequence[str]) -> dict[int, str]:
-        """The columns of these names, where `*` is a wildcard, by position."""
+    def positions(self, names: Sequence[str], exclude: Sequence[str] = ()) -> dict[int, str]:
+        """The columns of these names by position, but for the excluded. `*` is a wildcard."""
+        excluded = {
+            at for name in exclude for at in self.header.matches(name) or [self.position(name)]
+        }
         firsts: dict[str, int] = {}
         for name in names:
-            for position in ("*" in name and self.header.matches(name)) or [self.position(name)]:
+            matches = ("*" in name and self.header.matches(name)) or [self.position(name)]
+            for position in (at for at in matches if at not in excluded):
                 first = firsts.setdefault(tidied(self.header.names[position]), position)
                 if first != position:
                     self._repeated[position] = first
@@ -230,7 +235,7 @@ def read_table(
     file = TableFile(source, [*single, *features, *categorical, *exclude], options=options)
     positions = {name: file.position(name) for name in single}
     matched = _feature_positions(file, [*features, *categorical], exclude, positions)
-    declared = file.positions(categorical)
+    declared = file.positions(categorical, exclude)
     feature_readers = {
         at: FeatureReader(name, at in declared, len(matched), file.number_reader, file.missing)
         for at, name in matched.items()
@@ -278,7 +283,7 @@ def read_table(
         numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
         identifiers={name: reader.finish() for name, reader in identifier_readers.items()},
         input=file.input,
-        is_delimited=isinstance(file._source, DelimitedSource),
+        is_delimited=file.is_delimited,
     )
 
 
@@ -292,11 +297,11 @@ def _feature_positions(
                 f"{file.path}: column {name!r} has another role, so it cannot be a feature too. "
                 "Leave it out of the features."
             )
-    matched, taken = file.positions(features), {*other_roles.values(), *file.positions(exclude)}
-    if matched and matched.keys() <= taken:
+    matched, taken = file.positions(features, exclude), other_roles.values()
+    if features and matched.keys() <= set(taken):
         raise FairpipeError(
-            f"{file.path}: the features match only {listed(list(matched.values()))}, which has "
-            "another role or is excluded. Name other columns."
+            f"{file.path}: the features match only columns that have another role or are "
+            "excluded. Name other columns."
         )
     return {position: name for position, name in matched.items() if position not in taken}
 

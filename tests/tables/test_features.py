@@ -102,6 +102,11 @@ def test_numbers_with_units_are_refused_and_not_left_out(pattern):
         read_table({"x": list(map(pattern.format, range(ROWS))), "z": [0] * ROWS}, features=["*"])
 
 
+def test_two_columns_of_one_name_may_differ_if_they_are_excluded(tmp_path):
+    (tmp_path / "joined.csv").write_text("id,x,id\n1,0.5,7\n")
+    assert read_table(tmp_path / "joined.csv", features=["*"], exclude=["id"]).features == [[0.5]]
+
+
 def test_excluded_columns_are_no_features():
     rows = {name: [0, 1] for name in ("y", "x", "Race", "z1", "z2")}
     table = read_table(rows, categories=["y"], features=["*"], exclude=["race", "z*"])
