@@ -11,6 +11,7 @@ from fairpipe.auditing import page
 from fairpipe.auditing.changes import Changes
 from fairpipe.auditing.jsonable import json_interval
 from fairpipe.auditing.result import Audit
+from fairpipe.auditing.wording import number
 from fairpipe.evaluation.estimate import Interval
 from fairpipe.fitting import PLAIN_METHOD
 from fairpipe.fitting.head import Head
@@ -52,6 +53,13 @@ class Tested:
         (rate, label), name = before.terms[term], self.chosen.groups[group]
         values = (gap.rates.value[term, group] for gap in (before, after))
         return Move(rate.replace("_", " "), self._name(label), name, *values)
+
+    @property
+    def worst_gain(self) -> float:
+        """How much better the worst-served cell is served, even if it is now another cell."""
+        served = self.chosen.goal.criterion.served
+        before, after = (served(audit.judged.rates.value) for audit in (self.plain, self.chosen))
+        return float(np.fmin.reduce(after, axis=None) - np.fmin.reduce(before, axis=None))
 
     @property
     def losses(self) -> list[Move]:
@@ -135,6 +143,8 @@ class Card:
             is_plain=bool(self.model.choice and self.model.choice.method == PLAIN_METHOD),
             members=[] if isinstance(decider, Head) else list(decider.members),
             page=page,
+            number=number,
+            interval=page.interval_text,
             rule=rule,
             version=__version__,
         )

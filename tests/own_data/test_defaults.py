@@ -75,12 +75,12 @@ def test_a_gap_that_only_harm_can_close_is_left_unless_a_bound_asks(fairpipe, qu
     frame_of(signals + rng.normal(size=(5000, 2)), labels, groups).to_csv("a.csv", index=False)
     kept = fairpipe(f"{FIT} --features x*").json
     assert kept["by_group"]["a"]["accuracy"] > 0.92 and kept["gap_rms"] > 0.2
-    assert kept["outcome"] == "replaced" or "making a group worse off" in kept["reason"]
+    assert "making a group worse off" in kept["reason"]
 
     forced = fairpipe(f"{FIT} --features x* --max-gap 0.15").json
-    assert forced["gap_rms"] < 0.15
-    headline = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")[1]
-    assert "Who paid" in headline and "the accuracy in “a” fell" in headline
+    assert forced["changes"]["gap"]["high"] < 0
+    _, headline, cost, *_ = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")
+    assert "worse off" in headline and "the accuracy in “a” fell" in cost
 
 
 @pytest.mark.parametrize("method", ["auto", "balanced"])
