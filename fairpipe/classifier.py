@@ -114,10 +114,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         bounds = {"max_gap": self.max_gap, "min_recall": self.min_recall}
         asked = AuditOptions(criterion=self.criterion, positive=self.positive, **bounds)
         dataset, classes = dataset_of(X, y, sensitive_features, sample_weight, self)
-        encoder, seed, device = str(self.encoder or DEFAULT_ENCODER), self.random_state, "cpu"
+        encoder, seed = str(self.encoder or DEFAULT_ENCODER), self.random_state
         can_use_gpu = self.method != DEFAULT_METHOD or bool(dataset.texts and encoder != "hashing")
-        if can_use_gpu or self.device != "auto":
-            device = announced_device(str(self.device), can_use_gpu)
+        device = announced_device(str(self.device), can_use_gpu)
         if not (isinstance(seed, Integral) and seed >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
 

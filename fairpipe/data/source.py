@@ -107,7 +107,7 @@ def common_categories(
 
     A model names its categories, so a rare one could give away what one person wrote.
     """
-    kept, notes = list(columns), []
+    kept, dropped = list(columns), []
     if any(column.categories for column in columns):
         table = table.copy()
     for index, (column, place) in enumerate(zip(columns, first_places(columns), strict=True)):
@@ -123,12 +123,13 @@ def common_categories(
         new_codes[common] = np.arange(len(common))
         table[:, place] = new_codes[codes]
         kept[index] = replace(column, categories=tuple(column.categories[at] for at in common))
-        if dropped := np.count_nonzero(sizes) - len(common):
-            notes.append(
-                f"column {column.name!r}: {dropped:,} rare categories are read as missing. A model "
-                f"keeps the {MOST_LEVELS} commonest of those that {MIN_UNITS} distinct rows have"
-            )
-    return table, tuple(kept), notes
+        if count := np.count_nonzero(sizes) - len(common):
+            dropped.append(f"{count:,} of {column.name!r}")
+    note = (
+        f"rare categories are read as missing ({', '.join(dropped)}). A category needs {MIN_UNITS} "
+        f"distinct rows, and a column keeps {MOST_LEVELS} at most"
+    )
+    return table, tuple(kept), [note] if dropped else []
 
 
 def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ class Move:
     group: str
     before: float
     after: float
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -42,30 +43,28 @@ class Tested:
     @property
     def worst_served(self) -> Move | None:
         """The plain model's worst-served cell: by the criterion, or by the floor that was set."""
-        goal, before, after = self.chosen.goal, self.plain.judged, self.chosen.judged
+        goal, terms, (before, after) = self.chosen.goal, self.plain.judged.terms, self._rates
         if goal.min_recall is not None:
             recalls = [move for move in self._recalls if move.label == self._name(goal.positive)]
             return min(recalls, key=lambda move: move.before, default=None)
-        served = goal.criterion.served(before.rates.value + 0 * after.rates.value)
-        if np.isnan(served).all():
+        if np.isnan(before).all():
             return None
-        term, group = np.unravel_index(np.nanargmin(served), served.shape)
-        (rate, label), name = before.terms[term], self.chosen.groups[group]
-        values = (gap.rates.value[term, group] for gap in (before, after))
-        return Move(rate.replace("_", " "), self._name(label), name, *values)
+        cell = np.unravel_index(np.nanargmin(goal.criterion.served(before)), before.shape)
+        (rate, label), group = terms[cell[0]], self.chosen.groups[cell[1]]
+        rows = self.plain.judged.cells.units[cell]
+        return Move(rate.replace("_", " "), self._name(label), group, before[cell], after[cell], rows)
 
     @property
     def worst_gain(self) -> float:
         """How much better the worst-served cell is served, even if it is now another cell."""
-        served = self.chosen.goal.criterion.served
-        before, after = (served(audit.judged.rates.value) for audit in (self.plain, self.chosen))
+        before, after = map(self.chosen.goal.criterion.served, self._rates)
         return float(np.fmin.reduce(after, axis=None) - np.fmin.reduce(before, axis=None))
 
     @property
     def losses(self) -> list[Move]:
         """The cell whose recall fell most, and then each group whose accuracy fell."""
         accuracies = [
-            Move("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"])
+            Move("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"], row["rows"])
             for row in self.group_changes
         ]
         cells, groups = (
@@ -109,14 +108,26 @@ class Tested:
         }
 
     @property
+    def _least_rows(self) -> int:
+        """A cell that is named may be too small to judge: the choice had more of its rows."""
+        return max(self.chosen.goal.min_rows // 3, 1)
+
+    @property
+    def _rates(self) -> np.ndarray:
+        """The criterion's: [plain or chosen, term, group]."""
+        before, after = self.plain.judged.cells, self.chosen.judged.cells
+        is_known = np.minimum(before.units, after.units) >= self._least_rows
+        return np.where(is_known, [before.value, after.value], np.nan)
+
+    @property
     def _recalls(self) -> list[Move]:
-        """Of the cells that are large enough to judge."""
         before, after = (audit.scored.rates("recall") for audit in (self.plain, self.chosen))
-        return [
-            Move("recall", self._name(label), self.chosen.groups[group], *values)
-            for label, group in np.argwhere(before.units >= max(self.chosen.goal.min_rows, 1))
-            for values in [(before.value[label, group], after.value[label, group])]
-        ]
+        moves = []
+        for cell in map(tuple, np.argwhere(before.units >= self._least_rows)):
+            label, group = self._name(cell[0]), self.chosen.groups[cell[1]]
+            values = before.value[cell], after.value[cell], before.units[cell]
+            moves.append(Move("recall", label, group, *values))
+        return moves
 
     def _name(self, label: Any) -> str:
         return self.chosen.classes[label]

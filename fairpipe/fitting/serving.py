@@ -69,11 +69,14 @@ class Serving:
         """Call it last: it refuses rows that the model cannot have been meant for."""
         source, notes = self.model.source, truncation_notes(self._truncated)
         if source.groups and self._unknown_groups:
-            found = f"{listed(source.groups.columns)} holds {listed(list(self._unknown_groups))}"
-            found += f", and the model knows {listed(source.groups.names)}"
+            found = [name for name in self._unknown_groups if name]
+            problem = (
+                f"{listed(source.groups.columns)} {f'holds {listed(found)}' if found else 'is empty'}, "
+                f"and the model knows {listed(source.groups.names)}"
+            )
             if self._unknown_groups.total() == self._rows:
-                raise FairpipeError(f"no row has a group that the model can use: {found}.")
-            notes.append(found)
+                raise FairpipeError(f"no row has a group that the model can use: {problem}.")
+            notes += [problem] if found else []
         is_most = self._unusual_scores > max(self._rows / 2, _ROWS_FOR_A_RANGE)
         if source.scores and source.scores.usual_range and is_most:
             low, high = source.scores.usual_range

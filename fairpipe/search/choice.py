@@ -234,7 +234,8 @@ def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
     served = np.where((served > 0).any(axis=0), served, np.nan)
     worst = np.fmin.reduce(served, axis=(1, 2))
     accuracies = metrics.defined_mean(recalls.swapaxes(1, 2))  # [model, group]
-    return worst - worst[0] > 2 * np.fmax.reduce(accuracies[0] - accuracies, axis=1, initial=0)
+    losses = np.fmax.reduce(accuracies[0] - accuracies, axis=1, initial=0)
+    return worst - worst[0] > np.maximum(2 * losses, NEGLIGIBLE_GAP / 2)
 
 
 def _margins(
