@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.command import measured
 from fairpipe import audit
-from fairpipe.evaluation.noise import draw_count
+from fairpipe.evaluation.estimate import DRAWS
 
 _CHUNK_ROWS = 100_000
 _FAIRLEARN_RESAMPLES = 10
@@ -53,7 +53,7 @@ def compare_with_fairlearn(rows: int) -> None:
     labels, predictions, groups = generated(rows, 0)
     start = time.perf_counter()
     ours = audit(labels, predictions, sensitive_features=groups)
-    our_seconds, our_draws = time.perf_counter() - start, draw_count(ours.sizes.size)
+    our_seconds, our_draws = time.perf_counter() - start, DRAWS
 
     start = time.perf_counter()
     theirs = MetricFrame(
@@ -72,8 +72,8 @@ def compare_with_fairlearn(rows: int) -> None:
     )
     # Its point estimate costs as much as a resample.
     their_resample = (time.perf_counter() - start) / (_FAIRLEARN_RESAMPLES + 1)
-    for name, rates in ours.rates.items():
-        np.testing.assert_allclose(rates.value[1], theirs.by_group[name])
+    for name in theirs.by_group.columns.drop("accuracy"):
+        np.testing.assert_allclose(ours.rates[name].value[1], theirs.by_group[name])
     print(
         f"{rows:,} rows, equal point values. Fairlearn: {their_resample:.2f} s a resample. "
         f"fairpipe: {our_seconds:.3f} s in all, with {our_draws:,} draws: "

@@ -171,7 +171,12 @@ class Corpus:
             difficulty = np.where(alike, rng.random(units.max() + 1)[units], difficulty)
         # A single cross-validation has its folds as blocks.
         blocks = scenario.folds if scenario.repeats == 1 < scenario.folds else BLOCKS
-        self.blocks = rng.permutation(units.max() + 1)[units] % blocks
+        # As in the pipeline, single rows are dealt by cell, and larger units at random.
+        self.blocks = (
+            units % blocks
+            if scenario.unit_rows == 1
+            else rng.permutation(units.max() + 1)[units] % blocks
+        )
         shape = scenario.repeats, len(cells)
         run = (
             self.blocks % scenario.folds + scenario.folds * np.arange(scenario.repeats)[:, None]

@@ -10,7 +10,6 @@ from fairpipe.errors import FairpipeError
 from fairpipe.fitting import CONTINUOUS_METHOD, DEFAULT_ENCODER, DEFAULT_METHOD
 from fairpipe.fitting.request import FitRequest
 from fairpipe.progress import say
-from fairpipe.reporting.document import Document
 from fairpipe.tables import ReadOptions, refuse_overwriting
 from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
@@ -205,11 +204,7 @@ def _reading(options: argparse.Namespace) -> ReadOptions:
     return ReadOptions(options.encoding, tuple(options.missing))
 
 
-def _print(result: Document | str | dict[str, Any]) -> None:
-    from fairpipe.auditing.plain_text import to_plain_text
-
-    if isinstance(result, Document):
-        result = to_plain_text(result)
+def _print(result: str | dict[str, Any]) -> None:
     text = json.dumps(result, allow_nan=False) if isinstance(result, dict) else result
     try:
         print(text, flush=True)

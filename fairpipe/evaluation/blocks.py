@@ -47,7 +47,7 @@ def fraction(tallies: np.ndarray, rate: str) -> Fraction:
 
 def ranks(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order of the classes and of the groups by their counts, so that no draw needs a name."""
-    shares = np.abs(tallies.T) / tallies.max(initial=1e-300)  # [group, class, ..., 3]
+    shares = np.abs(tallies.T) / max(tallies.max(), 1e-300)  # [group, class, ..., 3]
     cells = np.log1p(np.sqrt(shares * [2, 3, 5]).reshape(*shares.shape[:2], -1).sum(axis=-1))
     return _rank(cells.sum(axis=0).round(9)), _rank(cells.sum(axis=1).round(9))
 

@@ -5,8 +5,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fairpipe.evaluation.comparisons import Scored
-from fairpipe.evaluation.records import Truth
+from fairpipe.evaluation.scores import Scored
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
@@ -27,21 +26,24 @@ def counts_of(hits, sizes):
     return counts
 
 
-def truth_of(sizes, fingerprint="rows"):
-    sizes = np.asarray(sizes)
-    labels, groups = np.divmod(np.repeat(np.arange(sizes.size), sizes.ravel()), sizes.shape[1])
-    return Truth(labels, groups, sizes.shape, fingerprint)
+def block_tables(*recalls, rows=500, seed=0):
+    """[repeat, 20 blocks, 2, 2, 2], a repeat for each table of recalls, which are met exactly.
+
+    A row is equally hard for every model.
+    """
+    rng = np.random.default_rng(seed)
+    difficulty = rng.permuted(np.tile((np.arange(rows) + 0.5) / rows, (2, 2, 1)), axis=-1)
+    difficulty = difficulty.reshape(2, 2, 20, -1).transpose(2, 0, 1, 3)
+    hits = [(difficulty < np.broadcast_to(r, (2, 2))[..., None]).sum(axis=-1) for r in recalls]
+    return np.array([[counts_of(block, rows // 20) for block in repeat] for repeat in hits])
 
 
-def scored(truth, *recalls):
-    """One seed for each table of recalls. A row is equally hard for every model."""
-    cells = truth.labels * truth.shape[1] + truth.groups
-    difficulty = (np.arange(len(cells)) - np.searchsorted(cells, cells) + 0.5) / np.bincount(cells)[
-        cells
-    ]
-    wrong = (truth.labels + 1) % truth.shape[0]
-    rates = [np.broadcast_to(seed, truth.shape)[truth.labels, truth.groups] for seed in recalls]
-    return Scored(truth, np.where(difficulty < np.array(rates), truth.labels, wrong))
+def scored(*recalls, key="rows", **options):
+    return Scored.from_blocks(block_tables(*recalls, **options), key)
+
+
+def width(interval):
+    return interval.high - interval.low
 
 
 def stereotyped(gap, recall=0.7):

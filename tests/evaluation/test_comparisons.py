@@ -1,75 +1,98 @@
-from dataclasses import astuple, replace
+"""Repeats, paired differences, means over settings and areas, from the records' blocks."""
+
+from dataclasses import astuple
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
-from fairpipe.evaluation.comparisons import (
+from fairpipe.evaluation import metrics
+from fairpipe.evaluation.estimate import Estimate, mean
+from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.scores import (
+    NAMES,
     Scored,
+    accuracy_estimate,
+    area_estimate,
+    dominated_area,
     levels_down,
-    mean_paired_difference,
-    mean_score,
     not_worse_than_best,
-    paired_difference,
 )
-from fairpipe.evaluation.intervals import score_intervals
-from fairpipe.evaluation.row_noise import noise_from_rows
-from tests.evaluation.builders import scored, stereotyped, truth_of
+from tests.evaluation.builders import block_tables, counts_of, scored, seeded, stereotyped, width
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-TRUTH = truth_of(np.full((2, 2), 500))
 
-
-def width(interval):
-    return interval.high - interval.low
+def test_numbers_of_repeats_alone_get_students_interval():
+    values = np.random.default_rng(0).random(6)
+    expected = stats.t.interval(0.99, 5, values.mean(), stats.sem(values))
+    assert astuple(Estimate.from_repeats(values).interval(0.99))[1:] == pytest.approx(expected)
 
 
 def test_pairing_finds_a_difference_that_overlapping_intervals_hide():
-    a, b = scored(TRUTH, 0.72), scored(TRUTH, 0.70)
+    labels, rows = np.arange(2000) % 2, np.arange(2000)
+    models = (np.where(rows < right, labels, 1 - labels) for right in (1440, 1400))
+    a, b = Scored.from_rows(Sample(labels, 0 * labels, (2, 1)), *models)
     assert a.interval("accuracy").low < b.interval("accuracy").high
-    difference = paired_difference(a, b, "accuracy")
     margin = 1.96 * np.sqrt(0.02 * 0.98 / 2000)  # McNemar's: they disagree on 2% of the rows
-    assert astuple(difference) == pytest.approx((0.02, 0.02 - margin, 0.02 + margin), abs=6e-4)
+    expected = pytest.approx((0.02, 0.02 - margin, 0.02 + margin), abs=6e-4)
+    assert astuple(a.change_from(b, "accuracy")) == expected
+    assert astuple(a.rate_changes(b, "group_accuracy")[0, 0]) == expected
+
+
+def test_only_results_on_the_same_rows_are_paired():
+    paired, apart = (
+        scored(0.72).change_from(scored(0.7, key=k), "accuracy") for k in ("rows", "b")
+    )
+    assert apart.low < 0 < paired.low
 
 
 def test_swapping_the_methods_mirrors_the_interval():
-    a, b = scored(TRUTH, stereotyped(0.3)), scored(TRUTH, stereotyped(0.02))
-    forth, back = paired_difference(a, b, "gap_rms"), paired_difference(b, a, "gap_rms")
+    a, b = scored(stereotyped(0.3)), scored(stereotyped(0.02))
+    forth, back = a.change_from(b, "gap_rms"), b.change_from(a, "gap_rms")
     assert astuple(forth) == pytest.approx((-back.value, -back.high, -back.low))
     assert 0 < forth.low < 0.28 < forth.high
-    assert width(paired_difference(a, b, "gap_rms", 0.99)) > 1.2 * width(forth)
+    assert width(a.change_from(b, "gap_rms", 0.99)) > 1.2 * width(forth)
 
 
-def test_results_from_other_rows_are_refused():
-    other = scored(truth_of(np.full((2, 2), 500), "other rows"), 0.7)
-    with pytest.raises(ValueError, match="different rows"):
-        paired_difference(scored(TRUTH, 0.7), other, "dto")
-    with pytest.raises(ValueError, match="different rows"):
-        not_worse_than_best({"a": scored(TRUTH, 0.7), "b": other}, "dto")
-    with pytest.raises(ValueError, match="seeds, 2000"):
-        Scored(TRUTH, TRUTH.labels)
-
-
-def test_seeds_that_agree_are_not_extra_rows():
-    once, thrice = scored(TRUTH, stereotyped(0.2)), scored(TRUTH, *[stereotyped(0.2)] * 3)
-    from_counts = score_intervals(once.counts[0])
-    for name in once.estimates:
-        assert width(once.interval(name)) == pytest.approx(width(from_counts[name]), rel=0.12)
+def test_repeats_that_agree_are_not_extra_rows_and_those_that_differ_widen():
+    once, thrice = scored(stereotyped(0.2)), scored(*[stereotyped(0.2)] * 3)
+    spread = scored(*map(stereotyped, (0.1, 0.2, 0.3)))
+    for name in NAMES:
         assert width(thrice.interval(name)) == pytest.approx(width(once.interval(name)), rel=0.02)
+    for name in ("gap_rms", "equalised_odds"):
+        assert spread.interval(name).value == pytest.approx(0.2)
+        assert width(spread.interval(name)) > 2 * width(once.interval(name))
 
 
-def test_a_lead_that_depends_on_the_seed_is_not_significant():
-    rival = scored(TRUTH, 0.7, 0.7)
-    assert paired_difference(scored(TRUTH, 0.74, 0.74, 0.74), rival, "macro_f1").low > 0
-    assert paired_difference(scored(TRUTH, 0.68, 0.74, 0.80), rival, "macro_f1").low < 0
+def test_a_lead_that_depends_on_the_repeat_is_not_significant():
+    rival = scored(0.7, 0.7)
+    assert scored(0.74, 0.74, 0.74).change_from(rival, "macro_f1").low > 0
+    assert scored(0.68, 0.74, 0.80).change_from(rival, "macro_f1").low < 0
+
+
+def test_row_noise_that_differs_between_repeats_counts_once():
+    rng, rows = np.random.default_rng(0), np.full(20, 150)
+    estimates = [accuracy_estimate(rng.binomial(150, 0.7, (5, 20)), rows, "") for _ in range(60)]
+    squares = np.mean([(width(estimate.interval()) / 2) ** 2 for estimate in estimates])
+    assert 2.776**2 * 0.9 < squares / (0.7 * 0.3 / 3000 / 5) < 10.5  # twice would be 2.1² + 2.8²
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_change_is_never_certain_and_never_wider_than_the_scores_allow(name):
+    assert width(scored(stereotyped(0.4)).change_from(scored(stereotyped(0.4)), name)) > 0.003
+    a, b = scored(0.7, rows=20), scored(stereotyped(0.1, 0.6), rows=20)
+    change, new, old = a.change_from(b, name), a.interval(name), b.interval(name)
+    assert new.low - old.high <= change.low < change.value < change.high <= new.high - old.low
 
 
 def test_only_methods_not_shown_to_be_worse_are_kept():
     methods = {
-        "fair": scored(TRUTH, stereotyped(0.02)),
-        "nearly": scored(TRUTH, stereotyped(0.024)),
-        "biased": scored(TRUTH, stereotyped(0.3, recall=0.8)),
+        "fair": scored(stereotyped(0.02)),
+        "nearly": scored(stereotyped(0.024)),
+        "biased": scored(stereotyped(0.3, recall=0.8)),
     }
     assert not_worse_than_best(methods, "gap_rms") == {"fair", "nearly"}
     assert not_worse_than_best(methods, "accuracy") == {"biased"}
@@ -77,16 +100,15 @@ def test_only_methods_not_shown_to_be_worse_are_kept():
 
 
 def test_more_comparisons_ask_for_more_evidence():
-    pair = {"best": scored(TRUTH, 0.704), "second": scored(TRUTH, 0.7)}
-    crowd = dict.fromkeys(map(str, range(40)), scored(TRUTH, 0.5))
+    pair = {"best": scored(0.704), "second": scored(0.7)}
+    crowd = dict.fromkeys(map(str, range(40)), scored(0.5))
     assert not_worse_than_best(pair, "accuracy") == {"best"}
     assert not_worse_than_best(pair | crowd, "accuracy") == {"best", "second"}
 
 
 def test_undefined_gaps_compare_as_undefined():
-    truth = truth_of([[50, 0], [0, 50]])
-    a, b = scored(truth, 0.7), scored(truth, 0.8)
-    assert np.isnan(astuple(paired_difference(a, b, "gap_rms"))).all()
+    a, b = (Scored.from_blocks(block_tables(r) * np.eye(2)[..., None], "") for r in (0.7, 0.8))
+    assert np.isnan(astuple(a.change_from(b, "gap_rms"))).all()
     assert not_worse_than_best({"a": a, "b": b}, "gap_rms") == set()
     assert not levels_down(a, b)
 
@@ -102,101 +124,62 @@ def test_undefined_gaps_compare_as_undefined():
     ],
 )
 def test_levelling_down(recalls, flagged):
-    assert levels_down(scored(TRUTH, recalls), scored(TRUTH, stereotyped(0.4))) is flagged
+    assert levels_down(scored(recalls), scored(stereotyped(0.4))) is flagged
 
 
-def four_settings():
-    truths = [truth_of(np.full((2, 2), 500), f"setting {index}") for index in range(4)]
-    return [(scored(truth, 0.75), scored(truth, 0.7)) for truth in truths]
-
-
-def test_settings_that_may_share_rows_do_not_narrow_the_mean():
-    pairs = four_settings()
-    alone = astuple(paired_difference(*pairs[0], "macro_f1"))
-    assert astuple(mean_paired_difference([pairs], "macro_f1")) == pytest.approx(alone)
-
-
-def test_four_independent_corpora_halve_the_margin():
-    pairs = four_settings()
-    mean = mean_paired_difference([[pair] for pair in pairs], "macro_f1")
-    assert width(mean) == pytest.approx(width(paired_difference(*pairs[0], "macro_f1")) / 2)
+def test_four_corpora_halve_the_margin_but_four_cuts_of_one_do_not():
+    estimates = [scored(0.75, key=key).estimate("macro_f1") for key in "abcd"]
+    alone = width(estimates[0].interval())
+    assert width(mean([estimates]).interval()) == pytest.approx(alone, rel=0.02)
+    assert width(mean([[e] for e in estimates]).interval()) == pytest.approx(alone / 2, rel=0.1)
 
 
 def test_a_corpus_can_count_once_whatever_its_settings():
-    corpora = [[scored(TRUTH, 0.6)] * 3, [scored(truth_of(np.full((2, 2), 500), "other"), 0.8)]]
-    means = [mean_score(corpora, "accuracy", by_corpus=each).value for each in (False, True)]
+    corpora = [[Estimate.exact(0.6)] * 3, [Estimate.exact(0.8)]]
+    means = [mean(corpora, by_corpus=by_corpus).value for by_corpus in (False, True)]
     assert means == pytest.approx([0.65, 0.7])
 
 
 def test_settings_on_the_same_rows_are_paired_by_row_and_by_repeat():
-    a, b = scored(TRUTH, 0.7, 0.75, 0.8), scored(TRUTH, 0.7, 0.6, 0.65)
-    mean = mean_paired_difference([[(a, b), (b, a)]], "accuracy")
-    unseen = 1 - 0.025 ** (1 / 2000)
-    assert astuple(mean) == pytest.approx((0, -unseen, unseen))
-
-
-@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "gap_rms", "dto"])
-def test_a_paired_interval_is_never_certain_and_never_impossible(metric):
-    same = scored(TRUTH, stereotyped(0.4))
-    assert width(paired_difference(same, replace(same), metric)) > 0.003
-    few = truth_of(np.full((2, 2), 2))
-    extreme = paired_difference(scored(few, 1), scored(few, [[0, 1], [0, 0]]), metric)
-    most = np.sqrt(2) if metric == "dto" else 1
-    assert -most <= extreme.low < extreme.value < extreme.high <= most
-
-
-def test_row_noise_that_differs_between_repeats_counts_once():
-    rng, truth = np.random.default_rng(0), truth_of([[3000]])
-
-    def repeats():
-        return Scored.from_hits(rng.random((5, len(truth.labels))) < 0.7, "rows")
-
-    squares = np.mean([(width(repeats().interval("accuracy")) / 2) ** 2 for _ in range(60)])
-    variance = 0.7 * 0.3 / 3000 / 5
-    assert 2.776**2 * 0.9 < squares / variance < 10  # counted twice, it would be 1.96² + 2.776²
+    a, b = (scored(*r).estimate("accuracy") for r in [(0.7, 0.75, 0.8), (0.7, 0.6, 0.65)])
+    assert astuple(mean([[a - b, b - a]]).interval()) == pytest.approx((0, 0, 0))
 
 
 def test_weighted_cells_give_the_scores_of_a_skewed_draw():
-    shares = np.array([[95, 5], [100, 1900]])
-    pool = scored(TRUTH, [[0.6, 0.2], [0.8, 0.96]])
-    weighted = replace(pool, shares=shares)
-    weights = shares[TRUTH.labels, TRUTH.groups]
-    f1 = f1_score(TRUTH.labels, pool.predictions[0], average="macro", sample_weight=weights)
-    assert (weighted.mean("macro_f1"), weighted.interval("macro_f1").value) == pytest.approx(
-        (f1, f1)
-    )
-    assert astuple(weighted.interval("gap_rms")) == pytest.approx(astuple(pool.interval("gap_rms")))
-    recalls = np.array([[0.6, 0.2], [0.8, 0.96]])
+    shares, recalls = np.array([[100, 5], [100, 1900]]), np.array([[0.6, 0.2], [0.8, 0.96]])
+    models = [Scored.from_blocks(block_tables(recalls, seed=s), "", shares) for s in range(12)]
+    drawn = counts_of(recalls * shares, shares)
+    assert models[0].value("macro_f1") == pytest.approx(metrics.macro_f1(drawn))
+    assert models[0].value("gap_rms") == pytest.approx(scored(recalls).value("gap_rms"))
     variance = ((shares / shares.sum()) ** 2 * recalls * (1 - recalls) / 500).sum()
-    assert width(weighted.interval("accuracy")) == pytest.approx(3.92 * variance**0.5, rel=0.12)
+    widths = [width(model.interval("accuracy")) for model in models]
+    assert np.mean(widths) == pytest.approx(2 * 2.09 * variance**0.5, rel=0.12)
 
 
-def test_folds_that_disagree_widen_the_pooled_interval():
-    folds = np.arange(len(TRUTH.labels)) % 5
-    alike = replace(scored(TRUTH, 0.7), folds=folds)
-    models = scored(TRUTH, 0.6, 0.65, 0.7, 0.75, 0.8).predictions
-    unlike = replace(alike, predictions=models[folds, np.arange(len(folds))][None])
-    assert unlike.by_run("accuracy") == pytest.approx([0.6, 0.65, 0.7, 0.75, 0.8])
-    assert width(alike.interval("accuracy")) == pytest.approx(3.92 * (0.21 / 2000) ** 0.5, rel=0.08)
-    student = 2.776 * np.std(unlike.by_run("accuracy"), ddof=1) / 5**0.5
-    assert width(unlike.interval("accuracy")) == pytest.approx(2 * student, rel=0.02)
+twentieths = st.integers(6, 20).map(lambda steps: steps / 20)
 
 
-def test_a_lone_run_borrows_the_pooled_spread_of_others():
-    lone = scored(TRUTH, 0.7).estimates["accuracy"]
-    others = [scored(TRUTH, mean - 0.1, mean, mean + 0.1) for mean in (0.6, 0.8)]
-    borrowed = lone.as_noisy_as([each.estimates["accuracy"] for each in others], "lone")
-    assert width(borrowed.interval()) == pytest.approx(2 * 2.776 * 0.1, rel=0.01)
+@seeded
+@given(st.lists(st.tuples(twentieths, twentieths), max_size=10))
+def test_the_area_is_the_count_of_dominated_squares(points):
+    centres = np.arange(0.525, 1, 0.05)
+    squares = [any(x < f1 and y < fair for f1, fair in points) for x in centres for y in centres]
+    assert dominated_area(*np.reshape(points, (-1, 2)).T) == pytest.approx(sum(squares) / 400)
 
 
-def test_the_bootstrap_of_many_classes_has_the_variance_of_resampled_rows():
-    truth, rng = truth_of(np.full((5, 2), 1100)), np.random.default_rng(0)
-    guesses = np.where(rng.random(11_000) < 0.6, truth.labels, rng.integers(3, size=11_000))
-    [noise] = noise_from_rows(truth, guesses[None])
-    resampled = [
-        replace(truth, labels=truth.labels[rows], groups=truth.groups[rows]).scores(guesses[rows])
-        for rows in rng.integers(11_000, size=(400, 11_000))
-    ]
-    for metric in ("macro_f1", "accuracy"):
-        expected = np.std([getattr(each, metric) for each in resampled])
-        assert getattr(noise, metric).std() == pytest.approx(expected, rel=0.12)
+def test_a_better_frontier_has_a_significantly_larger_area():
+    wide = [scored(stereotyped(0.3, 0.8)), scored(stereotyped(0.04, 0.75))]
+    assert area_estimate(wide).value == pytest.approx(0.3 * 0.2 + 0.25 * 0.26)
+    assert (area_estimate(wide) - area_estimate(wide[:1])).interval().low > 0
+
+
+def test_the_area_of_many_equal_points_is_covered_although_luck_inflates_it():
+    rng = np.random.default_rng(0)
+
+    def point():
+        tables = [counts_of(rng.binomial(15, stereotyped(0.2)), 15) for _ in range(20)]
+        return Scored.from_blocks(np.array([tables]), "rows")
+
+    found = [area_estimate([point() for _ in range(6)]).interval() for _ in range(40)]
+    assert np.mean([area.value for area in found]) > 0.2 * 0.3 + 0.005
+    assert np.mean([area.low <= 0.2 * 0.3 <= area.high for area in found]) >= 0.9

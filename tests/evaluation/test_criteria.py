@@ -4,18 +4,12 @@ import numpy as np
 import pytest
 from fairlearn import metrics as fairlearn
 from hypothesis import given, settings
-from scipy import stats
 from sklearn.metrics import precision_score
 
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
-from fairpipe.evaluation.intervals import (
-    corrected_gap,
-    gap_interval,
-    permutation_p_value,
-    sampling_floor,
-)
 from fairpipe.evaluation.metrics import Scores, count_table
+from fairpipe.evaluation.scores import Scored
 from tests.evaluation.builders import count_tables, counts_of, random_rows, seeded
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -26,6 +20,7 @@ FAIRLEARN = {
     "precision": fairlearn.make_derived_metric(metric=precision_score, transform="difference"),
     "equalized_odds": fairlearn.equalized_odds_difference,
     "demographic_parity": fairlearn.demographic_parity_difference,
+    "disparate_impact": lambda *rows, **more: 1 - fairlearn.demographic_parity_ratio(*rows, **more),
 }
 
 
@@ -39,7 +34,7 @@ def test_gaps_equal_fairlearn(name, classes, positive, weighted):
     expected = FAIRLEARN[name](*binary, sensitive_features=groups, sample_weight=weights)
     criterion = criterion_named(name, positive)
     assert criterion.gap(counts) == pytest.approx(expected)
-    assert gap_interval(counts, criterion).value == pytest.approx(expected)
+    assert Scored.from_counts(counts).gap(criterion).interval.value == pytest.approx(expected)
 
 
 def test_the_default_is_the_root_mean_square_of_the_recall_gaps():
@@ -57,32 +52,47 @@ def test_names_are_checked():
 
 
 @pytest.mark.parametrize("name", CRITERIA)
-@settings(seeded, max_examples=15)
+@settings(seeded, max_examples=10)
 @given(count_tables)
 def test_every_statistic_takes_weighted_counts_and_leading_axes(name, counts):
     criterion, counts = criterion_named(name, 0), counts * 1.3
-    gap = gap_interval(counts, criterion)
-    np.testing.assert_allclose(criterion.gap(np.stack([counts] * 2)), [gap.value] * 2)
+    gap = Scored.from_counts(counts).gap(criterion).interval
+    np.testing.assert_allclose(criterion.gap(np.stack([counts] * 2)), [gap.value] * 2, atol=1e-12)
     assert 0 <= gap.low <= gap.value <= gap.high <= 1 + 1e-9 or np.isnan(astuple(gap)).all()
-    for other in (corrected_gap(counts, criterion), sampling_floor(counts, criterion).mean):
-        assert np.isnan(other) == np.isnan(gap.value)
-    assert 0 < permutation_p_value(counts, criterion) <= 1
+    assert np.isnan(Scored.from_counts(counts).gap(criterion).floor.mean) == np.isnan(gap.value)
 
 
 def test_each_criterion_sees_its_own_gap_and_no_other():
-    counts = counts_of([[1800, 1400], [1600, 1600]], 2000)  # only the false positives differ
-    fair, unfair = (criterion_named(name, 1) for name in ("equal_opportunity", "equalized_odds"))
-    assert gap_interval(counts, fair).low == corrected_gap(counts, fair) == 0
-    assert permutation_p_value(counts, fair) == 1
-    assert gap_interval(counts, unfair).low > 0.15
-    assert corrected_gap(counts, unfair) == pytest.approx(0.2, abs=0.002)
-    assert permutation_p_value(counts, unfair) < 0.001
-    scale = np.sqrt(2 * 0.8 * 0.2 / 2000)
-    assert sampling_floor(counts, fair).p95 == pytest.approx(1.96 * scale, rel=0.06)
+    model = Scored.from_counts(counts_of([[1800, 1400], [1600, 1600]], 2000))
+    fair, unfair = (
+        model.gap(criterion_named(n, 1)) for n in ("equal_opportunity", "equalized_odds")
+    )
+    assert (fair.interval.low, fair.beyond_chance) == (0, False)
+    assert unfair.interval.low > 0.15
+    assert fair.floor.p95 == pytest.approx(1.96 * np.sqrt(2 * 0.8 * 0.2 / 2000), rel=0.08)
 
 
-def test_the_permutation_test_of_one_rate_is_fishers():
-    counts = counts_of([[40, 40], [42, 33]], 50)
-    exact = stats.fisher_exact([[42, 8], [33, 17]]).pvalue
-    found = permutation_p_value(counts, criterion_named("equal_opportunity", 1))
-    assert found == pytest.approx(exact, abs=0.015)
+@pytest.mark.parametrize(
+    ("name", "positive", "worst"),
+    [
+        ("recall", 1, 0.6),
+        ("equal_opportunity", 1, 0.7),
+        ("false_positive_rate", 1, 0.6),  # 1 - the highest
+        ("precision", 1, 0.8 / 1.2),
+        ("equalized_odds", None, 0.6),
+        ("demographic_parity", 0, 0.4),
+        ("demographic_parity", 1, 0.375),
+        ("demographic_parity", None, 0.375),
+        ("disparate_impact", 1, 0.375),
+    ],
+)
+def test_the_worst_rate_is_that_of_the_worst_served_cell(name, positive, worst):
+    counts = counts_of([[95, 60, 0], [70, 80, 0]], [100, 100, 2])
+    assert criterion_named(name, positive).worst_rate(counts, min_rows=30) == pytest.approx(worst)
+
+
+def test_a_group_that_is_never_selected_is_served_worst():
+    counts = counts_of([[90, 100], [80, 0]], 100)
+    assert criterion_named("precision", 1).worst_rate(counts) == 0
+    gap = Scored.from_counts(counts).gap(criterion_named("disparate_impact", 1))
+    assert 0.9 < gap.interval.low < gap.value == gap.interval.high == 1

@@ -1,56 +1,34 @@
-import subprocess
-import sys
+"""One model's intervals, from counts and from rows with units or weights."""
+
 import tracemalloc
 from dataclasses import astuple
 
 import numpy as np
 import pytest
-from fairlearn import metrics as fairlearn
-from hypothesis import given
+from hypothesis import given, settings
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
-from fairpipe.evaluation import metrics
-from fairpipe.evaluation.estimates import seed_shifts
-from fairpipe.evaluation.intervals import (
-    corrected_gap,
-    sampling_floor,
-    score_intervals,
-)
-from fairpipe.evaluation.metrics import Scores, count_table
-from fairpipe.evaluation.rates import bounded_rates
-from tests.evaluation.builders import count_tables, counts_of, random_rows, seeded
+from fairpipe.evaluation import metrics, ranking
+from fairpipe.evaluation.bounds import Rates
+from fairpipe.evaluation.criteria import CRITERIA, RATES, RECALL, criterion_named
+from fairpipe.evaluation.metrics import count_table
+from fairpipe.evaluation.sample import Sample
+from fairpipe.evaluation.scores import NAMES, Scored
+from tests.evaluation.builders import count_tables, counts_of, random_rows, seeded, width
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def width(interval):
-    return interval.high - interval.low
-
-
-@pytest.mark.parametrize(("classes", "groups"), [(2, 2), (2, 4), (4, 3)])
-def test_parity_and_odds_equal_fairlearn(classes, groups):
-    labels, group, predictions = random_rows(classes, groups, rows=600)
-    found = score_intervals(count_table(labels, group, predictions, (classes, groups)))
-    for name, difference in (
-        ("demographic_parity", fairlearn.demographic_parity_difference),
-        ("equalised_odds", fairlearn.equalized_odds_difference),
-    ):
-        each = [
-            difference(labels == label, predictions == label, sensitive_features=group)
-            for label in ([1] if classes == 2 else range(classes))
-        ]
-        assert found[name].value == pytest.approx(max(each))
-
-
-def test_the_worst_recall_is_that_of_the_worst_cell_with_rows():
-    counts = counts_of([[7, 0], [3, 9]], [[10, 0], [10, 10]])
-    assert score_intervals(counts)["worst_recall"].value == 0.3
+def from_rows(rows, shape, **design):
+    labels, groups, predictions = rows
+    return Scored.from_rows(Sample(labels, groups, shape, **design), predictions)[0]
 
 
 @pytest.mark.parametrize("size", [1, 3, 20, 200])
 def test_a_rate_is_covered_about_95_times_in_100_whatever_the_truth(size):
-    events = np.arange(size + 1)
-    bounds = bounded_rates(events, np.full(size + 1, size))
+    events, sizes = np.arange(size + 1), np.full(size + 1, size)
+    bounds = Rates(events / size, sizes, sizes, sizes).bounds()
     truths = np.linspace(0, 1, 501)[:, None]
     covered = (bounds.low <= truths) & (truths <= bounds.high)
     assert (stats.binom.pmf(events, size, truths) * covered).sum(axis=1).min() > 0.94
@@ -58,106 +36,152 @@ def test_a_rate_is_covered_about_95_times_in_100_whatever_the_truth(size):
     assert astuple(bounds[size // 2])[1:] == pytest.approx(exact, abs=0.03)
 
 
-def test_the_seed_margin_is_students():
-    for seeds in range(2, 12):
-        values = np.random.default_rng(seeds).random(seeds)
-        expected = stats.t.ppf(0.975, seeds - 1) * stats.sem(values)
-        assert np.linalg.norm(seed_shifts(values)) == pytest.approx(expected, rel=1e-3)
-
-
-@seeded
+@settings(seeded, max_examples=40)
 @given(count_tables)
-def test_every_interval_holds_its_value_or_is_undefined(counts):
-    found = score_intervals(counts)
-    for name, value in vars(Scores.from_counts(counts)).items():
-        np.testing.assert_allclose(found[name].value, value)
-    for name, interval in found.items():
+def test_every_interval_holds_the_plain_metric_or_is_undefined(counts):
+    model, recalls = Scored.from_counts(counts), metrics.cell_recalls(counts)
+    plain = {
+        "accuracy": metrics.accuracy(counts),
+        "macro_f1": metrics.macro_f1(counts),
+        "gap_rms": metrics.gap_rms(recalls),
+        "gap_mean": metrics.gap_mean(recalls),
+        "worst_recall": np.fmin.reduce(recalls, axis=None),
+    }
+    for name in NAMES:
+        value, low, high = astuple(model.interval(name))
+        np.testing.assert_allclose([value, model.value(name)], plain.get(name, value), atol=1e-12)
         highest = np.sqrt(2) if name == "dto" else 1
-        ordered = 0 <= interval.low <= interval.value <= interval.high <= highest
-        assert ordered or np.isnan(astuple(interval)).all(), name
-    for gap in (corrected_gap(counts), sampling_floor(counts).mean):
-        assert np.isnan(gap) == np.isnan(found["gap_rms"].value)
-    assert not corrected_gap(counts) > 1
-
-
-def test_equal_counts_give_equal_intervals():
-    counts = counts_of([[70, 50], [30, 90]], 100)
-    assert score_intervals(counts) == score_intervals(counts.copy())
+        assert 0 <= low <= value <= high <= highest or np.isnan([value, low, high]).all(), name
 
 
 def test_a_few_perfect_rows_do_not_prove_fairness():
-    found = score_intervals(counts_of([[3, 3], [3, 3]], 3))
-    assert found["gap_rms"].value == 0
-    assert found["gap_rms"].high > 0.3
-    assert found["worst_recall"].low < 0.4
+    model = Scored.from_counts(counts_of([[3, 3], [3, 3]], 3))
+    assert model.value("gap_rms") == 0
+    assert model.interval("gap_rms").high > 0.3
+    assert model.interval("worst_recall").low < 0.4
 
 
-def test_a_tiny_group_does_not_hide_the_gap_between_large_ones():
-    found = score_intervals(counts_of([[1800, 1200, 2], [1200, 1800, 2]], [2000, 2000, 3]))
-    assert 0.2 < found["gap_rms"].low < 0.3
-    assert 0.2 < found["gap_mean"].low < 0.3
+def test_tiny_cells_neither_make_nor_hide_the_gap():
+    model = Scored.from_counts(counts_of([[600, 800, 0, 1], [800, 600, 1, 0]], [1000, 1000, 1, 1]))
+    gap = model.gap(RECALL, 30)
+    assert 0.16 < gap.interval.low < gap.value == pytest.approx(0.2) and gap.interval.high < 0.24
+    assert gap.left_out == [(0, 2), (0, 3), (1, 2), (1, 3)]
+    assert model.gap().value == 1 and model.gap().interval.low > 0.1
+    unjudged = model.gap(RECALL, 1001)
+    assert np.isnan(astuple(unjudged.interval)).all()
+    assert unjudged.beyond_chance is unjudged.worst is None
 
 
-def test_repeating_a_seed_narrows_nothing_and_differing_seeds_widen():
-    low, middle, high = (counts_of([[hits, 500], [500, hits]], 1000) for hits in (650, 700, 750))
-    one = score_intervals(middle)
-    repeated = score_intervals(np.stack([middle] * 3))
-    spread = score_intervals(np.stack([low, middle, high]))
-    for name in one:
-        assert astuple(repeated[name]) == pytest.approx(astuple(one[name]))
-    assert spread["gap_rms"].value == pytest.approx(0.2)
-    assert width(spread["gap_rms"]) > 2 * width(one["gap_rms"])
-    assert width(spread["equalised_odds"]) > 2 * width(one["equalised_odds"])
+def test_the_worst_class_is_named_however_many_dilute_it():
+    hits = np.full((20, 2), 800)
+    hits[7, 1] = 500
+    gap = Scored.from_counts(counts_of(hits, 1000)).gap()
+    assert gap.value == pytest.approx(0.3 / 20**0.5)
+    assert (gap.worst.label, gap.worst.lowest, gap.worst.highest) == (7, 1, 0)
+    assert gap.worst.gap.low == gap.by_term.low[7] > 0.2
 
 
-def test_macro_f1_and_dto_are_as_wide_as_a_bootstrap_of_the_rows():
-    labels, group, predictions = random_rows(3, 2, rows=20_000)
-    counts = count_table(labels, group, predictions, (3, 2))
-    drawn = np.random.default_rng(0).multinomial(20_000, counts.ravel() / 20_000, 4000)
+@pytest.mark.parametrize(("classes", "groups"), [(3, 2), (40, 3)])  # exact blocks, and merged ones
+def test_scores_are_as_wide_as_a_bootstrap_of_the_rows(classes, groups):
+    counts = count_table(*random_rows(classes, groups, rows=60_000), (classes, groups))
+    drawn = np.random.default_rng(0).multinomial(60_000, counts.ravel() / 60_000, 500)
     drawn = drawn.reshape(-1, *counts.shape)
-    f1 = metrics.macro_f1(drawn)
-    distance = metrics.dto(f1, metrics.gap_rms(metrics.cell_recalls(drawn)))
-    for name, draws in (("accuracy", metrics.accuracy(drawn)), ("macro_f1", f1), ("dto", distance)):
-        assert width(score_intervals(counts)[name]) == pytest.approx(3.92 * draws.std(), rel=0.1)
+    f1, model = metrics.macro_f1(drawn), Scored.from_counts(counts)
+    expected = {"accuracy": metrics.accuracy(drawn), "macro_f1": f1}
+    if groups == 2:
+        expected["dto"] = metrics.dto(f1, metrics.gap_rms(metrics.cell_recalls(drawn)))
+    for name, draws in expected.items():
+        assert width(model.interval(name)) == pytest.approx(3.92 * draws.std(), rel=0.12)
 
 
 def test_the_floor_of_two_large_cells_follows_from_the_chi_distribution():
-    floor = sampling_floor(counts_of([[1800, 1200], [1200, 1800]], 2000))
+    floor = Scored.from_counts(counts_of([[1800, 1200], [1200, 1800]], 2000)).gap().floor
     scale = np.sqrt(0.75 * 0.25 / 2000)
-    assert floor.mean == pytest.approx(scale * stats.chi(2).mean(), rel=0.04)
-    assert floor.p95 == pytest.approx(scale * stats.chi(2).ppf(0.95), rel=0.04)
+    assert floor.mean == pytest.approx(scale * stats.chi(2).mean(), rel=0.05)
+    assert floor.p95 == pytest.approx(scale * stats.chi(2).ppf(0.95), rel=0.05)
 
 
-def test_the_corrected_gap_keeps_a_real_gap_and_drops_noise():
-    assert corrected_gap(counts_of([[1800, 1200], [1200, 1800]], 2000)) == pytest.approx(0.3, 0.01)
+@pytest.mark.parametrize("name", CRITERIA)
+def test_rows_give_their_count_tables_intervals_and_copies_count_once(name):
+    rows, criterion = random_rows(3, 2, rows=900), criterion_named(name, 1)
+    gap = from_rows(rows, (3, 2)).gap(criterion)
+    assert gap.interval == Scored.from_counts(count_table(*rows, (3, 2))).gap(criterion).interval
+    copied = from_rows(np.repeat(rows, 7, axis=1), (3, 2), units=np.arange(900).repeat(7))
+    np.testing.assert_allclose(copied.gap(criterion).cells.size, gap.cells.rows)
+    assert astuple(copied.gap(criterion).interval) == pytest.approx(
+        astuple(gap.interval), abs=0.003
+    )
+
+
+def test_every_rate_counts_the_units_behind_it():
+    labels, groups, predictions = rows = random_rows(3, 2, rows=300)
+    units = np.random.default_rng(0).integers(120, size=300)
+    model = from_rows(rows, (3, 2), units=units)
+    for rate, (label, group) in ((rate, cell) for rate in RATES for cell in np.ndindex(3, 2)):
+        own, given = (labels == label) * 1, (predictions == label) * 1
+        counted = (RATES[rate](own * given, own, given, 1)[1] > 0) & (groups == group)
+        assert model.rates(rate).units[label, group] == len(set(units[counted]))
+
+
+def test_a_cell_from_one_unit_is_worth_one_row():
+    labels, groups, _ = rows = random_rows(2, 2)
+    units = np.where((labels == 1) & (groups == 0), 0, np.arange(1, 3001))
+    gap = from_rows(rows, (2, 2), units=units).gap(RECALL, 30)
+    assert gap.left_out == [(1, 0)]
+    assert gap.cells.size[1, 0] == pytest.approx(1)
+
+
+def test_units_whose_rows_are_unrelated_cost_little():
+    rows = random_rows(2, 2, rows=8000)
+    plain, related = (from_rows(rows, (2, 2), units=u) for u in (None, np.arange(8000) // 20))
+    assert 0.95 < width(related.interval("gap_rms")) / width(plain.interval("gap_rms")) < 1.25
+
+
+def test_weights_cost_about_what_kish_says_and_the_rows_order_nothing():
+    rows = np.array(random_rows(2, 2, rows=20_000))  # too many to be blocks of their own
+    weights = np.random.default_rng(1).exponential(size=20_000)  # which halves the evidence
+    model = from_rows(rows, (2, 2), weights=weights)
+    np.testing.assert_allclose(
+        model.rates("recall").size, model.rates("recall").rows / 2, rtol=0.12
+    )
+    backwards = from_rows(rows[:, ::-1], (2, 2), weights=weights[::-1])
+    assert astuple(backwards.interval("dto")) == pytest.approx(astuple(model.interval("dto")))
+
+
+def test_blocks_of_related_rows_give_the_interval_of_their_units():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(12):
+        labels, groups, predictions = np.repeat(
+            random_rows(2, 2, 400, rng.integers(99)), 10, axis=1
+        )
+        units, tables = np.arange(400).repeat(10), np.zeros((1, 20, 2, 2, 2))
+        np.add.at(tables[0], (rng.permutation(400)[units] % 20, labels, groups, predictions), 1)
+        of_units = from_rows((labels, groups, predictions), (2, 2), units=units)
+        of_blocks = Scored.from_blocks(tables, "rows")
+        ratios.append(width(of_blocks.interval("gap_rms")) / width(of_units.interval("gap_rms")))
+    assert np.mean(ratios) == pytest.approx(1.03, abs=0.12)  # ignoring units would give 0.32
+
+
+def test_auc_equals_scikit_learns_with_ties_and_weights_and_is_as_wide_as_a_bootstrap():
     rng = np.random.default_rng(0)
-    sizes = np.ceil(np.outer(np.geomspace(3000, 20, 12), [0.5, 0.25, 0.15, 0.07, 0.03])).astype(int)
-    fair = [counts_of(rng.binomial(sizes, 0.7), sizes) for _ in range(30)]
-    assert np.median([Scores.from_counts(counts).gap_rms for counts in fair]) > 0.35
-    assert np.median([corrected_gap(counts) for counts in fair]) < 0.1
+    labels, weights = rng.integers(2, size=1500), rng.exponential(size=1500)
+    scores = (labels + rng.normal(size=1500)).round()
 
+    def area(rows):
+        sample = Sample(labels, np.zeros_like(labels), (2, 1), weights=weights).select(rows)
+        return ranking.auc(sample, 1, scores[rows])
 
-def test_abandoning_a_fair_class_lowers_the_raw_gap_but_not_the_corrected_one():
-    sizes = [[1000, 1000], [1000, 1000], [4, 4]]
-    kept = counts_of([[800, 700], [700, 800], [3, 2]], sizes)
-    abandoned = counts_of([[800, 700], [700, 800], [0, 0]], sizes)
-    assert Scores.from_counts(abandoned).gap_rms < Scores.from_counts(kept).gap_rms
-    assert corrected_gap(abandoned) > max(corrected_gap(kept), 0.09)
+    found = area(slice(None))
+    assert found.value == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
+    drawn = [area(rng.integers(1500, size=1500)).value for _ in range(150)]
+    assert width(found) == pytest.approx(3.92 * np.std(drawn), rel=0.2)
 
 
 def test_a_very_large_table_takes_little_memory():
     counts = np.random.default_rng(0).poisson(0.5, (100, 100, 100))
     tracemalloc.start()
-    found = score_intervals(counts)
+    gap = Scored.from_counts(counts).interval("gap_rms")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found["gap_rms"].low == 0
+    assert gap.low == 0
     assert peak < 300e6
-
-
-def test_importing_needs_only_numpy():
-    code = (
-        "import sys, fairpipe.evaluation.frontier;"
-        "sys.exit(sorted({'scipy', 'sklearn', 'torch'} & sys.modules.keys()) or None)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

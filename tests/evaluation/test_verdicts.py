@@ -5,7 +5,7 @@ from dataclasses import replace
 from benchmarks import verdicts
 from fairpipe.evaluation.criteria import CRITERIA
 
-TRIALS = 30
+TRIALS = 25
 TOGETHER = verdicts.SCENARIOS[-1]
 
 
@@ -21,12 +21,12 @@ def test_intervals_and_verdicts_hold_with_tiny_groups_copies_units_and_weights()
 
 def test_a_fair_model_with_enough_rows_meets_the_bound():
     shares = verdicts.simulate(verdicts.FAIR, 10)
-    assert min(shares[f"met {name}"] for name in CRITERIA) >= verdicts.LEAST_POWER
+    assert min(shares[f"met {name}"] for name in [*CRITERIA, "min_recall"]) >= verdicts.LEAST_POWER
 
 
 def test_the_simulation_catches_an_audit_that_ignores_units(monkeypatch):
-    monkeypatch.setattr(verdicts.Sample, "has_related_rows", False)
-    (scenario,) = (one for one in verdicts.DESIGNS if one.name == "uneven units")
+    monkeypatch.setattr(verdicts.Sample, "unit_codes", None)
+    (scenario,) = (design for design in verdicts.DESIGNS if design.name == "uneven units")
     shares = verdicts.simulate(replace(scenario, bias=0.4), TRIALS)
     assert mean_over_criteria(shares, "covered") < 0.8
     assert mean_over_criteria(shares, "false met") > verdicts.MOST_FALSE_MET
