@@ -151,6 +151,7 @@ class Blocks:
             self._rates[rate] = Rates(self.values(rate), size, rows, self.units.get(rate, rows))
         return self._rates[rate]
 
+    @lru_cache(maxsize=3)  # noqa: B019  One model's scores share draws, which are too large to keep.
     def errors(self, rate: str) -> np.ndarray:
         """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others.
 

@@ -23,16 +23,12 @@ RATES: dict[str, Callable[..., Fraction]] = {
 }
 
 
-def rate_fraction(counts: np.ndarray, rate: str) -> Fraction:
-    """Events and rows, each [..., class, group]."""
-    labelled, predicted = counts.sum(axis=-1), np.swapaxes(counts.sum(axis=-3), -1, -2)
-    rows = np.broadcast_to(labelled.sum(axis=-2, keepdims=True), labelled.shape)
-    return RATES[rate](metrics.cell_hits(counts), labelled, predicted, rows)
-
-
 def term_fractions(counts: np.ndarray, terms: Sequence[Term]) -> Fraction:
     """Events and rows, each [..., term, group]."""
-    fractions = {rate: np.stack(rate_fraction(counts, rate)) for rate in dict(terms)}
+    labelled, predicted = counts.sum(axis=-1), np.swapaxes(counts.sum(axis=-3), -1, -2)
+    every = np.broadcast_to(labelled.sum(axis=-2, keepdims=True), labelled.shape)
+    parts = metrics.cell_hits(counts), labelled, predicted, every
+    fractions = {rate: np.stack(RATES[rate](*parts)) for rate in dict(terms)}
     events, rows = np.stack([fractions[rate][..., label, :] for rate, label in terms], axis=-2)
     return events, rows
 

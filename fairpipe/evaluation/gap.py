@@ -1,7 +1,7 @@
 """The gap that headlines, choices and verdicts rest on: over the cells that can be judged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from fairpipe.evaluation.blocks import Blocks
 from fairpipe.evaluation.bounds import Bounds, Rates, difference, shortfall
 from fairpipe.evaluation.criteria import Criterion, Term
 from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, bonferroni, repeat_margin
-from fairpipe.evaluation.metrics import class_gaps, defined_mean, ratio
+from fairpipe.evaluation.metrics import class_gaps, ratio
 
 SMALL_GAP = 0.05  # a gap whose whole interval is under this is called small
 _PLAUSIBLE_ERRORS = 2.0  # how many standard errors the truth may lie from what was seen
@@ -59,8 +59,12 @@ class Gap:
     def cells(self) -> Rates:
         """Those too small to judge included."""
         rates = self.blocks.rates
-        parts = [part.name for part in fields(Rates)]
-        return Rates(*(self._stacked(lambda r, p=part: getattr(rates(r), p)) for part in parts))
+        return Rates(
+            self._stacked(lambda rate: rates(rate).value),
+            self._stacked(lambda rate: rates(rate).size),
+            self._stacked(lambda rate: rates(rate).rows),
+            self._stacked(lambda rate: rates(rate).units),
+        )
 
     @cached_property
     def judged(self) -> np.ndarray:
@@ -77,8 +81,12 @@ class Gap:
         return self.cells.only(self.judged)
 
     @cached_property
+    def by_repeat(self) -> np.ndarray:
+        return np.atleast_1d(self.criterion.compare(self.rates.value))
+
+    @property
     def value(self) -> float:
-        return float(self.criterion.compare(self.rates.value).mean())
+        return float(self.by_repeat.mean())
 
     @cached_property
     def interval(self) -> Interval:
@@ -122,24 +130,17 @@ class Gap:
 
     @cached_property
     def floor(self) -> SamplingFloor:
-        gaps = self.criterion.join(self._fair_gaps)
+        """For a model that has each term's overall rate in every group."""
+        shape = -1, *self.judged.shape[-2:]
+        sizes, rates = self.rates.size.reshape(shape), self.rates.value.reshape(shape)
+        overall = np.nan_to_num(ratio(np.nansum(rates * sizes, (0, 2)), sizes.sum(axis=(0, 2))))
+        # Sorted by their contents, so that no draw depends on a name.
+        rows = np.sort(np.ceil(sizes.mean(axis=0) - 1e-6).astype(np.int64))
+        order = np.lexsort([overall.round(9), *rows.T])
+        rows, overall = rows[order, :, None], overall[order, None, None].round(9).clip(0, 1)
+        events = np.random.default_rng(0).binomial(rows, overall, (*shape[1:], self.blocks.draws))
+        gaps = self.criterion.compare(np.moveaxis(ratio(events, rows), -1, 0))
         return SamplingFloor(float(gaps.mean()), float(np.quantile(gaps, LEVEL)))
-
-    @cached_property
-    def corrected(self) -> float:
-        """The gap less what noise adds to it, for choosing between models.
-
-        A fair class adds nothing on average, however small its cells, so a model gains nothing by
-        giving it up. A class that is never recognised is left out, and so dilutes no other's gap.
-        """
-        rows = self.rates.size.sum(axis=-1)
-        noise = (self._fair_gaps**2).mean(axis=0) * ratio(rows, rows - 1)  # Bessel's correction
-        excess = self.criterion.term_gaps(self.rates.value) ** 2 - noise
-        recognised = ~np.isnan(excess) & (np.nansum(self.rates.value, axis=-1) > 0)
-        join = np.fmax.reduce if self.criterion.widest else defined_mean
-        return float(
-            np.sqrt(np.maximum(join(excess[recognised] if recognised.any() else excess), 0))
-        )
 
     @cached_property
     def worst(self) -> Contrast | None:
@@ -196,19 +197,6 @@ class Gap:
             low[..., index] = np.fmax.reduce(self._pairs(together, index).low + others, (-2, -1))
             high[..., index] = np.fmax.reduce(self._pairs(each, index).high + others, (-2, -1))
         return Bounds(value, low.clip(0, value), high.clip(value, 1))
-
-    @cached_property
-    def _fair_gaps(self) -> np.ndarray:
-        """Draws [draws, term] for a model that has each term's overall rate in every group."""
-        shape = -1, *self.judged.shape[-2:]
-        sizes, rates = self.rates.size.reshape(shape), self.rates.value.reshape(shape)
-        overall = np.nan_to_num(ratio(np.nansum(rates * sizes, (0, 2)), sizes.sum(axis=(0, 2))))
-        # Sorted by their contents, so that no draw depends on a name.
-        rows = np.sort(np.ceil(sizes.mean(axis=0) - 1e-6).astype(np.int64))
-        order = np.lexsort([overall.round(9), *rows.T])
-        rows, overall = rows[order, :, None], overall[order, None, None].round(9).clip(0, 1)
-        events = np.random.default_rng(0).binomial(rows, overall, (*shape[1:], self.blocks.draws))
-        return self.criterion.term_gaps(np.moveaxis(ratio(events, rows), -1, 0))[:, order.argsort()]
 
 
 def _least_favourable(rates: np.ndarray, errors: np.ndarray) -> np.ndarray:

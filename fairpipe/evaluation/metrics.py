@@ -79,15 +79,6 @@ def dto(f1: np.ndarray | float, gap: np.ndarray | float) -> np.ndarray:
     return np.hypot(1 - f1, gap)
 
 
-def relative_improvement(
-    accuracy_before: float, gap_before: float, accuracy_after: float, gap_after: float
-) -> float:
-    """Wang et al.'s RIM; NaN when there was no gap to reduce."""
-    if gap_before == 0 or accuracy_before == 0:
-        return float("nan")
-    return accuracy_after / accuracy_before - gap_after / gap_before
-
-
 @dataclass(frozen=True)
 class Scores:
     """The headline scores of one set of predictions. An undefined gap is NaN."""

@@ -76,16 +76,12 @@ class Scored:
         return self._gaps.setdefault(key, Gap(self.blocks, *key))
 
     def by_repeat(self, name: str) -> np.ndarray:
-        values = self.blocks.values
         if name == "dto":
             return metrics.dto(self.by_repeat("macro_f1"), self.by_repeat(RECALL.score_name))
         if name in GAPS:
-            terms = self.gap(GAPS[name]).terms
-            by_rate = {rate: values(rate) for rate in dict(terms)}
-            rates = np.stack([by_rate[rate][..., label, :] for rate, label in terms], axis=-2)
-            return np.atleast_1d(GAPS[name].compare(rates))
+            return self.gap(GAPS[name]).by_repeat
         rate, score = _OF_ONE_RATE[name]
-        return np.atleast_1d(score(values(rate)))
+        return np.atleast_1d(score(self.blocks.values(rate)))
 
     def value(self, name: str) -> float:
         return float(self.by_repeat(name).mean())

@@ -58,10 +58,8 @@ def test_there_is_no_gap_when_no_class_has_two_groups():
     assert scores.accuracy == pytest.approx(0.65)
 
 
-def test_dto_and_rim_by_hand():
+def test_dto_by_hand():
     assert metrics.dto(0.7, 0.4) == pytest.approx(0.5)
-    assert metrics.relative_improvement(0.8, 0.4, 0.72, 0.1) == pytest.approx(-0.1 + 0.75)
-    assert np.isnan(metrics.relative_improvement(0.8, 0.0, 0.8, 0.1))
 
 
 @seeded
