@@ -1,4 +1,4 @@
-"""Corpora: fetching and checking their files, and reading each into a Dataset."""
+"""Public and generated corpora, each read into a Dataset."""
 
 from typing import Annotated
 
@@ -13,7 +13,6 @@ from fairpipe.corpora.sentences import DavidsonParams, HappyAgeParams, HappyPara
 from fairpipe.corpora.sentiment140 import Sentiment140Params
 from fairpipe.corpora.table import TableParams
 from fairpipe.corpora.twitteraae import TwitterAaeParams
-from fairpipe.downloads import Download, announce_downloads, fetch, fetch_all
 
 # Every member has `downloads()` and `build()`.
 CorpusParams = Annotated[
@@ -35,10 +34,4 @@ CorpusParams = Annotated[
     Field(discriminator="kind"),
 ]
 
-__all__ = [
-    "CorpusParams",
-    "Download",
-    "announce_downloads",
-    "fetch",
-    "fetch_all",
-]
+__all__ = ["CorpusParams"]

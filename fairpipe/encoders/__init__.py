@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from fairpipe.encoders.base import Encoder
-from fairpipe.encoders.cache import encode, encode_to_file
+from fairpipe.encoders.cache import encode
 from fairpipe.encoders.deepmoji import FrozenDeepMojiParams
 from fairpipe.encoders.fasttext import FastTextParams
 from fairpipe.encoders.given import GivenParams
@@ -24,4 +24,4 @@ EncoderParams = Annotated[
     Field(discriminator="kind"),
 ]
 
-__all__ = ["Encoder", "EncoderParams", "encode", "encode_to_file"]
+__all__ = ["Encoder", "EncoderParams", "encode"]

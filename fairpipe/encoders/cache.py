@@ -28,38 +28,6 @@ def encode(
     texts: Sequence[str], params: FrozenEncoderParams, *, device: str = "auto"
 ) -> np.ndarray:
     """float32 [texts, width]"""
-    vectors = None
-    for rows, block in _blocks(texts, params, device):
-        if vectors is None:
-            vectors = np.empty((len(texts), block.shape[1]), dtype=np.float32)
-        vectors[rows] = block
-    return params.load(device).encode([]) if vectors is None else vectors
-
-
-def encode_to_file(
-    texts: Sequence[str], params: FrozenEncoderParams, path: Path, device: str = "auto"
-) -> None:
-    """Write what `encode` returns as a .npy file, holding one chunk in memory at a time."""
-    # Not a memory map: writing to one on a full disk kills the process without a message.
-    with atomic_file(Path(path)) as scratch, scratch.open("wb") as file:
-        start = None
-        for rows, block in _blocks(texts, params, device):
-            if start is None:
-                shape = (len(texts), block.shape[1])
-                header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-                start = file.tell()
-            for row, vector in zip(rows, block, strict=True):
-                file.seek(start + row * vector.nbytes)
-                file.write(vector.tobytes())
-        if start is None:
-            np.save(file, params.load(device).encode([]))
-
-
-def _blocks(
-    texts: Sequence[str], params: FrozenEncoderParams, device: str
-) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Row numbers with their vectors."""
     rows_of = defaultdict(list)
     for row, text in enumerate(texts):
         rows_of[text].append(row)
@@ -68,9 +36,13 @@ def _blocks(
         chunks = _encoded(distinct, params, device)
     else:
         chunks = _through_cache(distinct, params, device, cache_folder("features", key))
-    for chunk, vectors in chunks:
-        copies = [len(rows_of[text]) for text in chunk]
-        yield [row for text in chunk for row in rows_of[text]], vectors.repeat(copies, axis=0)
+    vectors = None
+    for chunk, block in chunks:
+        if vectors is None:
+            vectors = np.empty((len(texts), block.shape[1]), dtype=np.float32)
+        for text, vector in zip(chunk, block, strict=True):
+            vectors[rows_of[text]] = vector
+    return params.load(device).encode([]) if vectors is None else vectors
 
 
 def _through_cache(

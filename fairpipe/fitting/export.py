@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairpipe.corpora.download import sha256_of
+from fairpipe.downloads import sha256_of
 from fairpipe.encoders.tokens.stock_heads import STOCK_HEADS, StockHead, stock_head
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.model import Model, check_replaceable, refuse_inside
