@@ -8,7 +8,7 @@ from fairpipe.auditing.jsonable import json_interval
 from fairpipe.auditing.result import POSITIVE_RATES, Audit
 from fairpipe.evaluation import ranking
 from fairpipe.evaluation.estimate import Interval
-from fairpipe.evaluation.scores import Scored, typical_size
+from fairpipe.evaluation.scores import NAMES, Scored, typical_size
 
 _OUTCOMES = {1: "gained", -1: "lost", 0: "no clear change"}
 
@@ -29,8 +29,9 @@ class Changes:
         ]
         gap = gaps[1].estimate.change_from(gaps[0].estimate, typical_size(gaps[1].rates.size))
         self.overall = {"gap": gap.limited_by(before.judged.interval, after.judged.interval)}
-        for name in ("accuracy", "macro_f1", "gap_rms", "gap_mean") if self.labelled else ():
-            self.overall[name] = new.change_from(old, name)
+        for name in NAMES:
+            if name in after.intervals and self.labelled:
+                self.overall[name] = new.change_from(old, name)
 
         by_rate, self.recalls = {}, dict[tuple[str, str], Interval]()  # by class and group
         if self.labelled:

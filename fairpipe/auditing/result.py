@@ -110,8 +110,8 @@ class Audit:
 
         verdict = judge(self.scored, goal, class_count, complete=not unscored)
         self.verdict = verdict.result
-        self.verdict_sentence = " ".join(
-            wording.verdict_sentence(finding, goal, self.judged, (classes, groups), [*unscored])
+        self.verdicts = dict(  # such as "--max-gap 0.1: met", each with its evidence
+            wording.verdict_words(finding, goal, self.judged, (classes, groups), [*unscored])
             for finding in verdict.findings
         )
         self.notes = [*notes, *self._caveats(counts.sum(axis=(1, 2)) > 0)]
@@ -124,6 +124,10 @@ class Audit:
         """As `gap` in `to_dict()`: criterion, value, low, high, beyond_chance, left_out, worst."""
         found = json_gap(self.judged, self.classes, self.groups)
         return SimpleNamespace(**found | vars(self.judged.interval))
+
+    @property
+    def verdict_sentence(self) -> str:
+        return " ".join(f"{verdict} ({evidence})." for verdict, evidence in self.verdicts.items())
 
     @property
     def abandoned(self) -> list[str]:

@@ -37,10 +37,10 @@ def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool
     return "between {} and {}".format(*ends)
 
 
-def verdict_sentence(
+def verdict_words(
     finding: Finding, goal: Goal, gap: Gap, names: tuple[list[str], list[str]], unscored: list[str]
-) -> str:
-    """`names` are the classes and the groups."""
+) -> tuple[str, str]:
+    """The verdict on one bound, and its evidence. `names` are the classes and the groups."""
     classes, groups = names
     interval, bound = finding.interval, getattr(goal, finding.bound)
     subject = goal.criterion.label
@@ -54,18 +54,15 @@ def verdict_sentence(
     elif finding.bound == "max_gap" and gap.worst and len({term[1] for term in gap.terms}) > 1:
         widest = listed([classes[gap.worst.label]])
         reasons.append(f"it is widest for {widest}, at {number(gap.worst.gap.value)}")
-    for reason, named in {
-        "taken alone, the gap is over the bound for": [classes[c] for c in finding.classes_over],
-        "it is small only because the model never recognises": [
-            classes[c] for c in finding.abandoned
-        ],
-        "there are too few independent rows to judge": [groups[g] for g in finding.unjudged],
-        "every row was skipped for": unscored,
-    }.items():
-        reasons += [f"{reason} {listed(named)}"] if named else []
-    return (
-        f"--{finding.bound.replace('_', '-')} {bound:g}: {finding.result} ({'; '.join(reasons)})."
-    )
+    for reason, named in (
+        ("taken alone, the gap is over the bound for", [classes[c] for c in finding.classes_over]),
+        ("but the model never recognises", [classes[c] for c in finding.abandoned]),
+        ("there are too few independent rows to judge", [groups[g] for g in finding.unjudged]),
+        ("every row was skipped for", unscored),
+    ):
+        if named:
+            reasons.append(f"{reason} {listed(named)}")
+    return f"--{finding.bound.replace('_', '-')} {bound:g}: {finding.result}", "; ".join(reasons)
 
 
 def named_contrasts(gap: Gap) -> list[Contrast]:
