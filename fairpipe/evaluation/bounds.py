@@ -8,7 +8,7 @@ import numpy as np
 from fairpipe.evaluation.estimate import LEVEL, Interval, bonferroni, quantile, repeat_margin
 from fairpipe.evaluation.metrics import ratio
 
-_BISECTIONS = 22
+_NEWTON_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,16 @@ class Rates:
         its beta distribution would make a small audit a third slower.
         """
         limit = ratio(np.asarray(quantile(level) ** 2 / 2), self.size)
-        half_row = ratio(np.asarray(0.5), self.size)
-        seen = np.clip([self.value - half_row, self.value + half_row], 0, 1)
-        inside, outside = seen, np.stack([seen[0] * 0, seen[1] * 0 + 1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for _ in range(_BISECTIONS):
-                middle = (inside + outside) / 2
-                divergence = seen * np.log(seen / middle)
-                divergence += (1 - seen) * np.log((1 - seen) / (1 - middle))
-                plausible = divergence < limit
-                inside = np.where(plausible, middle, inside)
-                outside = np.where(plausible, outside, middle)
-        return Bounds(self.value, outside[0], outside[1])
+        # The lower bound of a rate is 1 minus the upper bound of its complement.
+        seen = np.array([1 - self.value, self.value]) + ratio(np.asarray(0.5), self.size)
+        with np.errstate(all="ignore"):
+            entropy = -seen * np.log(seen) - (1 - seen) * np.log(1 - seen)
+            logit = np.log(seen / (1 - seen)) + np.sqrt(2 * limit / (seen * (1 - seen)))
+            for _ in range(_NEWTON_STEPS):  # the divergence is convex in the logit
+                divergence = np.logaddexp(0, logit) - seen * logit - entropy
+                logit -= (divergence - limit) / (1 / (1 + np.exp(-logit)) - seen)
+            upper = np.where(seen > 1 - 1e-12, 1, 1 / (1 + np.exp(-logit)))
+        return Bounds(self.value, 1 - upper[0], upper[1])
 
     def lowest(self, level: float = LEVEL) -> Bounds:
         """Over the last two axes: the truly lowest rate is under every simultaneous bound."""

@@ -80,8 +80,7 @@ class Scored:
             return metrics.dto(self.by_repeat("macro_f1"), self.by_repeat(RECALL.score_name))
         if name in GAPS:
             return self.gap(GAPS[name]).by_repeat
-        rate, score = _OF_ONE_RATE[name]
-        return np.atleast_1d(score(self.blocks.values(rate)))
+        return np.atleast_1d(self._score(name))
 
     def value(self, name: str) -> float:
         return float(self.by_repeat(name).mean())
@@ -129,30 +128,29 @@ class Scored:
     def _draws(self, name: str) -> _Draws:
         if name == "dto":
             return _dto_draws(self._draws("macro_f1"), self.gap().draws())
-        rate, score = _OF_ONE_RATE[name]
-        rates, errors = self.blocks.values(rate), self.blocks.errors(rate)
-        value = score(rates)
-        low = high = score(rates - errors).T
+        value = self._score(name)
         if name == "worst_recall":  # noise lowers a minimum, and most if the cells are tied
-            high = (value - score(errors)).T
-        return value, low, high
+            errors = self.blocks.errors("recall")
+            low = np.fmin.reduce(self.blocks.values("recall") - errors, axis=(-2, -1))
+            return value, low.T, (value - np.fmin.reduce(errors, axis=(-2, -1))).T
+        if name == "accuracy":
+            errors = self.blocks.errors("accuracy")[..., 0, 0]
+        else:  # along F1's tangent, since its curve would bias the draws of small classes
+            slopes = 2 / (1 + self.blocks.values("jaccard")) ** 2
+            errors = metrics.defined_mean((slopes * self.blocks.errors("jaccard"))[..., 0])
+        return value, (value - errors).T, (value - errors).T
 
-
-_OF_ONE_RATE = {
-    "accuracy": ("accuracy", lambda rates: rates[..., 0, 0]),
-    "macro_f1": ("jaccard", lambda rates: metrics.defined_mean(_f1(rates[..., 0]))),
-    "worst_recall": ("recall", lambda rates: np.fmin.reduce(rates, axis=(-2, -1))),
-}
+    def _score(self, name: str) -> np.ndarray:
+        if name == "macro_f1":
+            jaccard = self.blocks.values("jaccard")[..., 0]
+            return metrics.defined_mean(2 * jaccard / (1 + jaccard))
+        rate = {"accuracy": "accuracy", "worst_recall": "recall"}[name]
+        return np.fmin.reduce(self.blocks.values(rate), axis=(-2, -1))
 
 
 def typical_size(sizes: np.ndarray) -> float:
     """The mean over the cells that have rows."""
     return float(sizes.sum() / max(np.count_nonzero(sizes), 1))
-
-
-def _f1(jaccard: np.ndarray) -> np.ndarray:
-    """A draw may fall under zero, where the curve is continued by its tangent."""
-    return 2 * jaccard / (1 + np.maximum(jaccard, 0))
 
 
 def _dto_draws(f1: _Draws, gap: _Draws) -> _Draws:
