@@ -28,7 +28,7 @@ _STYLE = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "grid.color": "#e8eaed",
     "grid.linewidth": 0.6,
     "xtick.labelsize": 8,

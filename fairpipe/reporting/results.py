@@ -165,11 +165,10 @@ class Setting:
         return {grid.method.iat[0]: grid for grid in grids}
 
     def result(self, method: str, rule: str = "main") -> Result | None:
-        if (method, rule) not in self._results:
-            grid = self.grids.get(method)
-            chosen = grid is not None and grid[rule].any()
-            self._results[method, rule] = Result(self, grid[grid[rule]], rule) if chosen else None
-        return self._results[method, rule]
+        if method in self.grids and (method, rule) not in self._results:
+            chosen = self.grids[method][self.grids[method][rule]]
+            self._results[method, rule] = Result(self, chosen, rule) if len(chosen) else None
+        return self._results.get((method, rule))
 
     def results(self, methods: Iterable[str] | None = None, rule: str = "main") -> list[Result]:
         """Of those of `methods` that were run; by default, of all."""
@@ -215,7 +214,7 @@ class Setting:
     @cached_property
     def has_empty_cells(self) -> bool:
         tables = self.runs.drop_duplicates("fold").test
-        return not sum(table.sum(axis=(0, -1)) for table in tables).all()
+        return not np.stack(tables.tolist()).sum(axis=(0, 1, -1)).all()
 
 
 class Benchmark:
@@ -226,7 +225,7 @@ class Benchmark:
         # Rows are picked thousands of times, which is several times faster from plain objects.
         runs = runs.astype(dict.fromkeys(runs.select_dtypes("string"), object)).copy()
         order = {name: place for place, name in enumerate(SETTING_LABELS)}
-        self.settings = sorted(
+        self.settings: list[Setting] = sorted(
             (Setting(rows) for _, rows in runs.groupby(SETTING)),
             key=lambda setting: (order.get(setting.name, len(order)), setting.name),
         )

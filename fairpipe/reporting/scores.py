@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import astuple
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -69,11 +70,9 @@ def _result_row(result: Result) -> dict[str, Any]:
         "test_fingerprint": run.test_rows_key,
         "flags": ";".join(result.flags),
     }
-    for prefix, scored in ("", result.scored), ("pool_", result.scored_on_pool):
-        for metric in _METRICS if scored else ():
-            interval, column = scored.interval(metric), prefix + metric
-            row |= {column: interval.value}
-            row |= {f"{column}_low": interval.low, f"{column}_high": interval.high}
+    row |= _intervals(result.scored, "")
+    if result.scored_on_pool:
+        row |= _intervals(result.scored_on_pool, "pool_")
     if result.repeats > 1:
         row |= {f"{name}_sd": result.scored.by_repeat(name).std(ddof=1) for name in _METRICS}
 
@@ -84,6 +83,16 @@ def _result_row(result: Result) -> dict[str, Any]:
     drawn, last = result.counts("drawn"), result.counts("drawn_last")
     row |= scores(test.sum(axis=1) if drawn is None else drawn, "drawn_", _DRAWN_METRICS)
     return row if last is None else row | scores(last, "last_", _METRICS)
+
+
+def _intervals(scored: Scored, prefix: str) -> dict[str, float]:
+    return {
+        f"{prefix}{metric}{suffix}": value
+        for metric in _METRICS
+        for suffix, value in zip(
+            ("", "_low", "_high"), astuple(scored.interval(metric)), strict=True
+        )
+    }
 
 
 def _frontiers(benchmark: Benchmark) -> pd.DataFrame:
@@ -107,11 +116,11 @@ def _frontiers(benchmark: Benchmark) -> pd.DataFrame:
 def _learning_curves(benchmark: Benchmark) -> pd.DataFrame:
     """Of the configured model. A method that does not train by epochs, such as INLP, has none."""
     rows = [
-        (setting.name, number, epoch, score, run.status)
+        (setting.name, number, epoch, score, run["status"])
         for setting in benchmark
         for result in setting.results([CONFIGURED])
-        for number, run in enumerate(result.runs.itertuples(), start=1)
-        for epoch, score in enumerate(run.details.get("history", []), start=1)
+        for number, run in enumerate(result.runs.to_dict("records"), start=1)
+        for epoch, score in enumerate(run["details"].get("history", []), start=1)
     ]
     return pd.DataFrame(rows, columns=["setting", "run", "epoch", "dev_macro_f1", "status"])
 

@@ -82,7 +82,7 @@ def frontier_points(grid: pd.DataFrame) -> list[pd.DataFrame]:
     sound = grid[(grid.status == "ok") & grid.dev_gap.notna()]
     gaps, f1 = sound.dev_gap.to_numpy(), sound.dev_macro_f1.to_numpy()
     frontiers = []
-    for cut in sound.groupby(CUT).indices.values():
+    for cut in map(np.asarray, sound.groupby(CUT).indices.values()):
         by_gap = cut[np.lexsort((-f1[cut], gaps[cut]))]
         best_so_far = np.maximum.accumulate(f1[by_gap])
         frontiers.append(by_gap[np.diff(best_so_far, prepend=-np.inf) > 0])

@@ -23,7 +23,7 @@ def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict
     rows = []
     for text, ids in paper.conclusions.items():
         claims = [verdicts[id] for id in ids]
-        cells = {
+        cells: dict[str, str] = {
             "Conclusion": pages.bold(text),
             "Verdict": pages.bold(conclusion_verdict(claims).capitalize()),
         }

@@ -49,7 +49,7 @@ def _draw(
         axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
         solid = rows.published[~hollow], rows.ours[~hollow]
         axes.plot(*solid, linestyle="", markersize=5.5, label=results[0].label, **style)
-        outline = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
+        outline: dict[str, Any] = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
         axes.plot(rows.published[hollow], rows.ours[hollow], linestyle="", markersize=4, **outline)
     values = np.r_[effects.published, effects.ours.clip(-1, 1.5), 0]
     low, high = np.array([values.min(), values.max()]) + np.ptp(values) * np.array([-0.08, 0.08])
