@@ -18,7 +18,14 @@ from fairpipe.reporting.labels import (
 )
 from fairpipe.reporting.results import GAP, Benchmark, Result, Setting
 from fairpipe.reporting.scores import results_table, write_csv
-from fairpipe.reporting.tables import BOLD_NOTE, Bold, Table, header, mark_notes, method_rows
+from fairpipe.reporting.tables import (
+    BOLD_NOTE,
+    Bold,
+    header,
+    mark_notes,
+    markdown_table,
+    method_rows,
+)
 from fairpipe.storage import write_text
 
 _METRICS = ("macro_f1", GAP, "dto")
@@ -32,33 +39,25 @@ def write_comparison(records: pd.DataFrame, folder: Path) -> str:
     """
     benchmark = Benchmark(records)
     write_csv(folder / "results.csv", results_table(benchmark))
-    # Token-level methods are a setting of their own, with their own plain model.
-    sections = [_section(setting) for setting in benchmark]
-    title = f"Methods compared on {benchmark.settings[0].name}"
+    [setting] = benchmark
+    results, title = _ranked(setting), "Methods compared"
+    lines = [result.method for result in results if setting.has_frontier(result.method)]
     page = pages.render(
         "reporting/templates/comparison.md.jinja",
         title=title,
-        run=benchmark.settings[0].first,
-        sections=sections,
+        headline=_headline(setting),
+        narrow_grids=list(_narrow_grids(results)),
+        run=setting.first,
+        repeats=counted(results[0].repeats, "repeat"),
+        chart=frontier_chart({setting: results}, lines, pdf=False),
         reading=READING,
+        scores=markdown_table(method_rows(results, _METRICS)),
+        notes=[BOLD_NOTE, *mark_notes(results)],
+        changes=markdown_table(list(_changes(setting))),
+        configs=[_configs(result) for result in results],
     )
     write_text(folder / "index.html", pages.to_html(page, title))
-    return "\n\n".join(_plain_text(setting) for setting in benchmark)
-
-
-def _section(setting: Setting) -> dict[str, object]:
-    results = _ranked(setting)
-    lines = [result.method for result in results if setting.has_frontier(result.method)]
-    rows = method_rows(results, _METRICS)
-    return {
-        "headline": _headline(setting),
-        "repeats": counted(results[0].repeats, "repeat"),
-        "chart": frontier_chart({setting: results}, lines, pdf=False),
-        "scores": Table("scores", "", "", rows, [BOLD_NOTE, *mark_notes(results)]),
-        "changes": Table("changes", "", "", list(_changes(setting))),
-        "configs": [_configs(result) for result in results],
-        "narrow": list(_narrow_grids(results)),
-    }
+    return _plain_text(setting)
 
 
 def _ranked(setting: Setting) -> list[Result]:

@@ -110,7 +110,8 @@ def _sources(benchmark: Benchmark) -> list[dict[str, str]]:
     rows = (
         {
             "Dataset": run.dataset,
-            "Data": f"{ORIGIN_LABELS[run.origin]}. {run.description}",
+            "Kind": ORIGIN_LABELS[run.origin],
+            "Description": run.description,
             "Encoder": run.encoder,
             "Repeats": str(setting.runs["repeat"].nunique()),
         }

@@ -48,8 +48,7 @@ class Table:
 
     @property
     def markdown(self) -> pages.Markdown:
-        rows = [{key: _markdown(cell) for key, cell in row.items()} for row in self.rows]
-        return pages.table(rows, numbers="left")  # so that values line up before their marks
+        return markdown_table(self.rows)
 
     @property
     def latex(self) -> str:
@@ -62,6 +61,11 @@ class Table:
             f"\\begin{{table*}}\n\\centering\n\\resizebox{{\\linewidth}}{{!}}{{%\n{body}}}\n"
             f"\\caption{{{caption}}}\n\\label{{tab:{self.name}}}\n\\end{{table*}}\n"
         )
+
+
+def markdown_table(rows: Sequence[dict[str, str]]) -> pages.Markdown:
+    cells = [{key: _markdown(cell) for key, cell in row.items()} for row in rows]
+    return pages.table(cells, numbers="left")  # so that values line up before their marks
 
 
 def header(metric: str) -> str:

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -223,3 +224,14 @@ def test_a_comparison_is_paired_with_the_plain_model_and_names_a_narrow_grid(tmp
     assert "weight = 2 (4×)" in page
     assert "&lt;b&gt;a&lt;/b&gt;, ![x](y)" in page
     assert "'=file" in (tmp_path / "results.csv").read_text()
+
+
+def test_where_no_class_has_two_groups_the_gap_is_undefined_and_never_zero(tmp_path):
+    one_group = np.eye(2)[:, :, None]
+    cells = {"test": counts(0.7, 0, blocks=20) * one_group, "dataset": "own", "origin": "own"}
+    records = frame(*(runs("s", name, 0.7, 0, **cells) for name in ("vanilla", "auto")))
+    assert "no gap can be measured" in write_comparison(records, tmp_path)
+    write_report(records, tmp_path, "demo", compare=["auto"])
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert results.gap_rms.isna().all()
+    assert set(results["flags"]) == {"empty_cells"}

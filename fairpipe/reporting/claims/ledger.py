@@ -19,7 +19,7 @@ _STATES = {"true": "Shown.", "false": "Refuted.", "tie": "A tie.", "open": "Unde
 
 
 def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict[str, str]]:
-    """Each claim's leading contrast, and its weakest too unless the claim is upheld."""
+    """Each claim's leading contrast, and its weakest if that is another."""
     rows = []
     for text, ids in paper.conclusions.items():
         claims = [verdicts[id] for id in ids]
@@ -32,7 +32,7 @@ def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict
         )
         for claim in claims:
             shown = list(claim.outcomes[:1])
-            if shown and claim.finding != "true" and claim.weakest is not shown[0]:
+            if shown and claim.weakest is not shown[0]:
                 shown.append(claim.weakest)
             for outcome in shown:
                 state = f" {outcome.obstacle or _STATES[outcome.state]}" if is_mixed else ""
@@ -89,8 +89,10 @@ def claims_csv(verdicts: Iterable[ClaimVerdict]) -> pd.DataFrame:
 
 def _described(outcome: Outcome) -> str:
     contrast = outcome.contrast
-    needs = f" (needs over {contrast.threshold:g})".replace("-", "−")
-    return f"{contrast.name}, at {contrast.places}{needs if contrast.threshold else ''}"
+    threshold = f"{contrast.threshold:g}".replace("-", "−")
+    bound = f" (needs over {threshold})" if contrast.bound else ""
+    tie = f" (down to {threshold} is a tie, which counts)" if contrast.tie_supports else ""
+    return f"{contrast.name}, at {contrast.places}{bound}{tie}"
 
 
 def _effect_cells(verdict: ClaimVerdict, outcome: Outcome) -> dict[str, str]:

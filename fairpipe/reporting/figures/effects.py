@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from fairpipe.pages.charts import chart
 from fairpipe.reporting.effects import comparable
 from fairpipe.reporting.figures.figure import Figure, method_styles
-from fairpipe.reporting.results import GAP, data_credit
+from fairpipe.reporting.labels import ORIGIN_LABELS
+from fairpipe.reporting.results import GAP
 
 _PANELS = {
     "Change in the gap": [GAP],
@@ -30,7 +31,8 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
         for title, metrics in _PANELS.items()
         if len(shown := effects[effects.metric.isin(metrics)])
     ]
-    credit = data_credit(result.setting for result in effects.result).partition(" Encoder:")[0]
+    origins = dict.fromkeys(ORIGIN_LABELS[result.first.origin] for result in effects.result)
+    credit = f"Changes from the baseline in the papers' tables. Ours: {'; '.join(origins).lower()}."
     text = (
         "A point is one cell of the papers' tables, as a change from that table's baseline. Bars "
         "are our 95% intervals. On the diagonal we agree with the paper, and in the shaded corners "
@@ -43,8 +45,9 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
 def _draw(
     title: str, effects: pd.DataFrame, styles: Mapping[str, dict[str, Any]], axes: Axes
 ) -> None:
-    for method, rows in effects.groupby("method", sort=False):
-        style, results = styles[str(method)], rows.result.tolist()
+    for _, rows in effects.groupby("method", sort=False):
+        results = rows.result.tolist()
+        style = styles[results[0].label]
         hollow = np.array([result.setting.has_no_gap for result in results])
         axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
         solid = rows.published[~hollow], rows.ours[~hollow]

@@ -22,13 +22,13 @@ class Figure:
 
 
 def method_styles(results: Iterable[Result]) -> dict[str, dict[str, Any]]:
-    """Keywords for `Axes.plot`. Methods of one colour differ in their markers."""
+    """By label, keywords for `Axes.plot`. Labels of one colour differ in their markers."""
     styles: dict[str, dict[str, Any]] = {}
     used: Counter[str] = Counter()
     for result in results:
-        if result.method not in styles:
+        if result.label not in styles:
             colour = result.first.colour
             marker = _MARKERS[used[colour] % len(_MARKERS)]
             used[colour] += 1
-            styles[result.method] = {"color": colour, "marker": marker, "mec": "white", "mew": 0.4}
+            styles[result.label] = {"color": colour, "marker": marker, "mec": "white", "mew": 0.4}
     return styles

@@ -27,7 +27,10 @@ def frontier_chart(
     """A panel for each setting, with its `points` and the frontiers of the methods in `lines`."""
     shown = (result for setting in points for result in [*points[setting], *setting.results(lines)])
     styles = method_styles(shown)
-    panels = [partial(_draw, setting, points[setting], lines, styles) for setting in points]
+    panels = [
+        partial(_draw, setting, points[setting], lines, styles, titled=len(points) > 1)
+        for setting in points
+    ]
     inches = (5.6, 3.6) if len(panels) == 1 else (3.1, 2.9)
     return chart(panels, inches, credit=data_credit(points), pdf=pdf)
 
@@ -38,16 +41,17 @@ def _draw(
     lines: Collection[str],
     styles: Mapping[str, dict[str, Any]],
     axes: Axes,
+    titled: bool,
 ) -> None:
     with_line = setting.results(lines)
     for result in with_line:
         frontier = setting.frontier(result.method)
-        _draw_frontier(axes, frontier, styles[result.method], len(with_line) <= _MOST_BANDS)
+        _draw_frontier(axes, frontier, styles[result.label], len(with_line) <= _MOST_BANDS)
     for result in points:
-        _draw_point(axes, result, styles[result.method])
+        _draw_point(axes, result, styles[result.label])
     for method, label in {result.method: result.label for result in [*points, *with_line]}.items():
-        axes.plot([], linestyle="-" if method in lines else "", label=label, **styles[method])
-    axes.set(title=setting.label, xlabel="macro-F1", ylabel="fairness, 1 − gap")
+        axes.plot([], linestyle="-" if method in lines else "", label=label, **styles[label])
+    axes.set(title=setting.label * titled, xlabel="macro-F1", ylabel="fairness, 1 − gap")
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     # A frontier's tail can reach chance level, and would squeeze all else against the right edge.
     chosen = [result.value("macro_f1") for result in [*points, *with_line]]

@@ -82,7 +82,7 @@ def _draw_sweep(arms: Sequence[_Arm], metric: str, plateau: bool, axes: Axes) ->
         if metric == GAP:
             estimates = [baseline.estimate(GAP) - estimate for estimate in estimates]
         scores = [estimate.interval() for estimate in estimates]
-        style, values = styles[results[0].method], [score.value for score in scores]
+        style, values = styles[results[0].label], [score.value for score in scores]
         band = [score.low for score in scores], [score.high for score in scores]
         axes.fill_between(sizes, *band, color=style["color"], **BAND)
         axes.plot(sizes, values, label=results[0].label, markersize=5, **style)
