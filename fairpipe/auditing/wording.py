@@ -10,22 +10,11 @@ from fairpipe.evaluation.estimate import Interval
 from fairpipe.evaluation.gap import SMALL_GAP, Contrast, Gap
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.verdict import Finding
+from fairpipe.pages.numbers import interval_text, number
 from fairpipe.tables.headers import listed
 
 _BAR_WIDTH = 20
 _MOST_CONTRASTS, _MOST_TERMS, _MOST_GROUPS = 3, 4, 12
-
-
-def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
-    """Fixed decimals and a true minus sign; a dash for what is undefined."""
-    if not math.isfinite(value):
-        return "–"
-    return format(value, f"{'+' if signed else ''}z,.{digits}f").replace("-", "−")
-
-
-def interval_text(interval: Interval, *, signed: bool = False) -> str:
-    value, low, high = (number(end, signed=signed) for end in vars(interval).values())
-    return value if math.isnan(interval.value) else f"{value} [{low}, {high}]"
 
 
 def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool = False) -> str:

@@ -11,11 +11,11 @@ from fairpipe.auditing import page
 from fairpipe.auditing.changes import Changes
 from fairpipe.auditing.jsonable import json_interval
 from fairpipe.auditing.result import Audit
-from fairpipe.auditing.wording import number
 from fairpipe.evaluation.estimate import Interval
 from fairpipe.fitting import PLAIN_METHOD
 from fairpipe.fitting.head import Head
 from fairpipe.fitting.model import CARD, FRONTIER_FIGURE, Choice, Model
+from fairpipe.pages.numbers import number
 from fairpipe.search import choice as rule
 from fairpipe.storage import write_json, write_text
 from fairpipe.version import __version__

@@ -16,7 +16,7 @@ from tabulate import tabulate
 
 # An underscore inside a word is not markup, and the source reads better without the backslash.
 _MARKUP = re.compile(r"[\\`*\[\]<>|#~&$]|(?<![^\W_])_|_(?![^\W_])")
-_LIST_MARKER = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)[-+](?= ))")
+_LIST_MARKER = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)[-+](?= |--+$))")
 _NUMBER = re.compile(r"\W*(\d|$)")
 
 

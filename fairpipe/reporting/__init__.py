@@ -1,1 +1,1 @@
-"""Tables, figures, claims and the HTML page."""
+"""Choices, claims, tables, figures and pages, all as queries on a data frame of records."""

@@ -7,15 +7,9 @@ import pandas as pd
 from tabulate import tabulate
 
 from fairpipe import pages
+from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.figures.frontiers import READING, frontier_chart
-from fairpipe.reporting.labels import (
-    METRIC_LABELS,
-    config_text,
-    counted,
-    interval_text,
-    listed,
-    number,
-)
+from fairpipe.reporting.labels import METRIC_LABELS, config_text, counted, listed
 from fairpipe.reporting.results import GAP, Benchmark, Result, Setting
 from fairpipe.reporting.scores import results_table, write_csv
 from fairpipe.reporting.tables import (
@@ -49,6 +43,7 @@ def write_comparison(records: pd.DataFrame, folder: Path) -> str:
         narrow_grids=list(_narrow_grids(results)),
         run=setting.first,
         repeats=counted(results[0].repeats, "repeat"),
+        is_single_run=len(results[0].runs) == 1,
         chart=frontier_chart({setting: results}, lines, pdf=False),
         reading=READING,
         scores=markdown_table(method_rows(results, _METRICS)),
@@ -131,4 +126,4 @@ def _plain_text(setting: Setting) -> str:
     ]
     headers = ["Method", *(METRIC_LABELS[metric] for metric in _METRICS)]
     table = tabulate(rows, headers, disable_numparse=True)
-    return "\n".join([table, "", _headline(setting), *_narrow_grids(results)]).replace("\xa0", " ")
+    return "\n".join([table, "", _headline(setting), *_narrow_grids(results)])

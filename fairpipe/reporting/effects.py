@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.evaluation.estimate import Interval
+from fairpipe.pages.numbers import number
 from fairpipe.reporting.claims.sources import Exhibit, NotRun
-from fairpipe.reporting.labels import number
 from fairpipe.reporting.published import PublishedTable, published_tables
 from fairpipe.reporting.results import GAP, Benchmark
 

@@ -1,10 +1,7 @@
-"""What reports call settings, scores and data, and how they print numbers."""
+"""What reports call settings, scores and data."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
-
-from fairpipe.evaluation.estimate import Interval
 
 STEREO = ("stereo-0.5", "stereo-0.6", "stereo-0.7", "stereo-0.8")
 IMBALANCE = ("imbalance-0.7", "imbalance-0.8", "imbalance-0.9")
@@ -50,7 +47,6 @@ _SPANS: dict[tuple[str, ...], str] = {
     PROFESSIONS: "professions, both inputs",
 }
 _SYMBOLS = {"rho": "ρ", "lam": "λ", "epsilon": "ε", "tau": "τ", "beta": "β", "gamma": "γ"}
-_UNBOUNDED = 100  # a ratio to a gap that may be zero
 
 
 def setting_label(setting: str) -> str:
@@ -71,21 +67,6 @@ def config_text(config: Mapping[str, Any]) -> str:
     names = (_SYMBOLS.get(key, key.replace("_", " ")) for key in config)
     values = (f"{value:g}" if isinstance(value, float) else value for value in config.values())
     return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
-
-
-def number(value: float, *, signed: bool = False, digits: int = 3) -> str:
-    if math.isnan(value):
-        return "–"
-    shown = math.copysign(math.inf, value) if abs(value) >= _UNBOUNDED else value
-    return f"{shown:{'+' * signed}z.{digits}f}".replace("-", "−").replace("inf", "∞")
-
-
-def interval_text(interval: Interval, *, signed: bool = False, marks: str = "") -> str:
-    """The spaces do not break, so that a table keeps the three numbers on one line."""
-    value, low, high = (
-        number(part, signed=signed) for part in (interval.value, interval.low, interval.high)
-    )
-    return value + marks + ("" if math.isnan(interval.low) else f"\N{NBSP}[{low},\N{NBSP}{high}]")
 
 
 def listed(names: Iterable[str]) -> str:

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
 from fairpipe.evaluation.estimate import Estimate
+from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.claims.sources import Exhibit, NotRun
 from fairpipe.reporting.claims.wang_runs import probe_accuracy
-from fairpipe.reporting.labels import (
-    HEADLINE_SETTING,
-    interval_text,
-    number,
-)
+from fairpipe.reporting.labels import HEADLINE_SETTING
 from fairpipe.reporting.published import PublishedTable
 from fairpipe.reporting.results import GAP, Benchmark, Result, Setting, data_credit
 from fairpipe.reporting.tables import (
@@ -179,8 +175,7 @@ def _rim_cells(
         with suppress(NotRun):
             rim = scores.score("rim", result.method, result.setting.name).estimate.interval()
             # A ratio to a gap that may be zero has no useful bounds.
-            shown = replace(rim, low=float("nan")) if result.setting.has_no_gap else rim
-            cells[result] = interval_text(shown)
+            cells[result] = number(rim.value) if result.setting.has_no_gap else interval_text(rim)
     return cells
 
 

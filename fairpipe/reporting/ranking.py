@@ -8,7 +8,8 @@ from functools import cached_property
 from statistics import fmean
 
 from fairpipe.evaluation.estimate import Estimate, Interval, mean
-from fairpipe.reporting.labels import counted, interval_text, listed, number
+from fairpipe.pages.numbers import interval_text, number
+from fairpipe.reporting.labels import counted, listed
 from fairpipe.reporting.results import Benchmark, Result, Setting, data_credit
 from fairpipe.reporting.tables import Bold, Table
 
@@ -120,7 +121,7 @@ class Ranking:
                 leads = {rival: _lead(rival).interval() for rival in _rivals(result.setting)}
                 if better := [rival for rival, lead in leads.items() if lead.high < 0]:
                     rival = min(better, key=lambda rival: leads[rival].value)
-                    others = f" and {counted(len(better) - 1, 'other')}" * (len(better) > 1)
+                    others = f", and {len(better) - 1} more" * (len(better) > 1)
                     place = result.setting.label
                     shown.append(f"{place} ({rival.label}, {_behind(leads[rival])}{others})")
         first = f"Another method has a lower DTO on {listed(lower)}." if lower else ""

@@ -15,12 +15,12 @@ from fairpipe.reporting.figures.effects import effects_figure
 from fairpipe.reporting.figures.figure import Figure
 from fairpipe.reporting.figures.frontiers import READING, frontier_chart
 from fairpipe.reporting.figures.perturbation import perturbation_figures
-from fairpipe.reporting.labels import ORIGIN_LABELS, SKEW, SURGEON_NURSE, listed
+from fairpipe.reporting.labels import ORIGIN_LABELS, SKEW, SURGEON_NURSE, counted, listed
 from fairpipe.reporting.published import published_tables
 from fairpipe.reporting.ranking import Ranking
 from fairpipe.reporting.results import CONFIGURED, Benchmark
 from fairpipe.reporting.scores import write_csv
-from fairpipe.reporting.tables import BOLD_NOTE, Table
+from fairpipe.reporting.tables import BOLD_NOTE, Table, markdown_table
 from fairpipe.storage import atomic_folder, write_text
 
 Exhibits = Iterator[Table | Figure | None]  # None stands for one whose runs are missing
@@ -60,6 +60,8 @@ def write_report(
         claims=[(paper, ledger.claim_rows(paper, verdicts)) for paper in PAPERS],
         agreement=agreement(effects),
         findings=list(ranking.findings()),
+        markdown_table=markdown_table,
+        repeats=_repeats(benchmark),
         bold_note=BOLD_NOTE,
         sources=_sources(benchmark),
         machines=listed(sorted(set(records[records.method != CONFIGURED].machine)) or [""]),
@@ -104,6 +106,11 @@ def _compared(benchmark: Benchmark, methods: Sequence[str]) -> Exhibits:
     if points := {setting: found for setting in benchmark if (found := setting.results(methods))}:
         lines = [name for name in methods if any(s.has_frontier(name) for s in points)]
         yield Figure("compare", "Their frontiers", READING, frontier_chart(points, lines))
+
+
+def _repeats(benchmark: Benchmark) -> str:
+    counts = [setting.runs["repeat"].nunique() for setting in benchmark.settings] or [0]
+    return f"{min(counts)} to " * (min(counts) < max(counts)) + counted(max(counts), "repeat")
 
 
 def _sources(benchmark: Benchmark) -> list[dict[str, str]]:

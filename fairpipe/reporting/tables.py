@@ -1,5 +1,6 @@
 """Tables of results, for a page and for a paper."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -8,11 +9,13 @@ import pandas as pd
 
 from fairpipe import pages
 from fairpipe.evaluation.scores import HIGHER_IS_BETTER, not_worse_than_best
-from fairpipe.reporting.labels import METRIC_LABELS, interval_text
+from fairpipe.pages.numbers import interval_text
+from fairpipe.reporting.labels import METRIC_LABELS
 from fairpipe.reporting.results import GAP, Result
 
 BOLD_NOTE = "Bold: the best scores, unless most methods cannot be told from them."
 
+_WITH_INTERVAL = re.compile(r"(\S+) (\[\S+, \S+\])")
 _FAILED = "‡", "A run predicted one class or diverged. It still counts in the mean."
 _MARKS = {
     "within_floor": ("°", "A perfectly fair model would show this gap one time in twenty or more."),
@@ -78,7 +81,8 @@ def score_cells(results: Sequence[Result], metric: str) -> dict[Result, str]:
     best = _best(results, GAP if is_gap else metric)
     cells = {}
     for result in results:
-        text = interval_text(result.interval(metric), marks=marks(result) if is_gap else "")
+        value, space, bounds = interval_text(result.interval(metric)).partition(" ")
+        text = value + (marks(result) if is_gap else "") + space + bounds
         cells[result] = Bold(text) if result in best else text
     return cells
 
@@ -121,11 +125,11 @@ def _best(results: Sequence[Result], metric: str) -> list[Result]:
 
 
 def _markdown(cell: str) -> pages.Markdown:
-    """An interval is in small print."""
-    value, has_interval, bounds = cell.partition("\N{NBSP}[")
+    """An interval is in small print, on the line of its value."""
+    value, bounds = match.groups() if (match := _WITH_INTERVAL.fullmatch(cell)) else (cell, "")
     text = pages.bold(value) if isinstance(cell, Bold) else pages.escape(value)
-    small = f"\N{NBSP}<sub>{pages.escape(f'[{bounds}')}</sub>"
-    return pages.Markdown(text + small if has_interval else text)
+    small = f" <sub>{pages.escape(bounds)}</sub>".replace(" ", "\N{NBSP}")
+    return pages.Markdown(text + small if bounds else text)
 
 
 def _latex(cell: str) -> str:

@@ -125,6 +125,12 @@ def test_a_collapsed_run_wins_no_comparison_of_gaps():
     assert "collapsed" in found.remarks
 
 
+def test_one_repeat_decides_nothing():
+    found = verdict("S07", table_1(columns={"repeats": 1}))
+    assert found.verdict == "undecided"
+    assert found.weakest.interval.low > 0
+
+
 def test_a_claim_is_never_judged_on_a_part_of_its_settings():
     found = verdict("S07", [run for run in table_1() if run["setting"] != "stereo-0.7"])
     assert (found.verdict, found.remarks) == ("not run", "There are no runs at stereotyping 0.7.")

@@ -69,7 +69,7 @@ def test_the_page_opens_with_conclusions_in_words(report):
     assert "Stand-in data" in opening
     assert not re.search(r"\b[SW]\d\d\b", opening)
     [row] = [line for line in opening.splitlines() if "It costs almost no accuracy" in line]
-    assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s\\\[−0\.0\d\d,\s−0\.0\d\d", row)
+    assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s<sub>\\\[−0\.0\d\d,\s−0\.0\d\d", row)
     assert "configured" not in page
 
 

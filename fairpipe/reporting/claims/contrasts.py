@@ -136,7 +136,7 @@ def _state(contrast: Contrast, interval: Interval) -> State:
 
 
 def _obstacle_in(terms: Iterable[Term], metric: str, state: State) -> str:
-    """Nothing is decided against a grid that was too narrow, or for a run that failed."""
+    """Nothing is decided on one run, against too narrow a grid, or for a run that failed."""
     if state == "open":
         return ""
     winners: list[Result] = []
@@ -145,6 +145,8 @@ def _obstacle_in(terms: Iterable[Term], metric: str, state: State) -> str:
         both = [*term.favoured, *term.opposed]
         winners += {"true": term.favoured, "false": term.opposed}.get(state, both)
         losers += {"true": term.opposed, "false": term.favoured}.get(state, both)
+    if any(len(result.runs) == 1 for result in winners + losers):
+        return "A single repeat cannot show how much training varies."
     if narrow := [result.label for result in losers if stops_short_of_the_paper(result)]:
         return f"The grid of {listed(narrow)} was too narrow to decide this."
     failed = [result.label for result in winners if result.failures]

@@ -5,11 +5,11 @@ from itertools import groupby
 
 import pandas as pd
 
-from fairpipe import pages
+from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.claims.contrasts import Outcome
 from fairpipe.reporting.claims.sources import Paper
 from fairpipe.reporting.claims.verdicts import ClaimVerdict, conclusion_verdict
-from fairpipe.reporting.labels import interval_text, number
+from fairpipe.reporting.tables import Bold
 
 _CSV_COLUMNS = [
     *("id", "verdict", "claim", "effect", "low", "high", "exceptions"),
@@ -24,8 +24,8 @@ def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict
     for text, ids in paper.conclusions.items():
         claims = [verdicts[id] for id in ids]
         cells: dict[str, str] = {
-            "Conclusion": pages.bold(text),
-            "Verdict": pages.bold(conclusion_verdict(claims).capitalize()),
+            "Conclusion": Bold(text),
+            "Verdict": Bold(conclusion_verdict(claims).capitalize()),
         }
         is_mixed = any(
             claim.finding != "true" and claim.verdict != "no verdict" for claim in claims
@@ -46,10 +46,10 @@ def claim_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[dict[
     rows = []
     blank = dict.fromkeys(["Claim", "Verdict", "Its weakest contrast", "Published", "Ours"], "")
     for title, claims in groupby(paper.claims, key=lambda claim: claim.exhibit.title):
-        rows.append(blank | {"Claim": pages.bold(title.partition(", ")[2].capitalize())})
+        rows.append(blank | {"Claim": Bold(title.partition(", ")[2].capitalize())})
         for claim in claims:
             verdict = verdicts[claim.id]
-            word = pages.bold(verdict.verdict) if verdict.is_decided else verdict.verdict
+            word = Bold(verdict.verdict) if verdict.is_decided else verdict.verdict
             row = {"Claim": f"{claim.id}. {claim.text}", "Verdict": word}
             if not verdict.outcomes:
                 rows.append(row | {"Its weakest contrast": verdict.remarks})

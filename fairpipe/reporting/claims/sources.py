@@ -17,7 +17,7 @@ from fairpipe.reporting.results import GAP, Benchmark, Result, Setting
 from fairpipe.reporting.selection import harmonic_mean
 
 _LOWER_IS_BETTER = {GAP, "dto"}
-_TINY = 1e-9  # stands for a zero that is divided by
+_TINY = 0.001  # stands for a zero that is divided by
 
 
 class NotRun(Exception):
