@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -14,24 +13,23 @@ from fairpipe.methods.colours import BLACK, BLUE, GREEN, GREY, INDIGO, ORANGE, P
 from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
 from fairpipe.storage import digest
 from fairpipe.training.devices import has_bfloat16, matmul_precision
-from fairpipe.training.predictor import Trained, status_of
+from fairpipe.training.predictor import Arrays, Trained, status_of
 from fairpipe.training.problem import Problem
-from fairpipe.training.token_batches import TokenCorpus
-from fairpipe.training.token_params import Direction, Perturbation, TokenTrainingParams
-from fairpipe.training.token_predictor import TokenPredictor
-from fairpipe.training.token_protected import ProtectedHead, pretrain_protected_head
-from fairpipe.training.token_trainer import TokenJob, train_tokens
+from fairpipe.training.tokens.batches import TokenCorpus
+from fairpipe.training.tokens.params import Direction, Perturbation, TokenTrainingParams
+from fairpipe.training.tokens.predictor import RecurrentPredictor, TokenPredictor, under
+from fairpipe.training.tokens.protected import ProtectedHead, pretrain_protected_head
+from fairpipe.training.tokens.trainer import TokenJob, train_tokens
+from fairpipe.training.tokens.transformer import TransformerPredictor
 from fairpipe.training.workers import ComputeParams
 
-_protected_heads: dict[str, ProtectedHead] = {}  # one for each seed serves every setting and ε
-_latest: list[tuple[object, object, tuple[TokenCorpus, list[np.ndarray]]]] = []
+# One for each seed serves every setting and ε that a process trains.
+_protected_heads: dict[str, ProtectedHead] = {}
 
 
-def _tokenised(problem: Problem) -> tuple[TokenCorpus, list[np.ndarray]]:
-    """A worker's consecutive runs mostly share their rows."""
-    if not (_latest and _latest[0][0] is problem.train.texts and _latest[0][1] == problem.encoder):
-        _latest[:] = [(problem.train.texts, problem.encoder, TokenCorpus.of(problem))]
-    return _latest[0][2]
+def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPredictor:
+    build = TransformerPredictor.of if params.kind == "transformer" else RecurrentPredictor
+    return build(params, under("encoder", weights), under("task_head", weights), vocabulary)
 
 
 class TokenMethod(Method):
@@ -53,7 +51,7 @@ class PerturbWord(Perturbation, TokenMethod):
     default_grid: ClassVar[Grid] = {"epsilon": [0.05, 0.15, 0.3, 0.5]}
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the mean norm at the site, not a length
-    looks: PositiveInt = 1  # times `training.looks_per_epoch`
+    epochs: PositiveInt | None = None  # train for so many, whatever `training` says
 
     @property
     def needs_pool(self) -> bool:
@@ -72,8 +70,7 @@ class PerturbWord(Perturbation, TokenMethod):
         compute: ComputeParams,
     ) -> list[Trained]:
         [config], device = configs, torch.device(device_name(compute.device))
-        assert problem.encoder is not None
-        corpus, (pool, train, dev) = _tokenised(problem)
+        corpus, (pool, train, dev) = TokenCorpus.of(problem)
         if config.regresses:
             corpus = corpus.with_attribute(problem)
         epsilon, share, head = config.epsilon, 0.0, None
@@ -86,15 +83,20 @@ class PerturbWord(Perturbation, TokenMethod):
                 head = _protected_heads[key]
                 epsilon *= head.mean_norms[config.site] if config.relative else 1
                 share = epsilon / head.mean_norms[config.site]
-            looks = {"looks_per_epoch": training.looks_per_epoch * config.looks}
-            training, floor = training.model_copy(update=looks), config.floor(problem)
-            bfloat16 = compute.mixed_precision and has_bfloat16(device)
-            job = TokenJob(train, dev, training, config, seed, epsilon, floor, head, bfloat16)
+            if epochs := config.epochs:
+                training = training.model_copy(update={"epochs": epochs, "patience": epochs})
+            floor, bfloat16 = (
+                config.floor(problem),
+                compute.mixed_precision and has_bfloat16(device),
+            )
             name = config.name + (f" (epsilon={config.epsilon:g})" if config.epsilon else "")
-            fitted = train_tokens(corpus, replace(job, name=name), device)
-        predictor = TokenPredictor(problem.encoder, corpus.tokens.vocabulary, fitted.weights)
-        details = fitted.details | {"epsilon_share": share, "floor": floor}
-        return [Trained(predictor, fitted.status, fitted.epoch, details=details)]
+            job = TokenJob(train, dev, training, config, seed, epsilon, floor, head, bfloat16, name)
+            best = train_tokens(corpus, job, device)
+        predictor = _predictor(problem.encoder, best.weights, corpus.tokens.vocabulary)
+        details = {"history": best.history, "dev_accuracy": best.dev_accuracy}
+        details |= {"epsilon_share": share, "floor": floor}
+        trained = Trained(predictor, best.status, best.epoch, details=details)
+        return [replace(trained, dev_logits=best.dev_logits)]
 
 
 class PerturbSentenceFinetuned(PerturbWord):
@@ -176,18 +178,16 @@ class InlpFinetuned(TokenMethod):
         assert problem.baseline is not None
         plain, device = problem.baseline.network, device_name(compute.device)
         train, dev = (
-            replace(rows, features=plain.layer("hidden", rows.texts, device))
+            replace(rows, features=plain.hidden(plain.sentence_vectors(rows.texts, device)))
             for rows in (problem.train, problem.dev)
         )
         counts = [config.directions for config in configs]
-        layers = nullspace_heads(
-            Problem(train, dev, problem.shape), counts, NullspaceParams(), seed
-        )
+        hidden = Problem(train, dev, problem.shape)
+        layers = nullspace_heads(hidden, counts, NullspaceParams(), seed)
         results = []
-        for config, (weight, bias) in zip(configs, layers, strict=True):
-            output = {"task_head.output.weight": weight, "task_head.output.bias": bias}
-            predictor = replace(plain, weights=plain.weights | output)
-            status = status_of(np.argmax(dev.features @ weight.T + bias, axis=1))
-            details = {"floor": config.floor(problem)}
-            results.append(Trained(predictor, status, problem.baseline.epoch, details=details))
+        for config, layer in zip(configs, layers, strict=True):
+            logits, details = layer(dev.features), {"floor": config.floor(problem)}
+            status, epoch = status_of(logits.argmax(axis=1)), problem.baseline.epoch
+            predictor = plain.with_output(layer)
+            results.append(Trained(predictor, status, epoch, details=details, dev_logits=logits))
         return results

@@ -166,10 +166,7 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
 
     device, logits = device_name(compute.device), {}
     for split, rows in scored.items():
-        predictors = [trained.predictor for trained in results]
-        if split == TEST:
-            predictors += [trained.last for trained in results if trained.last]
-        logits[split] = _logits_by_id(predictors, first.inputs(rows), device)
+        logits[split] = _logits_by_id(results, split, first.inputs(rows), device)
 
     runs, code_type = {}, np.min_scalar_type(problem.shape[0])
     for config, trained in zip(job.configs, results, strict=True):
@@ -193,9 +190,18 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
     return runs
 
 
-def _logits_by_id(predictors: list[Predictor], inputs: Any, device: str) -> dict[int, np.ndarray]:
-    """Predictors of one kind are scored at once, and one that is listed twice only once."""
-    logits: dict[int, np.ndarray] = {}
+def _logits_by_id(
+    results: list[Trained], split: str, inputs: Any, device: str
+) -> dict[int, np.ndarray]:
+    """By the id of the predictor. Those of one kind are scored at once, and none twice."""
+    predictors, logits = [], {}
+    for trained in results:
+        if split == DEV and trained.dev_logits is not None:
+            logits[id(trained.predictor)] = trained.dev_logits
+        else:
+            predictors.append(trained.predictor)
+        if split == TEST and trained.last:
+            predictors.append(trained.last)
     for kind in dict.fromkeys(map(type, predictors)):
         alike = {id(predictor): predictor for predictor in predictors if type(predictor) is kind}
         logits.update(zip(alike, kind.block_logits([*alike.values()], inputs, device), strict=True))

@@ -21,7 +21,8 @@ _UNMARKED = "network"  # model format 1 knows one kind, and does not name it
 _MODULES = {
     "network": "fairpipe.training.network",
     "auto": "fairpipe.methods.auto.model",
-    "transformer": "fairpipe.training.token_standalone",
+    "transformer": "fairpipe.training.tokens.transformer",
+    "tokens": "fairpipe.training.tokens.predictor",
 }
 
 
@@ -90,6 +91,7 @@ class Trained:
     details: dict[str, Any] = field(default_factory=dict)
     # If the method cross-validates: out-of-fold predictions for the train rows, then the dev rows.
     held_out: np.ndarray | None = None
+    dev_logits: np.ndarray | None = None  # if training has them, and they are dear to compute
 
     @property
     def network(self) -> Any:

@@ -1,17 +1,15 @@
 """The BiRNN that Wang et al. describe for biographies: DeepMoji without its attention."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fairpipe.encoders.fasttext import FastTextParams
-from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
-from fairpipe.encoders.tokens.huggingface import load_transformer
 from fairpipe.encoders.tokens.interface import Loaded, Tokens
 from fairpipe.encoders.tokens.recurrent import Recurrent
-from fairpipe.encoders.tokens.transformer import Transformer
-from fairpipe.encoders.transformer import TransformerParams
+from fairpipe.encoders.tokens.transformer import Transformer, load_transformer
 
 
 class StaticBiRNN(Recurrent):
@@ -44,20 +42,16 @@ class ContextualBiRNN(Recurrent):
         return super().options() + self.transformer.options()
 
 
-def load_birnn(
-    vectors: TransformerParams | InputEmbeddingsParams | FastTextParams,
-    units: int,
-    max_tokens: int,
-    texts: Sequence[str],
+def load_on_words(
+    vectors: FastTextParams, units: int, max_tokens: int, texts: Sequence[str]
 ) -> Loaded:
-    if vectors.kind == "fasttext":
-        tokens = Tokens.from_words(text.split()[:max_tokens] for text in texts)
-        return tokens, StaticBiRNN(torch.from_numpy(vectors.word_vectors(tokens.vocabulary)), units)
-    contextual = vectors.kind == "transformer"
-    tokens, transformer = load_transformer(
-        vectors.model, vectors.revision, "mean", max_tokens, texts, special_tokens=contextual
-    )
+    tokens = Tokens.from_words(text.split()[:max_tokens] for text in texts)
+    return tokens, StaticBiRNN(torch.from_numpy(vectors.word_vectors(tokens.vocabulary)), units)
+
+
+def load_on_subwords(params: Any, contextual: bool, units: int, texts: Sequence[str]) -> Loaded:
+    """Over a transformer's last layer, or over its input embeddings."""
+    tokens, transformer = load_transformer(params, texts, special_tokens=contextual)
     if contextual:
         return tokens, ContextualBiRNN(transformer, units)
-    table = transformer.network.get_input_embeddings().weight.detach()
-    return tokens, StaticBiRNN(table, units)
+    return tokens, StaticBiRNN(transformer.table.weight.detach(), units)

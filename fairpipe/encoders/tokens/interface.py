@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from fairpipe.encoders.tokens.stock_heads import Activation
 from fairpipe.errors import FairpipeError
 
 
@@ -55,7 +54,7 @@ class TokenEncoder(nn.Module, ABC):
 
     width: int  # of the pooled vector
     table: nn.Embedding  # a row for each entry of the vocabulary
-    head_activation: Activation = "tanh"  # of the task head that reads it
+    head_activation = "tanh"  # of the task head that reads it
 
     @abstractmethod
     def embed(self, ids: Tensor, mask: Tensor) -> Tensor:

@@ -5,39 +5,65 @@ just their tokens.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt
 
 from fairpipe.downloads import Download, Sourced, fetch, pinned
 from fairpipe.encoders.base import BaseEncoderParams
 from fairpipe.encoders.fasttext import FastTextParams
-from fairpipe.encoders.hub import HubModelParams
+from fairpipe.encoders.hub import HubModelParams, load_pretrained
 from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
-from fairpipe.encoders.tokens.stock_heads import Activation
+from fairpipe.encoders.recipe import declared_recipe
+from fairpipe.encoders.tokens.stock_heads import Activation, stock_head
 from fairpipe.encoders.transformer import TransformerParams
+from fairpipe.errors import FairpipeError
 
 if TYPE_CHECKING:
     from fairpipe.encoders.tokens.interface import Loaded
+
+
+Pooling = Literal["cls", "mean", "max", "lasttoken"]
+_MOST_TOKENS = 512  # training on longer texts takes too much memory
 
 
 class TrainableTransformerParams(HubModelParams):
     """Any Hugging Face encoder. Its word vectors are taken before positions are added."""
 
     kind: Literal["transformer"] = "transformer"
-    pooling: Literal["cls", "mean"] = "mean"
+    pooling: Pooling = "mean"
+    prompt: str = ""  # goes before every text
+    lower_case: bool = False
     max_tokens: int = Field(default=256, ge=3)  # the model's own limit applies if it is lower
     head_activation: Activation = "tanh"  # of the task head's hidden layer
 
     @property
     def label(self) -> str:
-        return f"{self.short_name} (fine-tuned, {'CLS' if self.pooling == 'cls' else 'mean'})"
+        return f"{self.short_name} (fine-tuned, {self.pooling.replace('cls', 'CLS')})"
+
+    def as_declared(self) -> Self:
+        """A copy that follows the model's recipe, and has the head of transformers' classifier.
+
+        With no recipe it pools as that classifier does. The task head takes the place of any
+        layers that the recipe has after its pooling.
+        """
+        _, network, limit = load_pretrained(self.model, self.revision, self.max_tokens)
+        changes: dict[str, Any] = {"max_tokens": limit}
+        if head := stock_head(network.config):
+            changes |= {"pooling": "cls", "head_activation": head.activation}
+        if recipe := declared_recipe(self.model, self.revision):
+            if recipe.pooling not in get_args(Pooling):
+                raise FairpipeError(
+                    f"{self.short_name} pools by {recipe.pooling}, which cannot be fine-tuned. Use "
+                    "a method on frozen features, or another encoder."
+                )
+            changes |= vars(recipe) | {"max_tokens": min(recipe.max_tokens, _MOST_TOKENS)}
+        return self.model_copy(update=changes)
 
     def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.huggingface import load_transformer
+        from fairpipe.encoders.tokens.transformer import load_transformer
 
-        named = self.model, self.revision, self.pooling, self.max_tokens
-        return load_transformer(*named, texts, head_activation=self.head_activation)
+        return load_transformer(self, texts)
 
 
 class DeepMojiParams(Sourced, BaseEncoderParams):
@@ -103,6 +129,11 @@ class BiRNNParams(BaseEncoderParams):
         self.vectors.fetch()
 
     def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.birnn import load_birnn
+        from fairpipe.encoders.tokens.birnn import load_on_subwords, load_on_words
 
-        return load_birnn(self.vectors, self.units, self.max_tokens, texts)
+        if self.vectors.kind == "fasttext":
+            return load_on_words(self.vectors, self.units, self.max_tokens, texts)
+        transformer = TrainableTransformerParams(
+            model=self.vectors.model, revision=self.vectors.revision, max_tokens=self.max_tokens
+        )
+        return load_on_subwords(transformer, self.vectors.kind == "transformer", self.units, texts)

@@ -7,30 +7,38 @@ clean input, and reaches nothing but its own head.
 
 import copy
 from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from fairpipe.encoders.tokens.stock_heads import Activation
+from fairpipe.encoders.onednn import use_onednn
 from fairpipe.training.perturbation import (
     by_deviation,
     protected_loss,
     protected_objective,
     scaled_direction,
 )
-from fairpipe.training.token_batches import Batch, TokenCorpus
-from fairpipe.training.token_params import Perturbation
+from fairpipe.training.tokens.batches import TokenBatch, TokenCorpus
+from fairpipe.training.tokens.params import Perturbation
 
-_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
+ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
+
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def on(device: torch.device | str, module: Module) -> Module:
+    """The module on the device, where on a CPU it gets the faster linear layers."""
+    use_onednn(module.to(device))
+    return module
 
 
 class MlpHead(nn.Module):
-    def __init__(
-        self, width: int, hidden: int, outputs: int, activation: Activation = "tanh"
-    ) -> None:
+    def __init__(self, width: int, hidden: int, outputs: int, activation: str = "tanh") -> None:
         super().__init__()
-        layers = [nn.Linear(width, hidden), _ACTIVATIONS[activation]()] if hidden else []
+        layers = [nn.Linear(width, hidden), ACTIVATIONS[activation]()] if hidden else []
         self.hidden = nn.Sequential(*layers)
         self.output = nn.Linear(hidden or width, outputs)
 
@@ -39,14 +47,13 @@ class MlpHead(nn.Module):
 
 
 class TokenModel(nn.Module):
-    def __init__(self, corpus: TokenCorpus, hidden: int, seed: int | None) -> None:
-        """Every method starts from the same weights for a seed. With none, load trained ones."""
+    def __init__(self, corpus: TokenCorpus, hidden: int, seed: int) -> None:
+        """Every method starts from the same weights for a seed."""
         super().__init__()
         self.encoder = copy.deepcopy(corpus.encoder)
         with torch.random.fork_rng(devices=[]):
-            if seed is not None:
-                torch.default_generator.manual_seed(seed)
-                self.encoder.draw_weights()
+            torch.default_generator.manual_seed(seed)
+            self.encoder.draw_weights()
             self.task_head = MlpHead(
                 self.encoder.width, hidden, corpus.shape[0], self.encoder.head_activation
             )
@@ -56,9 +63,6 @@ class TokenModel(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.task_head(self.encoder(ids, mask))
 
-    def hidden(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return self.task_head.hidden(self.encoder(ids, mask))
-
 
 class PerturbedLoss:
     def __init__(
@@ -66,13 +70,13 @@ class PerturbedLoss:
     ) -> None:
         self.model, self.variant, self.epsilon, self.noise = model, variant, epsilon, noise
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: TokenBatch) -> Tensor:
         vectors, to_sentences = self.site(batch)
         delta, head_loss = self.attack(batch, vectors.detach(), to_sentences)
         logits = self.model.task_head(to_sentences(vectors + delta))
         return cross_entropy(logits, batch.labels) + head_loss
 
-    def site(self, batch: Batch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    def site(self, batch: TokenBatch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """The vectors to perturb, and the rest of the way to the sentence vectors."""
         encoder = self.model.encoder
         if self.variant.site == "sentence":
@@ -80,7 +84,7 @@ class PerturbedLoss:
         return encoder.embed(batch.ids, batch.mask), lambda words: encoder.pool(words, batch.mask)
 
     def attack(
-        self, batch: Batch, clean: Tensor, to_sentences: Callable[[Tensor], Tensor]
+        self, batch: TokenBatch, clean: Tensor, to_sentences: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
         """δ, and the loss of the protected head: zero when the head is static or unused."""
         direction, head = self.variant.direction, self.model.protected_head

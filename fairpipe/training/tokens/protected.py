@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from fairpipe.training.perturbation import protected_loss
-from fairpipe.training.token_batches import Batcher, TokenCorpus
-from fairpipe.training.token_model import TokenModel
-from fairpipe.training.token_params import TokenTrainingParams
+from fairpipe.training.tokens.batches import Batcher, TokenCorpus
+from fairpipe.training.tokens.model import TokenModel, on
+from fairpipe.training.tokens.params import TokenTrainingParams
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def pretrain_protected_head(
     seed: int,
     device: torch.device,
 ) -> ProtectedHead:
-    model = TokenModel(corpus, training.hidden, seed).to(device)
+    model = on(device, TokenModel(corpus, training.hidden, seed))
     batcher = Batcher(corpus, training.batch_size, device)
     train, dev = (batcher.apply(model.encoder, rows) for rows in (train_rows, dev_rows))
     train_groups, dev_groups = batcher.groups[train_rows], batcher.groups[dev_rows]
@@ -43,7 +43,8 @@ def pretrain_protected_head(
             optimiser.zero_grad()
             protected_loss(head(train[rows]), train_groups[rows]).backward()
             optimiser.step()
-        loss = protected_loss(head(dev), dev_groups).item()
+        with torch.no_grad():
+            loss = protected_loss(head(dev), dev_groups).item()
         if loss < best_loss:
             best, best_loss = copy.deepcopy(head), loss
 

@@ -70,7 +70,7 @@ class TokenCorpus:
         weights = [weight.numpy() for weight in self.encoder.state_dict().values()]
         owners = np.repeat(np.arange(len(self.labels)), self.tokens.lengths)
         columns = [self.tokens.ids[np.isin(owners, rows)] for rows in parts]
-        columns += [one[rows] for rows in parts for one in (self.tokens.lengths, self.groups)]
+        columns += [part[rows] for rows in parts for part in (self.tokens.lengths, self.groups)]
         columns += [self.attribute[rows] for rows in parts if self.attribute is not None]
         return digest(self.encoder.options(), self.shape, *weights, *columns)
 
@@ -80,15 +80,15 @@ def _parts(problem: Problem) -> list[Rows]:
 
 
 @dataclass(frozen=True)
-class Batch:
+class TokenBatch:
     ids: Tensor  # [batch, tokens]
     mask: Tensor  # [batch, tokens], true at real tokens
     labels: Tensor
     groups: Tensor  # what the protected head predicts: codes, or a continuous attribute
 
-    def split(self, rows: int) -> list["Batch"]:
+    def split(self, rows: int) -> list["TokenBatch"]:
         columns = (column.split(rows) for column in vars(self).values())
-        return [Batch(*part) for part in zip(*columns, strict=True)]
+        return [TokenBatch(*part) for part in zip(*columns, strict=True)]
 
 
 class Batcher:
@@ -107,7 +107,7 @@ class Batcher:
     def count(self, rows: np.ndarray) -> int:
         return -(-len(rows) // self.batch_size)
 
-    def shuffled(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[Batch]:
+    def shuffled(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[TokenBatch]:
         """One epoch."""
         rows = random.permutation(rows)
         windows = np.arange(len(rows)) // (BATCHES_PER_WINDOW * self.batch_size)
@@ -120,13 +120,13 @@ class Batcher:
         order = np.argsort(self.host_lengths[rows], kind="stable")
         batches = self._batches(rows[order], np.arange(self.count(rows)))
 
-        def applied(parts: list[Batch]) -> list[Tensor]:
+        def applied(parts: list[TokenBatch]) -> list[Tensor]:
             return [function(part.ids, part.mask) for part in parts]
 
-        results = torch.cat([one for batch in batches for one in self.in_parts(applied, batch)])
+        results = torch.cat([part for batch in batches for part in self.in_parts(applied, batch)])
         return results[self._upload(np.argsort(order))]
 
-    def in_parts(self, work: Callable[[list[Batch]], Result], batch: Batch) -> Result:
+    def in_parts(self, work: Callable[[list[TokenBatch]], Result], batch: TokenBatch) -> Result:
         """`work([batch])`. Whenever memory runs out, it starts again on parts half as large."""
         texts, length = batch.ids.shape
         while True:
@@ -145,7 +145,7 @@ class Batcher:
             self.most_tokens = -(-rows // 2) * length
             say(f"{rows} texts of {length} tokens do not fit in memory; taking them in halves")
 
-    def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[Batch]:
+    def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[TokenBatch]:
         device_rows = self._upload(rows)
         for start in (numbers * self.batch_size).tolist():
             span = slice(start, start + self.batch_size)
@@ -154,7 +154,7 @@ class Batcher:
             mask = steps < self.lengths[chosen].unsqueeze(1)
             # Padding repeats the text's first token; encoders go by the mask.
             ids = self.ids[self.starts[chosen].unsqueeze(1) + steps * mask]
-            yield Batch(ids, mask, self.labels[chosen], self.groups[chosen])
+            yield TokenBatch(ids, mask, self.labels[chosen], self.groups[chosen])
 
     def _upload(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, dtype=torch.int64, device=self.device)

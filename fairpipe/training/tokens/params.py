@@ -16,7 +16,7 @@ class TokenTrainingParams(Params):
 
     epochs: PositiveInt = 50
     patience: PositiveInt = 3  # epochs without a better checkpoint
-    looks_per_epoch: PositiveInt = 1  # how often dev is scored
+    evaluations_per_epoch: PositiveInt = 1  # on dev
     batch_size: PositiveInt = 512
     hidden: NonNegativeInt = 300  # of both heads; 0 makes them affine
     learning_rate: PositiveFloat = 1e-3  # of both heads

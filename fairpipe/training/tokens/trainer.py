@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +10,11 @@ import torch
 from fairpipe.evaluation.metrics import Scores, count_table
 from fairpipe.progress import now_and_then
 from fairpipe.training.devices import mixed_precision
-from fairpipe.training.predictor import Status, status_of
-from fairpipe.training.token_batches import Batch, Batcher, TokenCorpus
-from fairpipe.training.token_model import PerturbedLoss, TokenModel
-from fairpipe.training.token_params import Perturbation, TokenTrainingParams, checkpoint_rank
-from fairpipe.training.token_protected import ProtectedHead
+from fairpipe.training.predictor import Arrays, Status, status_of
+from fairpipe.training.tokens.batches import Batcher, TokenBatch, TokenCorpus
+from fairpipe.training.tokens.model import PerturbedLoss, TokenModel, on
+from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams, checkpoint_rank
+from fairpipe.training.tokens.protected import ProtectedHead
 
 
 @dataclass(frozen=True)
@@ -34,44 +33,52 @@ class TokenJob:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    weights: dict[str, np.ndarray]
+    weights: Arrays  # a `TokenModel`'s
     status: Status
     epoch: float
-    details: dict[str, Any]
+    dev_accuracy: float
+    dev_logits: np.ndarray | None
+    history: list[dict[str, float | None]]  # of the whole run: the scores at each evaluation
 
 
 def train_tokens(corpus: TokenCorpus, job: TokenJob, device: torch.device) -> Checkpoint:
-    model = TokenModel(corpus, job.training.hidden, job.seed).to(device)
+    model = on(device, TokenModel(corpus, job.training.hidden, job.seed))
     model.encoder.requires_grad_(job.variant.train_encoder)
     if job.protected_head:
         model.protected_head.load_state_dict(job.protected_head.weights)
     batcher = Batcher(corpus, job.training.batch_size, device)
     labels, groups = corpus.labels[job.dev], corpus.groups[job.dev]
 
-    def checkpoint(status: Status, epoch: float, accuracy: float) -> Checkpoint:
-        weights = {name: one.cpu().numpy().copy() for name, one in model.state_dict().items()}
-        return Checkpoint(weights, status, epoch, {"history": history, "dev_accuracy": accuracy})
+    def weights() -> Arrays:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in model.state_dict().items()}
 
-    history: list[dict[str, float | None]] = []
-    best, best_rank = checkpoint("diverged", 0.0, 0.0), (math.inf, math.inf)
-    for epoch in train_between_looks(model, batcher, job):
-        logits = batcher.apply(model, job.dev).cpu().numpy()
+    best, best_rank = Checkpoint(weights(), "diverged", 0.0, 0.0, None, []), (math.inf, math.inf)
+    vectors = None
+    for epoch in train_between_evaluations(model, batcher, job):
+        if vectors is None or job.variant.train_encoder:
+            vectors = batcher.apply(model.encoder, job.dev)
+        logits = model.task_head(vectors).numpy(force=True)
         if not np.isfinite(logits).all():
             return replace(best, status="diverged")
         predictions = logits.argmax(axis=1)
         scores = Scores.from_counts(count_table(labels, groups, predictions, corpus.shape))
-        look = {"epoch": epoch} | vars(scores)
-        history.append({k: None if math.isnan(v) else v for k, v in look.items()})
+        defined = {
+            name: None if math.isnan(score) else score for name, score in vars(scores).items()
+        }
+        best.history.append({"epoch": epoch} | defined)
         rank = checkpoint_rank(scores, job.floor, job.training.checkpoint_by_dto)
         if rank < best_rank:
-            best, best_rank = checkpoint(status_of(predictions), epoch, scores.accuracy), rank
+            status, best_rank = status_of(predictions), rank
+            best = Checkpoint(weights(), status, epoch, scores.accuracy, logits, best.history)
         if round(epoch - best.epoch, 9) >= job.training.patience:
             break
     return best
 
 
-def train_between_looks(model: TokenModel, batcher: Batcher, job: TokenJob) -> Iterator[float]:
-    """Train, pausing with the epochs done so far whenever dev is due."""
+def train_between_evaluations(
+    model: TokenModel, batcher: Batcher, job: TokenJob
+) -> Iterator[float]:
+    """Train, pausing with the epochs done so far whenever dev is to be scored."""
     training, rows = job.training, job.train
     noise = torch.Generator(batcher.device).manual_seed(job.seed)
     loss = PerturbedLoss(model, job.variant, job.epsilon, noise)
@@ -79,11 +86,11 @@ def train_between_looks(model: TokenModel, batcher: Batcher, job: TokenJob) -> I
     task, protected = list(model.task_head.parameters()), list(model.protected_head.parameters())
     optimiser = torch.optim.Adam(task + protected, training.learning_rate, fused=True)
     optimiser.add_param_group({"params": encoder, "lr": training.encoder_learning_rate})
-    steps, looks = batcher.count(rows), training.looks_per_epoch
-    look_after = {math.ceil(look * steps / looks) for look in range(1, looks + 1)}
+    steps, count = batcher.count(rows), training.evaluations_per_epoch
+    evaluated_steps = {math.ceil(index * steps / count) for index in range(1, count + 1)}
     random, report = np.random.default_rng(job.seed), now_and_then()
 
-    def accumulate(parts: list[Batch]) -> None:
+    def accumulate(parts: list[TokenBatch]) -> None:
         """The gradient of the mean loss over all the parts' rows."""
         optimiser.zero_grad()
         texts = sum(len(part.ids) for part in parts)
@@ -102,7 +109,7 @@ def train_between_looks(model: TokenModel, batcher: Batcher, job: TokenJob) -> I
                 torch.nn.utils.clip_grad_norm_(parameters, training.max_gradient_norm)
             optimiser.step()
             report(f"  {job.name}: epoch {epoch + step / steps:.2f} of {training.epochs}")
-            if step in look_after:
+            if step in evaluated_steps:
                 yield epoch + step / steps
 
 

@@ -1,0 +1,1 @@
+"""Training an encoder on tokens, with Wang et al.'s perturbation or without."""

@@ -1,0 +1,110 @@
+"""A fine-tuned encoder with its task head, as a predictor on texts."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+
+from fairpipe.encoders.tokens import TokenEncoderParams
+from fairpipe.encoders.tokens.interface import TokenEncoder
+from fairpipe.training.network import Layer
+from fairpipe.training.predictor import Arrays, Predictor, as_array, from_array
+from fairpipe.training.tokens.batches import Batcher, TokenCorpus
+from fairpipe.training.tokens.model import ACTIVATIONS, on
+
+DESCRIPTION = "description"
+_BATCH_ROWS = 128
+
+
+@dataclass(frozen=True)
+class TokenPredictor(Predictor):
+    """What the kinds of fine-tuned model share: the task head."""
+
+    params: Any  # of the encoder
+    encoder: Arrays
+    task_head: Arrays
+
+    @abstractmethod
+    def sentence_vectors(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
+        """What the task head reads: [texts, width]."""
+
+    def hidden(self, vectors: np.ndarray) -> np.ndarray:
+        """What the task head's output layer reads, from the sentence vectors."""
+        if "hidden.0.weight" not in self.task_head:
+            return vectors
+        activation = ACTIVATIONS[getattr(self.params, "head_activation", "tanh")]()
+        return activation(torch.from_numpy(self._layer("hidden.0")(vectors))).numpy()
+
+    def with_output(self, layer: Layer) -> Self:
+        output = {"output.weight": layer.weight, "output.bias": layer.bias}
+        return replace(self, task_head=self.task_head | output)
+
+    def logits(self, inputs: Sequence[str], device: str = "cpu") -> np.ndarray:
+        return self.block_logits([self], inputs, device)[0]
+
+    @classmethod
+    def block_logits(
+        cls, predictors: Sequence[Self], inputs: Sequence[str], device: str = "cpu"
+    ) -> list[np.ndarray]:
+        """An encoder that several predictors share, as INLP's do, reads the texts once."""
+        vectors: dict[int, np.ndarray] = {}
+        for model in predictors:
+            if id(model.encoder) not in vectors:
+                vectors[id(model.encoder)] = model.sentence_vectors(inputs, device)
+        return [m._layer("output")(m.hidden(vectors[id(m.encoder)])) for m in predictors]
+
+    def _layer(self, name: str) -> Layer:
+        return Layer(self.task_head[f"{name}.weight"], self.task_head[f"{name}.bias"])
+
+    def _weights(self) -> Arrays:
+        parts = {"encoder": self.encoder, "task_head": self.task_head}
+        return {f"{part}.{name}": parts[part][name] for part in parts for name in parts[part]}
+
+
+@dataclass(frozen=True)
+class RecurrentPredictor(TokenPredictor):
+    """DeepMoji or a BiRNN. A word that training never saw gets the untrained encoder's vector."""
+
+    kind = "tokens"
+    vocabulary: list[Any]  # the token of each row of the embedding table
+
+    def sentence_vectors(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
+        tokens, encoder = self.params.load(list(texts))
+        load_trained(encoder, tokens.vocabulary, self.encoder, self.vocabulary)
+        unknown = np.zeros(len(texts), np.int64)
+        corpus = TokenCorpus(tokens, unknown, unknown, (1, 1), encoder)
+        batcher = Batcher(corpus, _BATCH_ROWS, torch.device(device))
+        return batcher.apply(on(device, encoder.eval()), np.arange(len(texts))).cpu().numpy()
+
+    def to_arrays(self) -> Arrays:
+        description = [self.params.model_dump(mode="json"), self.vocabulary]
+        return self._weights() | {DESCRIPTION: as_array(description)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        values, vocabulary = from_array(arrays[DESCRIPTION])
+        params: Any = TypeAdapter(TokenEncoderParams).validate_python(values)
+        return cls(params, under("encoder", arrays), under("task_head", arrays), vocabulary)
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays named `prefix.NAME`, by NAME."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+def load_trained(
+    encoder: TokenEncoder, vocabulary: list[Any], weights: Arrays, trained_vocabulary: list[Any]
+) -> None:
+    """Give an untrained encoder the weights that were trained with another vocabulary."""
+    state = {name: torch.tensor(array) for name, array in weights.items()}
+    trained_rows = {token: row for row, token in enumerate(trained_vocabulary)}
+    rows = torch.tensor([trained_rows.get(token, -1) for token in vocabulary])
+    for name, table in encoder.named_parameters(remove_duplicate=False):
+        if table is encoder.table.weight:
+            state[name] = torch.where((rows >= 0)[:, None], state[name][rows], table.detach())
+    encoder.load_state_dict(state)
