@@ -2,23 +2,27 @@
 
 import copy
 import json
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from fairpipe.downloads import sha256_of
-from fairpipe.encoders.tokens.stock_heads import STOCK_HEADS, StockHead, stock_head
+from fairpipe.encoders.tokens.stock_heads import StockHead, stock_head
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.model import Model, check_replaceable, refuse_inside
 from fairpipe.storage import atomic_folder, write_json
-from fairpipe.training.token_standalone import StandaloneTransformer
+from fairpipe.training.tokens.predictor import under
+from fairpipe.training.tokens.transformer import TransformerPredictor
 from fairpipe.version import __version__
 
 RECEIPT = "fairpipe_export.json"
-_TRIAL_TEXTS = ("a", "A short text, with a word like xylophonist in it.")
+_TRIAL_TEXTS = ["a", "A short text, with a word like xylophonist in it."]
+_SMALL, _NEGLIGIBLE = 1e-3, 1e-6  # each leaves a relative error of about a millionth
 
 
 def export_model(folder: Path, out: Path) -> list[str]:
@@ -33,53 +37,91 @@ def export_model(folder: Path, out: Path) -> list[str]:
             "transformers has no model of its kind. Use `fairpipe predict` or fairpipe.load, or "
             "fit with --method perturb_word."
         )
-    tokeniser, encoder, _ = trained.modules
-    if (head := stock_head(encoder.network.config)) is None:
+    tokeniser, encoder = trained.modules
+    config, pooling = encoder.network.config, trained.params.pooling
+    if (head := stock_head(config, pooling)) is None:
         raise FairpipeError(
-            f"the model in {folder} is a mean-pooled {encoder.network.config.model_type}, which no "
-            "classifier in transformers computes. Use `fairpipe predict`, or fit with an encoder "
-            f"of one of these kinds: {', '.join(STOCK_HEADS)}."
+            f"the model in {folder} is a {pooling}-pooled {config.model_type}, which no classifier "
+            "in transformers computes. Use `fairpipe predict`, or fit with a BERT, RoBERTa, "
+            "DistilBERT or ELECTRA encoder."
         )
     classifier = _stock_classifier(trained, head, model.classes)
+    # The classifier reads the first position, where padding must never be.
+    tokeniser.padding_side = tokeniser.init_kwargs["padding_side"] = "right"
     with atomic_folder(out.resolve()) as scratch:
         tokeniser.save_pretrained(scratch)
         classifier.save_pretrained(scratch)
         _check_agreement(scratch, trained)
         files = {path.name: sha256_of(path) for path in sorted(scratch.iterdir()) if path.is_file()}
         write_json(scratch / RECEIPT, {"fairpipe_version": __version__, "files": files})
-    limit, columns = trained.origin.max_tokens, model.source.texts
+    limit, columns = trained.params.max_tokens, model.source.texts
     notes = [f"call the pipeline with truncation=True: the model reads {limit} tokens of a text"]
+    if pooling == "mean":
+        notes.append("keep it in float32: its last layer, which averages the tokens, needs that")
     if len(columns) > 1:
         notes.append(f"give it the texts of {', '.join(columns)} joined by line breaks")
     return notes
 
 
-def _stock_classifier(trained: StandaloneTransformer, head: StockHead, classes: list[str]) -> Any:
+def _stock_classifier(trained: TransformerPredictor, head: StockHead, classes: list[str]) -> Any:
     from transformers import AutoModelForSequenceClassification, logging
 
     logging.disable_progress_bar()
-    _, encoder, task_head = trained.modules
-    config = copy.deepcopy(encoder.network.config)
+    network, averages = trained.modules[1].network, trained.params.pooling == "mean"
+    config = copy.deepcopy(network.config)
     config.id2label = dict(enumerate(classes))
     config.label2id = {name: code for code, name in enumerate(classes)}
     config.problem_type = "single_label_classification"
+    config.num_hidden_layers += averages
     classifier = AutoModelForSequenceClassification.from_config(config)
-    weights, base = encoder.network.state_dict(), classifier.base_model
-    base.load_state_dict({name: weights[name] for name in base.state_dict()})
-    classifier.get_submodule(head.dense).load_state_dict(task_head.hidden[0].state_dict())
-    classifier.get_submodule(head.output).load_state_dict(task_head.output.state_dict())
+    classifier.base_model.load_state_dict(network.state_dict(), strict=False)
+    if averages:
+        _average_in_last_layer(classifier.base_model)
+    for ours, theirs in ("hidden.0", head.dense), ("output", head.output):
+        weights = under(ours, trained.task_head)
+        layer = classifier.get_submodule(theirs)
+        layer.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return classifier
 
 
-def _check_agreement(folder: Path, trained: StandaloneTransformer) -> None:
+@torch.no_grad()
+def _average_in_last_layer(network: nn.Module) -> None:
+    """Make the added last layer give the mean of the trained layers' output, at every position.
+
+    Attention with no queries is uniform over the real tokens. The residual is made negligible
+    beside it by scale. And on values far smaller than √eps, a layer norm only centres them and
+    divides by √eps, which changes nothing but the scale of values that are centred already.
+    """
+    [layers] = (module for module in network.modules() if isinstance(module, nn.ModuleList))
+    *_, trained_norm = _parts(layers[-2], nn.LayerNorm)
+    first_norm, last_norm = _parts(layers[-1], nn.LayerNorm)
+    _, _, value, attention_output, *_ = _parts(layers[-1], nn.Linear)
+    for parameter in layers[-1].parameters():
+        parameter.zero_()
+    root_eps, identity = math.sqrt(last_norm.eps), torch.eye(len(last_norm.weight))
+    # The trained norm's weight and bias move to the end, so that its output is centred.
+    last_norm.weight.copy_(trained_norm.weight / _SMALL)
+    last_norm.bias.copy_(trained_norm.bias)
+    trained_norm.weight.fill_(root_eps * _SMALL * _NEGLIGIBLE)
+    trained_norm.bias.zero_()
+    value.weight.copy_(identity / _NEGLIGIBLE)
+    attention_output.weight.copy_(identity)
+    first_norm.weight.fill_(root_eps)
+
+
+def _parts(layer: nn.Module, kind: type) -> list[Any]:
+    return [module for module in layer.modules() if isinstance(module, kind)]
+
+
+def _check_agreement(folder: Path, trained: TransformerPredictor) -> None:
     """A later transformers, or an unusual config, may compute its head in another way."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokeniser = AutoTokenizer.from_pretrained(folder)
     classifier = AutoModelForSequenceClassification.from_pretrained(folder)
+    tokens = tokeniser(_TRIAL_TEXTS, truncation=True, padding=True, return_tensors="pt")
     with torch.inference_mode():
-        tokens = (tokeniser(text, truncation=True, return_tensors="pt") for text in _TRIAL_TEXTS)
-        logits = torch.cat([classifier(**one).logits for one in tokens]).numpy()
+        logits = classifier(**tokens).logits.numpy()
     if not np.allclose(logits, trained.logits(_TRIAL_TEXTS), atol=1e-3):
         raise FairpipeError(
             f"transformers' {type(classifier).__name__} does not give this model's scores, so "

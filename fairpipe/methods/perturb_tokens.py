@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -25,6 +26,17 @@ from fairpipe.training.workers import ComputeParams
 
 # One for each seed serves every setting and ε that a process trains.
 _protected_heads: dict[str, ProtectedHead] = {}
+_corpus_cache: dict[str, Any] = {}
+
+
+def _tokenised(problem: Problem) -> tuple[TokenCorpus, list[np.ndarray]]:
+    """Consecutive runs mostly share their rows, so the last result is kept."""
+    parts = problem.pool or problem.train, problem.train, problem.dev
+    arrays = [array for rows in parts for array in (rows.texts, rows.labels, rows.groups)]
+    key = problem.encoder, *map(id, arrays)
+    if _corpus_cache.get("key") != key:  # holding the arrays keeps their ids from being reused
+        _corpus_cache.update(key=key, arrays=arrays, corpus=TokenCorpus.of(problem))
+    return _corpus_cache["corpus"]
 
 
 def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPredictor:
@@ -70,7 +82,7 @@ class PerturbWord(Perturbation, TokenMethod):
         compute: ComputeParams,
     ) -> list[Trained]:
         [config], device = configs, torch.device(device_name(compute.device))
-        corpus, (pool, train, dev) = TokenCorpus.of(problem)
+        corpus, (pool, train, dev) = _tokenised(problem)
         if config.regresses:
             corpus = corpus.with_attribute(problem)
         epsilon, share, head = config.epsilon, 0.0, None
@@ -85,10 +97,8 @@ class PerturbWord(Perturbation, TokenMethod):
                 share = epsilon / head.mean_norms[config.site]
             if epochs := config.epochs:
                 training = training.model_copy(update={"epochs": epochs, "patience": epochs})
-            floor, bfloat16 = (
-                config.floor(problem),
-                compute.mixed_precision and has_bfloat16(device),
-            )
+            floor = config.floor(problem)
+            bfloat16 = compute.mixed_precision and has_bfloat16(device)
             name = config.name + (f" (epsilon={config.epsilon:g})" if config.epsilon else "")
             job = TokenJob(train, dev, training, config, seed, epsilon, floor, head, bfloat16, name)
             best = train_tokens(corpus, job, device)

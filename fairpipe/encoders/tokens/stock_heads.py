@@ -31,6 +31,12 @@ STOCK_HEADS = {
 }
 
 
-def stock_head(config: Any) -> StockHead | None:
-    """None also for a decoder, whose first token sees none of the text."""
-    return None if getattr(config, "is_decoder", False) else STOCK_HEADS.get(config.model_type)
+# In these, one more layer of the usual kind can put the tokens' mean in the first position.
+_CAN_AVERAGE = {"bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"}
+
+
+def stock_head(config: Any, pooling: str = "cls") -> StockHead | None:
+    """None if no classifier of transformers can pool this network so."""
+    can_pool = pooling == "cls" or (pooling == "mean" and config.model_type in _CAN_AVERAGE)
+    is_decoder = getattr(config, "is_decoder", False)  # its first token sees none of the text
+    return STOCK_HEADS.get(config.model_type) if can_pool and not is_decoder else None
