@@ -137,7 +137,7 @@ profiles:
         sweep: {grids: {stereo_80: {adv: {lam: [0.3, 1, 3], adversary_width: 32}}}}
         finetune:
           encoder: {kind: deepmoji_scratch, word_width: 16, units: 8}
-          training: {epochs: 3, looks_per_epoch: 2, batch_size: 100, hidden: 32,
+          training: {epochs: 3, evaluations_per_epoch: 2, batch_size: 100, hidden: 32,
                      learning_rate: 0.02, encoder_learning_rate: 0.02}
           relative: true
           repeats: 1
@@ -214,7 +214,7 @@ profiles:
           pooling: mean
         finetune:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit}
-          training: {epochs: 2, looks_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
+          training: {epochs: 2, evaluations_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
           relative: true  # the paper's ε of 0.1, 0.7, 1.5 and 7 are 0.025, 0.175, 0.375 and 1.65
           repeats: 6
           grids:
@@ -261,7 +261,7 @@ profiles:
         repeats: 3
         finetune:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit, max_tokens: 48}
-          training: {epochs: 2, looks_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
+          training: {epochs: 2, evaluations_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
           relative: true
           probes: {happy_age: agency}
           grids:

@@ -17,12 +17,13 @@ from tabulate import tabulate
 sys.path.pop(0)  # this folder, whose files would shadow packages
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that a bare checkout is enough
 
+from fairpipe.experiment.finetune import finetune_settings
+from fairpipe.experiment.finetune_params import Plan
+
 from benchmarks.plain_loop import train_one
 from benchmarks.workload import generated_problem, generated_rows, regularised, seconds, sweep
 from fairpipe.data.resampling import resample
 from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
-from fairpipe.experiment.finetune import finetune_settings
-from fairpipe.experiment.finetune_params import Plan
 from fairpipe.experiment.params_file import load_params
 from fairpipe.experiment.plan import searched_configs
 from fairpipe.methods import all_methods, blocks, expand, train_block
@@ -68,7 +69,9 @@ def check_token_methods(device: str) -> bool:
     assert dataset.finetune is not None
     corpus = dataset.corpus.build()
     splits = {"stereo_80": resample(corpus, dataset.settings["stereo_80"])}
-    training = dataset.finetune.training.model_copy(update={"epochs": 1, "looks_per_epoch": 1})
+    training = dataset.finetune.training.model_copy(
+        update={"epochs": 1, "evaluations_per_epoch": 1}
+    )
     methods = {name for plan in dataset.finetune.plans.values() for name in plan.epsilons}
     plans = {"stereo_80": Plan(epsilons={name: [0.1] for name in sorted(methods)})}
     params = dataset.finetune.model_copy(

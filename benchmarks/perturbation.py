@@ -16,10 +16,10 @@ from transformers import BertConfig, BertForSequenceClassification, BertModel
 from fairpipe.encoders.tokens.interface import Tokens
 from fairpipe.encoders.tokens.transformer import Transformer
 from fairpipe.training.memory import keeping_freed_memory
-from fairpipe.training.token_batches import Batcher, TokenCorpus
-from fairpipe.training.token_model import TokenModel
-from fairpipe.training.token_params import Perturbation, TokenTrainingParams
-from fairpipe.training.token_trainer import TokenJob, train_between_looks
+from fairpipe.training.tokens.batches import Batcher, TokenCorpus
+from fairpipe.training.tokens.model import TokenModel
+from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
+from fairpipe.training.tokens.trainer import TokenJob, train_between_evaluations
 from fairpipe.training.workers import one_thread
 
 TARGET = 2.2
@@ -61,11 +61,11 @@ def measure(layers: int, width: int, batch_size: int, steps: int) -> list[float]
     corpus = generated_corpus(config, len(rows))
     # The trainer pauses at each look, and so after every step.
     training = TokenTrainingParams(
-        epochs=1, looks_per_epoch=steps, batch_size=batch_size, encoder_learning_rate=1e-4
+        epochs=1, evaluations_per_epoch=steps, batch_size=batch_size, encoder_learning_rate=1e-4
     )
     job = TokenJob(rows, rows, training, Perturbation(), seed=0, epsilon=0.1)
     batcher, model = Batcher(corpus, batch_size, CPU), TokenModel(corpus, training.hidden, job.seed)
-    loops = plain_steps(config, batcher, job), train_between_looks(model, batcher, job)
+    loops = plain_steps(config, batcher, job), train_between_evaluations(model, batcher, job)
     times = np.array([[cpu_seconds(loop) for loop in loops] for _ in range(steps)])
     plain, perturbed = times[2:].T  # the first steps grow the heap
     return [1000 * plain.mean(), 1000 * perturbed.mean(), median(perturbed / plain)]

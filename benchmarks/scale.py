@@ -11,7 +11,6 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.workload import generated_rows, regularised, seconds
-from fairpipe.search.runner import Request, Runner
 from fairpipe.training.problem import Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 

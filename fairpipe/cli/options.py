@@ -104,7 +104,7 @@ def _methods_listing() -> str:
 
     methods = all_methods().items()
     kinds = {
-        "methods": [DEFAULT_METHOD, *(name for name, one in methods if not one.reads_texts)],
+        "methods": [DEFAULT_METHOD, *(name for name, one in methods if one.reads == "features")],
         "methods that fine-tune the encoder": [name for name, one in methods if one.trains_encoder],
     }
     lines = {kind: textwrap.fill(", ".join(names), _HELP_WIDTH) for kind, names in kinds.items()}

@@ -28,7 +28,7 @@ from fairpipe.fitting.text_encoder import text_encoder
 from fairpipe.records import BLOCKS
 from fairpipe.schema import Params
 from fairpipe.training.problem import TrainingParams
-from fairpipe.training.token_params import TokenTrainingParams
+from fairpipe.training.tokens.params import TokenTrainingParams
 from fairpipe.training.workers import ComputeParams
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # DVC cannot address a dot

@@ -59,10 +59,6 @@ def decider_of(fitted: Fitted, config: Method) -> CrossFitted | Head:
     assert predictor is not None
     if isinstance(predictor, CrossFitted):
         return predictor
-    if predictor.kind == "tokens":
-        from fairpipe.training.token_standalone import StandaloneTransformer
-
-        predictor = StandaloneTransformer.of(predictor)
     head = Head(fitted.scaling, predictor, 1.0, np.zeros(fitted.dataset.shape[0]))
     dev = fitted.dataset.take(fitted.held_out([config])[0])
     logits = head.decide(dev.inputs, fitted.options.compute.device)[0]

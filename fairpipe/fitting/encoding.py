@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from fairpipe.data.scaling import Scaling
 from fairpipe.data.source import InputColumns, ScoreColumns, common_categories
 from fairpipe.encoders import encode
 from fairpipe.encoders.hashing import HashingParams
-from fairpipe.encoders.hub import load_pretrained
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.encoders.tokens.stock_heads import stock_head
 from fairpipe.errors import FairpipeError
@@ -122,18 +120,15 @@ def trainable_encoder(
             "this method trains the encoder, and hashing has no weights to train. Name a Hugging "
             "Face model or a folder as the encoder."
         )
-    model, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
-    params = TrainableTransformerParams(model=model, revision=revision or None).pinned()
-    tokeniser, network, limit = load_pretrained(model, params.revision, params.max_tokens)
-    chunks = (texts[at : at + 2048] for at in range(0, len(texts), 2048))
-    cut = (tokeniser(chunk, truncation=True, max_length=limit + 1) for chunk in chunks)
-    notes = truncation_notes(sum(len(ids) > limit for part in cut for ids in part["input_ids"]))
-    if head := stock_head(network.config):
-        params = params.model_copy(update={"pooling": "cls", "head_activation": head.activation})
-    else:
+    from fairpipe.encoders.tokens.transformer import count_truncated, load_whole
+
+    params = TrainableTransformerParams.named(name).as_declared()
+    tokeniser, network = load_whole(params)
+    notes = truncation_notes(count_truncated(tokeniser, texts, params.max_tokens))
+    if not stock_head(network.config, params.pooling):
         notes.append(
-            f"{params.short_name} is a {network.config.model_type} model: it is mean-pooled, "
-            "and `fairpipe export` will not take it"
+            f"{params.short_name} is a {params.pooling}-pooled {network.config.model_type}: "
+            "`fairpipe export` will not take it"
         )
     return params, network.config.hidden_size, network.num_parameters(), notes
 

@@ -19,7 +19,7 @@ from fairpipe.methods.interface import Method
 from fairpipe.progress import say
 from fairpipe.tables import MISSING
 from fairpipe.training.problem import Rows, TrainingParams
-from fairpipe.training.token_params import Perturbation, TokenTrainingParams
+from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
 
 ON_BINS = "on bins"  # a grid that a regression on a continuous attribute is compared with
 WHOLE_DEV = "whole_dev"  # every dev row, where checkpoints are chosen on a draw of them
@@ -181,7 +181,7 @@ def finetuning_for(rows: int, width: int) -> TokenTrainingParams:
     return TokenTrainingParams(
         epochs=epochs,
         patience=epochs,
-        looks_per_epoch=math.ceil(_EVALUATIONS / epochs),
+        evaluations_per_epoch=math.ceil(_EVALUATIONS / epochs),
         batch_size=batch_size,
         hidden=width,  # as in transformers' own heads
         # 3e-4 for the 128-wide BERT, and for BERT-base its authors' 3e-5

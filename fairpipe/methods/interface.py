@@ -24,7 +24,6 @@ class Method(Params):
 
     # What it needs from the runner.
     reads: ClassVar[Literal["features", "inputs", "texts"]] = "features"  # a field of `Rows`
-    reads_texts: ClassVar[bool] = False  # going: use `reads`
     baseline: ClassVar[str | None] = None  # a method that trains first, as `Problem.baseline`
     trains_encoder: ClassVar[bool] = False  # so it gets `TokenTrainingParams`
     needs_every_group: ClassVar[bool] = True  # so a training row without a group gets one drawn
@@ -36,7 +35,6 @@ class Method(Params):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        cls.reads_texts = vars(cls).get("reads_texts", cls.reads_texts or cls.reads != "features")
         if "name" in vars(cls):
             cls.label = vars(cls).get("label", cls.name)
             cls.family = vars(cls).get("family", "other")

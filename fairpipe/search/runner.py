@@ -1,15 +1,12 @@
 """The one runner: configurations in, scored runs out. It trains only what the store lacks."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairpipe.data.dataset import DEV, TEST
-from fairpipe.evaluation.goal import Goal
-from fairpipe.evaluation.records import Run as OldRun
 from fairpipe.hardware import device_name
 from fairpipe.methods import blocks, method_named, train_block
 from fairpipe.methods.interface import Method
@@ -20,7 +17,7 @@ from fairpipe.search.keys import code_key, content_key, encoder_key
 from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run
 from fairpipe.search.store import RunStore
 from fairpipe.storage import digest
-from fairpipe.training.predictor import Predictor, Trained
+from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
 
@@ -210,48 +207,3 @@ def _logits_by_id(
 
 def _as_float16(logits: np.ndarray) -> np.ndarray:
     return logits.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float16)
-
-
-# The earlier interface, until `fit` and the pipeline have moved to `train_runs`.
-
-
-class Request(NamedTuple):
-    rows: Any
-    method: str
-    config: Any
-    seed: int
-    keep_weights: bool = False
-
-
-def predictor_of(run: OldRun) -> Predictor:
-    return Predictor.unpacked(run.arrays)
-
-
-@dataclass
-class Runner:
-    data: Rows
-    shape: tuple[int, int]
-    splits: Mapping[Any, Any]
-    training: Any
-    compute: Any
-    store: RunStore | None = field(default_factory=RunStore)
-    encoder: Any = None
-    goal: Goal = field(default_factory=Goal)
-
-    def runs(self, requests: Iterable[Request], description: str) -> dict[Request, OldRun]:
-        wanted, alike, found = list(requests), defaultdict(list), {}
-        for request in wanted:
-            alike[request.rows, request.seed].append(request)
-        for (key, seed), members in alike.items():
-            rows = {name: self.data.take(ids) for name, ids in self.splits[key].items()}
-            train, dev, pool = rows.pop("train"), rows.pop("dev"), rows.pop("train_pool", None)
-            problem = Problem(train, dev, self.shape, pool, self.encoder, goal=self.goal)
-            keep = [request.config for request in members if request.keep_weights]
-            given = [request.config for request in members], problem, rows, self.training, seed
-            runs = train_runs(*given, self.compute, store=self.store, keep=keep)
-            for request, run in zip(members, runs, strict=True):
-                fields = vars(run) | {"method": request.method}
-                predictor = fields.pop("predictor")
-                fields["arrays"] = predictor.packed() if request.keep_weights else {}
-                found[request] = OldRun(**fields)
-        return {request: found[request] for request in wanted}

@@ -54,7 +54,7 @@ def test_the_gap_is_at_least_halved_and_accuracy_kept(name, fields, plain):
 
 @pytest.mark.parametrize("hidden", [0, 8])
 @pytest.mark.parametrize(
-    "name", [name for name, one in all_methods().items() if not one.reads_texts]
+    "name", [name for name, one in all_methods().items() if one.reads == "features"]
 )
 def test_any_classes_and_groups_with_empty_cells_and_the_network_survives_saving(
     name, hidden, tmp_path

@@ -18,11 +18,17 @@ from transformers import AutoModel, pipeline
 
 from fairpipe import FairClassifier, load
 from fairpipe.cli import main
-from fairpipe.encoders.tokens.stock_heads import STOCK_HEADS
+from fairpipe.encoders.tokens.stock_heads import _CAN_AVERAGE, STOCK_HEADS
 from fairpipe.fitting import plan
 from fairpipe.fitting.model import Model
 from fairpipe.methods import all_methods, perturb_tokens
-from tests.own_data.tiny_encoders import UNTRAINED, biased_texts, new_texts, write_encoder
+from tests.own_data.tiny_encoders import (
+    UNTRAINED,
+    biased_texts,
+    new_texts,
+    with_recipe,
+    write_encoder,
+)
 
 FIT = "fit rows.csv --text text --label label --out model --json"
 BY_GROUP = f"{FIT} --group group"
@@ -37,7 +43,7 @@ def encoder(tmp_path_factory):
 def rows(fairpipe, monkeypatch):
     """A small table in rows.csv, and training that takes a few steps in this process."""
     real = plan.finetuning_for
-    brief = {"epochs": 1, "looks_per_epoch": 2, "protected_epochs": 1, "batch_size": 32}
+    brief = {"epochs": 1, "evaluations_per_epoch": 2, "protected_epochs": 1, "batch_size": 32}
     monkeypatch.setattr(plan, "finetuning_for", lambda *a: real(*a).model_copy(update=brief))
     monkeypatch.setattr(plan, "cpu_count", lambda: 1)
     monkeypatch.setattr(perturb_tokens.PerturbWord, "default_grid", {"epsilon": [0.1, 0.3]})
@@ -83,7 +89,7 @@ def test_predict_and_load_need_no_encoder_and_give_the_cards_scores(fairpipe, fi
 
 
 def test_words_that_training_never_saw_keep_the_encoders_vectors(fitted, encoder):
-    tokeniser, saved, _ = Model.load(fitted).finetuned.modules
+    tokeniser, saved = Model.load(fitted).finetuned.modules
     original = AutoModel.from_pretrained(encoder).get_input_embeddings().weight
     unseen, seen = map(tokeniser.convert_tokens_to_ids, (UNTRAINED, ["good"]))
     assert torch.equal(saved.table.weight[unseen], original[unseen])
@@ -108,13 +114,20 @@ def test_transformers_alone_gives_predicts_classes_from_the_export(fairpipe, fit
 
 
 @pytest.mark.filterwarnings("ignore:.*(truncated|plain model is trained|torch.jit)")
-@pytest.mark.parametrize("model_type", STOCK_HEADS)
-def test_every_stock_head_computes_what_was_trained(fairpipe, rows, model_type):
-    folder = write_encoder(Path("encoder"), model_type)
+@pytest.mark.parametrize(
+    ("model_type", "pooling"),
+    [(name, "cls") for name in STOCK_HEADS] + [(name, "mean") for name in sorted(_CAN_AVERAGE)],
+)
+def test_every_stock_head_computes_what_was_trained(fairpipe, rows, model_type, pooling):
+    folder = write_encoder(Path("encoder"), model_type, padding_side="left")
+    if pooling == "mean":
+        folder = with_recipe(folder, Path("declaring"), pooling)
     model = FairClassifier(method="perturb_word", encoder=str(folder)).fit(rows.text, rows.label)
     model.save("model")
     assert fairpipe("export model --out exported").status == 0
-    results = pipeline("text-classification", "exported")(new_texts(), truncation=True, top_k=None)
+    results = pipeline("text-classification", "exported")(
+        new_texts(), truncation=True, top_k=None, batch_size=8
+    )
     scores = [{one["label"]: one["score"] for one in result}["yes"] for result in results]
     margins = model.decision_function(new_texts())
     np.testing.assert_allclose(scores, softmax(np.c_[0 * margins, margins], 1)[:, 1], atol=1e-5)
@@ -139,7 +152,7 @@ def test_export_refuses_other_models_by_cause(fairpipe, rows):
     write_encoder(Path("encoder"), "roformer")
     done = fairpipe(f"{BY_GROUP} --method finetuned --encoder encoder")
     assert done.status == 0 and "`fairpipe export` will not take it" in done.err
-    fairpipe("export model --out exported").refused("mean-pooled roformer", "distilbert")
+    fairpipe("export model --out exported").refused("mean-pooled roformer", "DistilBERT")
     assert not Path("exported").exists()
 
 

@@ -130,7 +130,7 @@ def test_every_method_can_be_swept_with_the_same_result_in_workers(fairpipe):
 
     save(150, width=4)
     everything = fairpipe(f"{FIT} --json --method all").json["candidates"]
-    frozen = {name for name, one in all_methods().items() if not one.reads_texts}
+    frozen = {name for name, one in all_methods().items() if one.reads == "features"}
     assert {one["name"].split()[0] for one in everything} == {*frozen, "plain", "auto"} - {
         "vanilla"
     }

@@ -10,7 +10,7 @@ UNTRAINED = ["zebra", "quartz", "violin", "meadow"]  # in the vocabulary, and in
 _WORDS = ["bad", "good", "north", "south", *FILLERS, *UNTRAINED]
 
 
-def write_encoder(folder, model_type="bert"):
+def write_encoder(folder, model_type="bert", padding_side="right"):
     vocabulary = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *_WORDS]
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     sizes |= {"hidden_dim": 16} if model_type == "distilbert" else {"intermediate_size": 16}
@@ -26,7 +26,21 @@ def write_encoder(folder, model_type="bert"):
         torch.manual_seed(0)
         transformers.AutoModel.from_config(config).save_pretrained(folder)
     ids = {word: code for code, word in enumerate(vocabulary)}
-    transformers.BertTokenizer(vocab=ids, model_max_length=24).save_pretrained(folder)
+    transformers.BertTokenizer(
+        vocab=ids, model_max_length=24, padding_side=padding_side
+    ).save_pretrained(folder)
+    return folder
+
+
+def with_recipe(encoder, folder, pooling):
+    """A copy of the encoder that declares a pooling, a prompt and a limit of 12 tokens."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
+    tokens = Transformer(str(encoder), max_seq_length=12)
+    modules = [tokens, Pooling(tokens.get_embedding_dimension(), pooling)]
+    prompts = {"prompts": {"query": "good great "}, "default_prompt_name": "query"}
+    SentenceTransformer(modules=modules, **prompts).save(str(folder), create_model_card=False)
     return folder
 
 

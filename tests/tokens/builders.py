@@ -5,14 +5,14 @@ import torch
 
 from fairpipe.encoders.tokens.interface import Tokens
 from fairpipe.encoders.tokens.recurrent import DeepMoji
-from fairpipe.training.token_batches import Batcher, TokenCorpus
-from fairpipe.training.token_params import TokenTrainingParams
+from fairpipe.training.tokens.batches import Batcher, TokenCorpus
+from fairpipe.training.tokens.params import TokenTrainingParams
 
 CPU = torch.device("cpu")
 ROWS = {"train": np.arange(400), "dev": np.arange(400, 600), "test": np.arange(600, 800)}
 TRAINING = TokenTrainingParams(
     epochs=2,
-    looks_per_epoch=2,
+    evaluations_per_epoch=2,
     batch_size=40,
     hidden=8,
     learning_rate=0.02,

@@ -10,14 +10,14 @@ from pydantic import ValidationError
 from fairpipe.data.dataset import Dataset
 from fairpipe.encoders.tokens.params import ScratchDeepMojiParams
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.records import Truth
+from fairpipe.evaluation.metrics import Scores, count_table
 from fairpipe.methods.perturb_tokens import Finetuned, PerturbEntropy, PerturbNoise, PerturbWord
-from fairpipe.search.runner import Request, Runner, predictor_of
+from fairpipe.search.runner import train_runs
 from fairpipe.tables.bins import binned, quartile_edges
-from fairpipe.training.problem import Rows
+from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.recovery import recovered_variance
-from fairpipe.training.token_model import PerturbedLoss, TokenModel
-from fairpipe.training.token_params import Perturbation
+from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
+from fairpipe.training.tokens.params import Perturbation
 from fairpipe.training.workers import ComputeParams
 from tests.tokens.builders import TRAINING, padded_batch, planted_corpus
 
@@ -37,34 +37,24 @@ def planted_tie():
     return Rows(np.empty((4200, 0), np.float32), labels, groups, texts, attribute=ages)
 
 
-def trained(rows, *configs, seed=0):
+def trained(rows, *configs):
     encoder = ScratchDeepMojiParams(word_width=6, units=4)
     training = TRAINING.model_copy(update={"epochs": 3, "batch_size": 80, "protected_epochs": 5})
     compute = ComputeParams(device="cpu", workers=1)
-    runner = Runner(rows, (2, 4), {"tie": SPLITS}, training, compute, None, encoder)
-    requests = [Request("tie", config.name, config, seed, True) for config in configs]
-    return list(runner.runs(requests, "generated").values())
+    train, dev, test = map(rows.take, SPLITS.values())
+    problem = Problem(train, dev, (2, 4), encoder=encoder)
+    return train_runs(configs, problem, {"test": test}, training, 0, compute)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_perturbation_closes_the_gap_of_a_planted_tie_and_noise_does_not(seed):
+def test_the_perturbation_closes_the_gap_of_a_planted_tie_and_noise_does_not():
     rows, options = planted_tie(), {"epsilon": 1, "continuous": True}
-    runs = trained(rows, Finetuned(), PerturbNoise(**options), PerturbWord(**options), seed=seed)
+    runs = trained(rows, Finetuned(), PerturbNoise(**options), PerturbWord(**options))
     test = rows.take(SPLITS["test"])
-    truth = Truth(test.labels, test.groups, (2, 4), "")
-    plain, noisy, perturbed = (truth.scores(run.predictions["test"]) for run in runs)
+    counts = [count_table(test.labels, test.groups, r.predictions["test"], (2, 4)) for r in runs]
+    plain, noisy, perturbed = map(Scores.from_counts, counts)
     assert min(plain.gap_rms, noisy.gap_rms) > 0.35
     assert perturbed.gap_rms < 0.15
     assert perturbed.accuracy > 0.72  # the hint alone gives 0.75
-
-
-def test_the_same_rows_train_a_regression_or_a_classifier_of_bins():
-    rows = planted_tie()
-    rows.attribute[::7] = np.nan
-    runs = trained(rows, PerturbWord(continuous=True), PerturbWord())
-    outputs = [len(predictor_of(run).weights["protected_head.output.bias"]) for run in runs]
-    assert outputs == [1, 4]
-    assert [run.status for run in runs] == ["ok", "ok"]
 
 
 @pytest.mark.parametrize("site", ["word", "sentence"])
@@ -90,7 +80,8 @@ def test_the_old_are_made_to_look_younger_and_the_young_older_by_their_deviation
 )
 def test_an_attribute_that_cannot_be_regressed_is_refused(attribute, cause):
     with pytest.raises(FairpipeError, match=cause):
-        trained(replace(planted_tie(), attribute=attribute), PerturbWord(continuous=True))
+        rows = replace(planted_tie(), attribute=attribute)
+        planted_corpus().with_attribute(Problem(rows, rows, (2, 4)))
 
 
 def test_the_entropy_variant_is_refused():

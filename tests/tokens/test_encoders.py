@@ -8,21 +8,22 @@ from pydantic import TypeAdapter
 
 from fairpipe.corpora.generated import GeneratedBiographiesParams
 from fairpipe.corpora.moji import MojiTextParams, read_tweets
-from fairpipe.data.resampling import SettingParams, resample
 from fairpipe.downloads import fetch
 from fairpipe.encoders.tokens import TokenEncoderParams
 from fairpipe.encoders.tokens.deepmoji import read_vocabulary, tokenise
+from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.errors import FairpipeError
-from fairpipe.experiment.finetune import finetune_settings
-from fairpipe.experiment.finetune_params import FinetuneParams
+from fairpipe.methods.perturb_tokens import Finetuned, InlpFinetuned, PerturbWord, _predictor
 from fairpipe.search.keys import encoder_key
+from fairpipe.search.runner import train_runs
 from fairpipe.training.predictor import Predictor
-from fairpipe.training.token_batches import Batcher, TokenCorpus
-from fairpipe.training.token_model import PerturbedLoss, TokenModel
-from fairpipe.training.token_params import Perturbation
-from fairpipe.training.token_predictor import TokenPredictor
+from fairpipe.training.problem import Problem, Rows
+from fairpipe.training.tokens.batches import Batcher, TokenCorpus
+from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
+from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
 from fairpipe.training.workers import ComputeParams
 from tests.corpora.upstream import WORDS, as_encoder
+from tests.own_data.tiny_encoders import with_recipe
 from tests.tokens.builders import CPU
 from tests.tokens.test_lstm import numpy_deepmoji
 
@@ -77,7 +78,7 @@ def test_a_saved_predictor_gives_the_models_logits_whatever_texts_come_with_them
     expected = Batcher(corpus, 8, CPU).apply(model, ROWS).numpy()
     weights = {name: weight.numpy() for name, weight in model.state_dict().items()}
     encoder = as_token_encoder(any_encoder)
-    TokenPredictor(encoder, corpus.tokens.vocabulary, weights).save(tmp_path / "model")
+    _predictor(encoder, weights, corpus.tokens.vocabulary).save(tmp_path / "model")
     logits = Predictor.load(tmp_path / "model").logits(["glad quib", TEXTS[2], TEXTS[0]])
     np.testing.assert_allclose(logits[1:], expected[[2, 0]], atol=1e-5)
     assert np.isfinite(logits[0]).all()
@@ -102,6 +103,25 @@ def test_a_transformer_with_its_table_cut_down_equals_the_frozen_one(bert, pooli
     assert len(corpus.encoder.network.get_input_embeddings().weight) == 13 < len(WORDS)
     frozen = as_encoder(params).load("cpu").encode(TEXTS)
     np.testing.assert_allclose(sentence_vectors(corpus), frozen, atol=1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls", "max", "lasttoken"])
+def test_fine_tuning_starts_from_the_vectors_of_the_declared_recipe(bert, tmp_path, pooling):
+    folder = with_recipe(bert["model"], tmp_path / "private-name" / "model", pooling)
+    params = TrainableTransformerParams.named(str(folder)).as_declared()
+    texts = [*TEXTS, "love " * 50]
+    expected = as_encoder({"kind": "transformer", "model": str(folder)}).as_declared()
+    expected = expected.load("cpu").encode(texts)
+    corpus = loaded(params, texts)
+    model = TokenModel(corpus, 4, seed=0)
+    in_training = Batcher(corpus, 8, CPU).apply(model.encoder, np.arange(4))
+    np.testing.assert_allclose(in_training, expected, atol=1e-5)
+
+    weights = {name: weight.numpy() for name, weight in model.state_dict().items()}
+    _predictor(params, weights, corpus.tokens.vocabulary).save(tmp_path / "saved")
+    assert b"private-name" not in (tmp_path / "saved").read_bytes()
+    saved = Predictor.load(tmp_path / "saved")
+    np.testing.assert_allclose(saved.sentence_vectors(texts), expected, atol=1e-5)
 
 
 def test_long_texts_are_cut_to_the_limit(bert):
@@ -176,22 +196,17 @@ def test_another_vocabulary_is_refused(tmp_path, content):
 def test_the_birnn_learns_28_professions(bert):
     rows = {"train": 560, "dev": 280, "test": 56}
     corpus = GeneratedBiographiesParams(professions=28, rows=rows, class_strength=1).build()
-    params = FinetuneParams(
-        encoder={"kind": "birnn", "vectors": bert | {"kind": "input_embeddings"}, "units": 2},
-        training={"epochs": 3, "batch_size": 56, "hidden": 0, "protected_epochs": 1}
-        | {"learning_rate": 0.1, "encoder_learning_rate": 0.1},
-        inlp_directions=[],
-        plans={"professions": {"epsilons": {"perturb_word": [0.1]}, "control": False}},
-    )
-    splits = {"professions": resample(corpus, SettingParams())}
-    runs, _ = finetune_settings(corpus, splits, params, [0], ComputeParams(workers=1))[
-        "professions"
-    ]
-    assert [run.method for run in runs] == ["finetuned", "perturb_word"]
+    data = Rows(None, corpus.labels, corpus.groups, np.array(corpus.texts, object))
+    train, dev, test = (data.take(corpus.row_ids[split]) for split in rows)
+    encoder = {"kind": "birnn", "vectors": bert | {"kind": "input_embeddings"}, "units": 2}
+    problem = Problem(train, dev, corpus.shape, encoder=as_token_encoder(encoder))
+    rates = {"learning_rate": 0.1, "encoder_learning_rate": 0.1}
+    training = TokenTrainingParams(epochs=3, batch_size=56, hidden=0, protected_epochs=1, **rates)
+    configs = [Finetuned(), PerturbWord(epochs=4), InlpFinetuned(directions=1)]
+    runs = train_runs(configs, problem, {"test": test}, training, 0, ComputeParams(workers=1))
+    assert [len(run.details["history"]) for run in runs[:2]] == [3, 4]
     for run in runs:
-        assert (
-            run.predictions["test"] == corpus.labels[splits["professions"]["test"]]
-        ).mean() > 0.8
+        assert (run.predictions["test"] == test.labels).mean() > 0.8
 
 
 @pytest.mark.slow

@@ -9,10 +9,10 @@ import torch
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.encoders.tokens.recurrent import DeepMoji
 from fairpipe.errors import FairpipeError
-from fairpipe.training.token_batches import Batcher
-from fairpipe.training.token_model import TokenModel
-from fairpipe.training.token_params import Perturbation
-from fairpipe.training.token_trainer import TokenJob, train_between_looks
+from fairpipe.training.tokens.batches import Batcher
+from fairpipe.training.tokens.model import TokenModel
+from fairpipe.training.tokens.params import Perturbation
+from fairpipe.training.tokens.trainer import TokenJob, train_between_evaluations
 from tests.tokens.builders import CPU, ROWS, TRAINING, planted_corpus
 
 CORPUS = planted_corpus()
@@ -24,7 +24,7 @@ FULL = [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS a
 
 def gradient(job=JOB, corpus=CORPUS):
     model = TokenModel(corpus, 8, seed=0)
-    list(train_between_looks(model, Batcher(corpus, 40, CPU), job))
+    list(train_between_evaluations(model, Batcher(corpus, 40, CPU), job))
     return torch.cat([one.grad.flatten() for one in model.parameters() if one.grad is not None])
 
 

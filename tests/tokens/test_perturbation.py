@@ -6,8 +6,8 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from fairpipe.training.perturbation import protected_objective, scaled_direction
-from fairpipe.training.token_model import PerturbedLoss, TokenModel
-from fairpipe.training.token_params import Perturbation
+from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
+from fairpipe.training.tokens.params import Perturbation
 from tests.tokens.builders import padded_batch, planted_corpus
 
 CORPUS = planted_corpus()

@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from fairpipe.evaluation.metrics import Scores
-from fairpipe.evaluation.records import Truth
-from fairpipe.training.token_batches import Batcher
-from fairpipe.training.token_model import TokenModel
-from fairpipe.training.token_params import Perturbation, checkpoint_rank
-from fairpipe.training.token_protected import pretrain_protected_head
-from fairpipe.training.token_trainer import (
+from fairpipe.evaluation.metrics import Scores, count_table
+from fairpipe.training.tokens.batches import Batcher
+from fairpipe.training.tokens.model import TokenModel
+from fairpipe.training.tokens.params import Perturbation, checkpoint_rank
+from fairpipe.training.tokens.protected import pretrain_protected_head
+from fairpipe.training.tokens.trainer import (
     TokenJob,
-    train_between_looks,
+    train_between_evaluations,
     train_tokens,
 )
 from tests.tokens.builders import CPU, ROWS, TRAINING, planted_corpus
@@ -28,14 +27,15 @@ def protected():
 
 
 def outputs(checkpoint, split, layer="forward"):
-    model = TokenModel(CORPUS, TRAINING.hidden, seed=None)
+    model = TokenModel(CORPUS, TRAINING.hidden, seed=0)
     model.load_state_dict({name: torch.tensor(one) for name, one in checkpoint.weights.items()})
     return Batcher(CORPUS, 40, CPU).apply(getattr(model, layer), ROWS[split]).numpy()
 
 
 def scores(checkpoint, split):
-    truth = Truth(CORPUS.labels[ROWS[split]], CORPUS.groups[ROWS[split]], (2, 2), "")
-    return truth.scores(outputs(checkpoint, split).argmax(axis=1))
+    rows, predictions = ROWS[split], outputs(checkpoint, split).argmax(axis=1)
+    counts = count_table(CORPUS.labels[rows], CORPUS.groups[rows], predictions, (2, 2))
+    return Scores.from_counts(counts)
 
 
 def with_training(job, **changes):
@@ -71,7 +71,7 @@ def test_epsilon_zero_equals_a_plain_training_loop(switches):
     training = TRAINING.model_copy(update={"epochs": 1, "max_gradient_norm": 0.1})
     model, plain = TokenModel(CORPUS, 8, seed=0), TokenModel(CORPUS, 8, seed=0)
     list(
-        train_between_looks(
+        train_between_evaluations(
             model, batcher, replace(PLAIN, training=training, variant=Perturbation(**switches))
         )
     )
@@ -140,18 +140,19 @@ def test_checkpoints_rank_by_gap_above_the_floor_and_by_accuracy_below():
     assert best(0.9) == best(None) == (0.8, 0.4)
 
 
-def test_the_best_look_is_the_one_that_predicts():
-    run = train_tokens(CORPUS, replace(with_training(PLAIN, looks_per_epoch=5), floor=0), CPU)
-    history = run.details["history"]
+def test_the_best_checkpoint_is_the_one_that_predicts():
+    run = train_tokens(CORPUS, replace(with_training(PLAIN, evaluations_per_epoch=5), floor=0), CPU)
+    history = run.history
     assert [look["epoch"] for look in history] == pytest.approx(np.arange(1, 11) / 5)
     best = min(history, key=lambda look: (look["gap_rms"], -look["accuracy"]))
     assert best["gap_rms"] < history[-1]["gap_rms"]
     assert (run.epoch, scores(run, "dev").gap_rms) == (best["epoch"], best["gap_rms"])
+    np.testing.assert_allclose(run.dev_logits, outputs(run, "dev"), atol=1e-5)
 
 
 def test_training_stops_when_patience_runs_out():
     run = train_tokens(CORPUS, with_training(PLAIN, epochs=50, patience=1), CPU)
-    assert run.details["history"][-1]["epoch"] == run.epoch + 1
+    assert run.history[-1]["epoch"] == run.epoch + 1
 
 
 def test_a_run_depends_on_its_seed_and_not_on_the_global_generator():

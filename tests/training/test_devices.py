@@ -15,9 +15,9 @@ from fairpipe.methods import all_methods, blocks, expand, perturb_tokens, train_
 from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.ldam import LdamRegularised
 from fairpipe.methods.perturb_tokens import Finetuned, PerturbNoise, PerturbWord
-from fairpipe.training import token_model
 from fairpipe.training.problem import Problem, Rows, TrainingParams
-from fairpipe.training.token_params import TokenTrainingParams
+from fairpipe.training.tokens import model as token_model
+from fairpipe.training.tokens.params import TokenTrainingParams
 from fairpipe.training.workers import ComputeParams
 from tests.encoders.conftest import bert
 from tests.training.simulated_gpu import WrongDevice, simulated_gpu

@@ -60,17 +60,6 @@ class TrainableTransformerParams(HubModelParams):
             changes |= vars(recipe) | {"max_tokens": min(recipe.max_tokens, _MOST_TOKENS)}
         return self.model_copy(update=changes)
 
-    def count_truncated(self, texts: Sequence[str]) -> int:
-        """How many of the texts are longer than it reads."""
-        from fairpipe.encoders.tokens.transformer import count_truncated, load_whole
-
-        tokeniser, _ = load_whole(self)
-        return count_truncated(tokeniser, texts, tokeniser.model_max_length)
-
-    def can_be_exported(self) -> bool:
-        _, network, _ = load_pretrained(self.model, self.revision)
-        return stock_head(network.config, self.pooling) is not None
-
     def load(self, texts: Sequence[str]) -> "Loaded":
         from fairpipe.encoders.tokens.transformer import load_transformer
 
