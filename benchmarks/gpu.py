@@ -4,11 +4,8 @@ Needs neither dvc nor a network: python benchmarks/gpu.py
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -17,19 +14,19 @@ from tabulate import tabulate
 sys.path.pop(0)  # this folder, whose files would shadow packages
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that a bare checkout is enough
 
-from fairpipe.experiment.finetune import finetune_settings
-from fairpipe.experiment.finetune_params import Plan
 
 from benchmarks.plain_loop import train_one
 from benchmarks.workload import generated_problem, generated_rows, regularised, seconds, sweep
-from fairpipe.data.resampling import resample
+from fairpipe.data.dataset import SPLITS
 from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
-from fairpipe.experiment.params_file import load_params
-from fairpipe.experiment.plan import searched_configs
-from fairpipe.methods import all_methods, blocks, expand, train_block
-from fairpipe.methods.base import Method, StackedMethod
+from fairpipe.experiment.params import load_params
+from fairpipe.experiment.plan import plan_searches
+from fairpipe.methods import all_methods, blocks, expand
+from fairpipe.methods.interface import Method
+from fairpipe.schema import Params
+from fairpipe.search.runner import train_runs
 from fairpipe.training.devices import matmul_precision
-from fairpipe.training.problem import TrainingParams
+from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 
 AGREEMENT = 0.97  # of predictions, since TF32 rounds
@@ -38,56 +35,50 @@ POOL_ROWS = 40_000  # in each training cell of the tweets
 GRID_EPOCHS = 20  # an assumption: patience is 11, so a head trains for at least 12
 
 
-def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
-    problem = generated_problem(500 if small else 8_000, 32)
-    held_out = generated_rows(4_000, 32, 2, stereotyping=0.5).features
-    training = TrainingParams(hidden=32, epochs=3, learning_rate=0.01, restore_best=False)
+def agree(
+    configs: list[Method],
+    problem: Problem,
+    test: Rows,
+    training: Params,
+    modes: dict[str, ComputeParams],
+) -> bool:
+    """Whether each mode predicts as the CPU does."""
 
-    def predictions(block: list[Method], compute: ComputeParams) -> np.ndarray:
-        results = train_block(block, problem, training, 0, compute)
-        return np.stack([trained.predictor.predict(held_out) for trained in results])
+    def predictions(compute: ComputeParams) -> np.ndarray:
+        runs = train_runs(configs, problem, {"test": test}, training, 0, compute)
+        return np.stack([run.predictions["test"] for run in runs])
 
-    table, agrees = [], True
-    for name, method in all_methods().items():
-        if method.reads != "features":
-            continue
-        cut = blocks(expand(method), 2)
-        for block in [cut[0], *cut[1:][-1:]]:  # the first and the last differ in their switches
-            on_cpu = predictions(block, ComputeParams(device="cpu"))
-            shares = [(predictions(block, mode) == on_cpu).mean() for mode in modes.values()]
-            least = AGREEMENT_WITH_DROPOUT if getattr(block[0], "dropout", 0) else AGREEMENT
-            agrees &= min(shares) >= least
-            table.append([name, least, *shares])
+    on_cpu = predictions(ComputeParams(device="cpu"))
+    shares = np.array([(predictions(mode) == on_cpu).mean(axis=1) for mode in modes.values()])
+    needed = [AGREEMENT_WITH_DROPOUT if getattr(c, "dropout", 0) else AGREEMENT for c in configs]
+    table = zip([config.name for config in configs], needed, *shares, strict=True)
     headers = ["predictions equal to the CPU's", "needed", *modes]
     print(tabulate(table, headers, floatfmt=".4f"), end="\n\n")
-    return agrees
+    return bool((shares >= needed).all())
 
 
-def check_token_methods(device: str) -> bool:
-    """One epoch of each on the demo's tweets, with one look at dev so that no choice can flip."""
-    dataset = load_params(profile="demo").all_datasets["tweets_text"]
+def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
+    """The first and last configuration of each, which differ in their switches."""
+    grids = [expand(method) for method in all_methods().values() if method.reads == "features"]
+    configs = list(dict.fromkeys(grid[end] for grid in grids for end in (0, -1)))
+    problem = generated_problem(500 if small else 8_000, 32)
+    training = TrainingParams(hidden=32, epochs=3, learning_rate=0.01, restore_best=False)
+    return agree(configs, problem, generated_rows(4_000, 32, 2, stereotyping=0.5), training, modes)
+
+
+def check_token_methods(device: str, small: bool) -> bool:
+    """One epoch of each on the demo's tweets. Dev is scored once, so that no choice can flip."""
+    dataset = load_params(profile="demo").datasets["tweets_text"]
     assert dataset.finetune is not None
     corpus = dataset.corpus.build()
-    splits = {"stereo_80": resample(corpus, dataset.settings["stereo_80"])}
-    training = dataset.finetune.training.model_copy(
-        update={"epochs": 1, "evaluations_per_epoch": 1}
-    )
-    methods = {name for plan in dataset.finetune.plans.values() for name in plan.epsilons}
-    plans = {"stereo_80": Plan(epsilons={name: [0.1] for name in sorted(methods)})}
-    params = dataset.finetune.model_copy(
-        update={"training": training, "plans": plans, "inlp_directions": [1]}
-    )
-
-    def predictions(compute: ComputeParams) -> dict[str, np.ndarray]:
-        with TemporaryDirectory() as empty, patch.dict(os.environ, FAIRPIPE_CACHE=empty):
-            runs, _ = finetune_settings(corpus, splits, params, [0], compute)["stereo_80"]
-        return {run.method: run.predictions["test"] for run in runs}
-
-    on_cpu = predictions(ComputeParams(device="cpu", workers=1))
-    on_device = predictions(ComputeParams(device=device, workers=1))
-    shares = {name: (on_device[name] == expected).mean() for name, expected in on_cpu.items()}
-    print(tabulate(shares.items(), ["token level", "equal"], floatfmt=".4f"), end="\n\n")
-    return min(shares.values()) >= AGREEMENT
+    no_features = np.empty((len(corpus), 0), np.float32)
+    rows = Rows(no_features, corpus.labels, corpus.groups, np.array(corpus.texts, object))
+    train, dev, test = (rows.take(corpus.row_ids[split][:: 10 if small else 1]) for split in SPLITS)
+    problem = Problem(train, dev, corpus.shape, encoder=dataset.finetune.encoder)
+    once = {"epochs": 1, "evaluations_per_epoch": 1}
+    training = dataset.finetune.training.model_copy(update=once)
+    configs = [method() for method in all_methods().values() if method.trains_encoder]
+    return agree(configs, problem, test, training, {"token level": ComputeParams(device=device)})
 
 
 def time_recurrence(device: str, small: bool) -> None:
@@ -111,13 +102,13 @@ def time_recurrence(device: str, small: bool) -> None:
 
 def paper_blocks(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The heads and the training rows of each stacked block that `paper` searches on tweets."""
-    params, found = load_params(profile="paper"), []
-    for key, setting in params.all_datasets["tweets"].settings.items():
-        shares = setting.cell_shares()
-        rows = POOL_ROWS * (setting.size / shares[1].sum() if setting.size else 1 / shares.max())
-        for configs in searched_configs(params, "tweets", key).values():
-            if isinstance(configs[0], StackedMethod):
-                found += [(len(block), round(rows)) for block in blocks(configs, size)]
+    found = []
+    for search in plan_searches(load_params(profile="paper")):
+        if search.dataset == "tweets":
+            shares, scale = search.ratios.cell_shares(), search.ratios.size
+            rows = POOL_ROWS * (scale / shares[1].sum() if scale else 1 / shares.max())
+            stacked = [c for configs in search.grids.values() for c in configs if c.stacked]
+            found += [(len(block), round(rows)) for block in blocks(stacked, size)]
     heads, rows_of_block = np.transpose(found)
     return heads, rows_of_block
 
@@ -139,7 +130,7 @@ def time_training(modes: dict[str, ComputeParams], device: str, small: bool) -> 
     print(tabulate(table, [f"{rows:,} x {width}", *headers], floatfmt=".3f"))
     print(
         f"\nThe grid is the search on tweets: {sizes.sum():,} heads in {len(sizes)} blocks, all "
-        "priced as LDAM_reg. Repeated seeds, and the CPU fits of INLP and its like, come on top."
+        "priced as LDAM_reg. Further repeats, and the CPU fits of INLP and its like, come on top."
     )
 
 
@@ -155,7 +146,9 @@ def main(arguments: list[str] | None = None) -> None:
             return
         print(f"{torch.cuda.get_device_name(options.device)}, torch {torch.__version__}\n")
         modes["stacked, CUDA graphs"] = ComputeParams(device=options.device, cuda_graphs=True)
-    agrees = check_methods(modes, options.small) & check_token_methods(options.device)
+    agrees = check_methods(modes, options.small) & check_token_methods(
+        options.device, options.small
+    )
     time_recurrence(options.device, options.small)
     time_training(modes, options.device, options.small)
     if not agrees:

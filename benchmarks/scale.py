@@ -1,7 +1,6 @@
 """A slice of the paper's grid through the pipeline's own runner, at a tenth and at full shape."""
 
 import multiprocessing
-import os
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -11,7 +10,8 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.workload import generated_rows, regularised, seconds
-from fairpipe.training.problem import Rows, TrainingParams
+from fairpipe.search.runner import train_runs
+from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 
 WIDTH, HEADS = 2304, 8
@@ -22,15 +22,12 @@ def measure(train_rows: int) -> tuple[float, float]:
     held_out = train_rows * 8 // 100
     rows = generated_rows(train_rows + 2 * held_out, WIDTH, 0)
     with TemporaryDirectory() as scratch:
-        os.environ["FAIRPIPE_CACHE"] = scratch
         np.save(path := Path(scratch, "features.npy"), rows.features)
         rows = Rows(np.load(path, mmap_mode="r"), rows.labels, rows.groups)
-        train, dev, test = np.split(np.arange(len(rows)), [train_rows, train_rows + held_out])
-        splits = {"slice": {"train": train, "dev": dev, "test": test}}
-        compute = ComputeParams(device="cpu", workers=1)
-        runner = Runner(rows, (2, 2), splits, TrainingParams(epochs=1), compute)
-        requests = [Request("slice", "ldam_reg", config, 0) for config in regularised(HEADS)]
-        elapsed = seconds(runner.runs, requests, f"{train_rows:,} rows")
+        ids = np.split(np.arange(len(rows)), [train_rows, train_rows + held_out])
+        train, dev, test = map(rows.take, ids)
+        given = Problem(train, dev, (2, 2)), {"test": test}, TrainingParams(epochs=1), 0
+        elapsed = seconds(train_runs, regularised(HEADS), *given, ComputeParams(device="cpu"))
     return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux: KiB
 
 

@@ -194,7 +194,7 @@ def _probe(repeat: Repeat, trial: Trial, fitted: Fitted, run: Run, label: str) -
     ids = [trial.rows[split][in_class[trial.rows[split]]] for split in (DEV, TEST)]
     model: Any = run.predictor
     dev, test = (
-        replace(rows, features=model.layer("encoder", rows.texts, device))
+        replace(rows, features=model.sentence_vectors(rows.texts, device))
         for rows in map(fitted.data.take, ids)
     )
     return probe(dev, test, trial.corpus.blocks[ids[1]], data.shape[1], repeat.seed)

@@ -53,13 +53,14 @@ def rows(fairpipe, monkeypatch):
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory, encoder):
-    """A model with `fit`'s own settings, whose encoder has since been deleted."""
+    """A model with `fit`'s own training params, whose encoder has since been deleted."""
     folder = tmp_path_factory.mktemp("fitted")
     shutil.copytree(encoder, folder / "encoder")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("FAIRPIPE_CACHE", str(folder / "cache"))
         patch.setattr(plan, "cpu_count", lambda: 1)
+        patch.setattr(perturb_tokens.PerturbWord, "default_grid", {"epsilon": [0.3]})
         biased_texts(2400).to_csv("rows.csv", index=False)
         main(f"{BY_GROUP} --method perturb_word --encoder encoder".split())
     shutil.rmtree(folder / "encoder")

@@ -56,7 +56,7 @@ class TransformerPredictor(TokenPredictor):
         token_ids = list(tokenise(tokeniser, texts, self.params.max_tokens))
         encoder = on(device, encoder)
         vectors = np.empty((len(texts), encoder.width), np.float32)
-        with torch.inference_mode():
+        with torch.no_grad():
             for rows in batches_by_length(list(map(len, token_ids)), device):
                 ids, mask = padded([token_ids[row] for row in rows], 0, device)
                 vectors[rows] = encoder(ids, mask).cpu().numpy()
