@@ -151,7 +151,8 @@ class Blocks:
             self._rates[rate] = Rates(self.values(rate), size, rows, self.units.get(rate, rows))
         return self._rates[rate]
 
-    @lru_cache(maxsize=3)  # noqa: B019  One model's scores share draws, which are too large to keep.
+    # One model's scores share their draws, which are too large to keep for every model.
+    @lru_cache(maxsize=3)  # noqa: B019
     def errors(self, rate: str) -> np.ndarray:
         """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others.
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fairpipe.evaluation.blocks import MOST_VALUES, Blocks, ranks, tally
+from fairpipe.evaluation.metrics import ratio
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2000
 
@@ -41,74 +43,61 @@ class Sample:
     def by_unit(self, values: np.ndarray) -> np.ndarray:
         return values if self.unit_codes is None else np.bincount(self.unit_codes, values)
 
-    def blocks(self, *models: np.ndarray) -> list[Blocks]:
-        """For each model's predicted class codes. The models share their blocks, and so pair."""
-        if self.weights is None and self.unit_codes is None:
-            classes, groups = self.shape
-            sizes = groups + 1, *[classes] * (1 + len(models))
-            kinds = np.ravel_multi_index((self.groups + 1, self.labels, *models), sizes)
-            kinds, copies = np.unique(kinds, return_counts=True)
-            if len(kinds) <= self._most_blocks:
-                group, labels, *codes = np.unravel_index(kinds, sizes)
-                return Sample(labels, group - 1, self.shape)._distinct_rows(codes, copies)
-        return self._dealt(models)
-
     @property
-    def _most_blocks(self) -> int:
+    def most_blocks(self) -> int:
         values = 3 * self.shape[0] * (self.shape[1] + 1)
         return int(np.clip(MOST_VALUES // values, _FEWEST_BLOCKS, _MOST_BLOCKS))
 
-    def _distinct_rows(self, models: list[np.ndarray], copies: np.ndarray) -> list[Blocks]:
-        """Each row is a block, which stands for `copies` independent rows."""
-        totals = [self._tallies(codes, copies)[:, 0] for codes in models]
-        order = np.argsort(self._signatures(models, totals))
-        block = np.argsort(order)
-        return [
-            Blocks(self._tallies(codes, None, block), copies[order], total, total, independent=True)
-            for codes, total in zip(models, totals, strict=True)
-        ]
+    def blocks(self, *models: np.ndarray, copies: np.ndarray | None = None) -> list[Blocks]:
+        """For each model's predicted class codes. The models share their blocks, and so pair.
 
-    def _dealt(self, models: tuple[np.ndarray, ...]) -> list[Blocks]:
-        """A block for each kind of unit; or, if there are too many kinds, units dealt at random.
-
-        Units are first sorted by what they hold, so that neither their order nor names matter.
+        `copies` says how many independent rows each row stands for.
         """
-        weights = None if self.weights is None else self.weights / self.weights.max(initial=1e-300)
-        signatures = self._signatures(models, [self._tallies(m, weights)[:, 0] for m in models])
-        signatures = self.by_unit(signatures if weights is None else signatures * weights)
-        order = np.argsort(signatures)
-        signatures = signatures[order]
-        kind = np.cumsum(np.diff(signatures, prepend=signatures[:1]) > 1e-11 * signatures)
-        merged = bool(kind.max(initial=0) >= self._most_blocks)
-        block = np.empty_like(order)
-        block[order] = (
-            np.random.default_rng(0).integers(self._most_blocks, size=len(order))
-            if merged
-            else kind
+        independent = self.weights is None and self.unit_codes is None
+        weights: Any = (
+            copies if self.weights is None else self.weights / self.weights.max(initial=0)
         )
-        copies = np.ones(block.max() + 1) if merged else np.bincount(kind, minlength=1).clip(1)
-        block = block if self.unit_codes is None else block[self.unit_codes]
+        rows = [self._tallies(codes, copies)[:, 0] for codes in models]
+        totals = rows if self.weights is None else [self._tallies(m, weights)[:, 0] for m in models]
+        block, merged = self._block_of_units(models, totals)
+        alike = np.ones(block.max() + 1) if merged else np.bincount(block, copies, 1)
+        if self.unit_codes is not None:
+            block = block[self.unit_codes]
         return [
             Blocks(
-                self._tallies(codes, weights, block) / copies[:, None, None],
-                copies,
-                rows := self._tallies(codes, None)[:, 0],
-                rows if weights is None else self._tallies(codes, weights**2)[:, 0],
-                independent=weights is None and self.unit_codes is None,
+                np.nan_to_num(ratio(self._tallies(codes, weights, block), alike[:, None, None])),
+                alike,
+                unweighted,
+                unweighted if self.weights is None else self._tallies(codes, weights**2)[:, 0],
+                independent=independent,
                 merged=merged,
                 units=self._unit_counts(codes),
             )
-            for codes in models
+            for codes, unweighted in zip(models, rows, strict=True)
         ]
 
-    def _signatures(self, models: Sequence[np.ndarray], tallies: list[np.ndarray]) -> np.ndarray:
-        """A random number for each combination of group, label and predictions."""
-        classes, groups = ranks(np.stack(tallies, axis=1))
-        rng = np.random.default_rng(0)
+    def _block_of_units(
+        self, models: Sequence[np.ndarray], tallies: list[np.ndarray]
+    ) -> tuple[np.ndarray, bool]:
+        """Identical units share a block. If that makes too many, units are merged at random.
+
+        A unit's signature is a random number that depends only on what its rows hold. Sorting by
+        it finds the identical ones, and leaves nothing to the order or the names of the rows.
+        """
+        rng, (classes, groups) = np.random.default_rng(0), ranks(np.stack(tallies, axis=1))
         signatures = rng.uniform(1, 2, len(groups))[groups][self.groups]
         for codes in (self.labels, *models):
             signatures *= rng.uniform(1, 2, len(classes))[classes][codes]
-        return signatures
+        signatures = self.by_unit(signatures if self.weights is None else signatures * self.weights)
+        ordered = np.sort(signatures)
+        kinds = ordered[np.diff(ordered, prepend=0) > 1e-11 * ordered]  # sums differ by rounding
+        if len(kinds) <= self.most_blocks:
+            return np.maximum(np.searchsorted(kinds, signatures, "right") - 1, 0), False
+        block = np.empty(len(signatures), np.int64)
+        block[np.argsort(signatures)] = np.random.default_rng(0).integers(
+            self.most_blocks, size=len(block)
+        )
+        return block, True
 
     def _tallies(
         self, codes: np.ndarray, weights: np.ndarray | None, block: np.ndarray | None = None
@@ -160,7 +149,7 @@ def count_blocks(counts: np.ndarray) -> Blocks:
     labels, groups, codes = np.nonzero(counts)
     kinds = Sample(labels, groups, counts.shape[:2])
     copies = counts[labels, groups, codes]
-    if len(copies) <= kinds._most_blocks:
-        return kinds._distinct_rows([codes], copies)[0]
+    if len(copies) <= kinds.most_blocks:
+        return kinds.blocks(codes, copies=copies)[0]
     rows = np.repeat(np.arange(len(copies)), np.ceil(copies).astype(np.int64))
     return replace(kinds.select(rows).blocks(codes[rows])[0], rows=tally(counts))

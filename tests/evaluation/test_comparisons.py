@@ -42,6 +42,14 @@ def test_pairing_finds_a_difference_that_overlapping_intervals_hide():
     assert astuple(a.rate_changes(b, "group_accuracy")[0, 0]) == expected
 
 
+def test_any_number_of_models_can_share_their_blocks():
+    labels, groups, *models = np.random.default_rng(0).integers(28, size=(72, 500))
+    together = Scored.from_rows(Sample(labels, groups % 2, (28, 2)), *models)
+    assert [model.value("accuracy") for model in together] == pytest.approx(
+        (models == labels).mean(axis=1)
+    )
+
+
 def test_only_results_on_the_same_rows_are_paired():
     paired, apart = (
         scored(0.72).change_from(scored(0.7, key=k), "accuracy") for k in ("rows", "b")
