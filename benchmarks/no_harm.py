@@ -1,21 +1,25 @@
-"""python -m benchmarks.no_harm [FIRST LAST]: is the default ever worse than the plain model?
+"""python -m benchmarks.no_harm [FIRST END]: is the default ever worse than the plain model?
 
 It fits generated problems, and scores the chosen and the plain model on fresh rows. Every cell
 counts in the gap there, even one that was too small to judge in training.
 """
 
 import sys
-import warnings
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
+from fairpipe.data.dataset import TRAIN, Dataset
+from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.evaluation.metrics import count_table, dto, macro_f1
+from fairpipe.fitting.fit import fit
+from fairpipe.fitting.options import FitOptions
+from fairpipe.methods.auto.model import CrossFitted
 
 PROBLEMS, MOST_HARM = 200, 0.02
-FRESH_ROWS = 3000  # a cell
+FRESH_ROWS = 2000  # a cell
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,54 @@ class Population:
         labels, groups = np.divmod(cells, sizes.shape[1])
         features = rng.normal(self.means[labels, groups])
         return [np.where(self.is_skewed, np.exp(features), features) * self.scales, labels, groups]
+
+
+def harm(seed: int) -> tuple[float, float]:
+    """The change in DTO from the plain model to the chosen one, and in the lowest recall."""
+    rng = np.random.default_rng(seed)
+    population = Population.random(rng)
+    features, labels, groups = population.draw(population.sizes, rng)
+    shape = population.sizes.shape
+    dataset = Dataset(
+        features=features,
+        labels=labels,
+        groups=groups,
+        splits=np.full(len(labels), TRAIN),
+        class_names=list(map(str, range(shape[0]))),
+        group_names=list(map(str, range(shape[1]))),
+        origin="generated",
+        description="",
+        dev_is_drawn=True,
+    )
+    fitted = fit(dataset, FitOptions(seed=seed, keep_weights=["auto"], build_model=False))
+    models: Any = [fitted.runs["auto"][at or 0].predictor for at in (0, fitted.choice("auto"))]
+    features, labels, groups = population.draw(np.full(shape, FRESH_ROWS), rng)
+    scores = CrossFitted.block_logits(models, Inputs(table=features))
+    weights = population.sizes[labels, groups]
+    counts = np.stack(
+        [count_table(labels, groups, own.argmax(1), shape, weights) for own in scores]
+    )
+    distances, lowest = dto(macro_f1(counts), RECALL.gap(counts)), RECALL.worst_rate(counts)
+    return distances[1] - distances[0], lowest[1] - lowest[0]
+
+
+def main() -> None:
+    changes = []
+    for seed in range(*map(int, sys.argv[1:] or [PROBLEMS])):
+        changes.append(harm(seed))
+        print(
+            "problem {}: DTO {:+.3f}, lowest recall {:+.3f}".format(seed, *changes[-1]), flush=True
+        )
+    distances, lowest = np.array(changes).T
+    harmed = int((distances > MOST_HARM).sum())
+    print(
+        f"{len(changes)} generated problems; {(distances == 0).sum()} kept the plain model.\n"
+        f"Change in DTO: mean {distances.mean():+.3f}, worst {distances.max():+.3f}; "
+        f"{harmed} over {MOST_HARM}.\n"
+        f"Change in the lowest recall: mean {lowest.mean():+.3f}, worst {lowest.min():+.3f}."
+    )
+    sys.exit(bool(harmed))
+
+
+if __name__ == "__main__":
+    main()

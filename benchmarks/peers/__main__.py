@@ -1,25 +1,34 @@
-"""python -m benchmarks.peers: writes reports/peers.csv, and peers_bounded.csv for Adult.
+"""python -m benchmarks.peers [TOOL ...]: updates reports/peers.csv and peers_bounded.csv.
 
+By default every tool is run. `fit repair` runs only fairpipe's.
 Seconds are the CPU's, for one split, on one thread, with the texts' vectors already cached.
 """
 
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.peers import tools
 from benchmarks.peers.tasks import Split, Task, tasks
-from fairpipe.evaluation.criteria import criterion_named
-from fairpipe.evaluation.metrics import dto
+from fairpipe.evaluation.criteria import RECALL, criterion_named
+from fairpipe.evaluation.goal import Goal
+from fairpipe.evaluation.metrics import cell_recalls, dto, macro_f1
 from fairpipe.training.workers import one_thread
 
 REPORTS = Path(__file__).parents[2] / "reports"
-SPLITS, BOUND = 3, 0.05
+SPLITS = 3
+GOALS = {  # on Adult
+    "equalized_odds": Goal(criterion=criterion_named("equalized_odds"), max_gap=0.05),
+    "demographic_parity": Goal(criterion=criterion_named("demographic_parity"), max_gap=0.05),
+    "disparate_impact": Goal(criterion=criterion_named("disparate_impact", 1), max_gap=0.2),
+    "min_recall": Goal(positive=1, min_recall=0.8),
+}
 Tool = Callable[..., list[np.ndarray]]
 
 
@@ -32,54 +41,78 @@ def entrants(task: Task, seed: int) -> dict[str, Tool]:
     return chosen
 
 
-def compared(split: Split) -> Iterator[dict[str, Any]]:
-    """Each tool's setting with the lowest DTO on dev, scored on test."""
-    for name, tool in entrants(split.task, split.seed).items():
-        start = time.process_time()
-        best = min(tool(split), key=lambda one: float(dto(*split.scores(one, split.dev))))
-        seconds, (f1, gap) = time.process_time() - start, split.scores(best, split.test)
-        scores = {"macro_f1": f1, "gap_rms": gap, "dto": float(dto(f1, gap)), "seconds": seconds}
-        yield {"task": split.task.name, "method": name} | scores
-
-
-def bounded(split: Split) -> Iterator[dict[str, Any]]:
-    """Each tool's best macro-F1 with a dev gap of at most BOUND, or else its lowest gap."""
-    bounded_tools: dict[str, Tool] = {
-        "fit": partial(tools.fit, max_gap=BOUND, margin=False),
-        "fit --max-gap": partial(tools.fit, max_gap=BOUND),
-        "fairlearn": tools.exponentiated_gradient,
+def bounded_entrants(goal: Goal) -> dict[str, Tool]:
+    bound = "--max-gap" if goal.min_recall is None else "--min-recall"
+    chosen: dict[str, Tool] = {
+        "fit": partial(tools.fit, margin=False),
+        f"fit {bound}": tools.fit,
         "oxonfair": tools.oxonfair,
-        "repair --use-group": partial(tools.repair, max_gap=BOUND, margin=False),
-        "repair --use-group --max-gap": partial(tools.repair, max_gap=BOUND),
-        "ThresholdOptimizer": tools.threshold_optimizer,
+        "repair --use-group": partial(tools.repair, margin=False),
+        f"repair --use-group {bound}": tools.repair,
     }
-    for criterion in map(criterion_named, ("equalized_odds", "demographic_parity")):
-        for name, tool in bounded_tools.items():
-            settings = tool(split, criterion)
-            on_dev = [split.scores(one, split.dev, criterion) for one in settings]
-            ranks = [(max(gap, BOUND), -f1) for f1, gap in on_dev]
-            f1, gap = split.scores(settings[ranks.index(min(ranks))], split.test, criterion)
-            row = {"criterion": criterion.name, "method": name, "split": split.seed}
-            yield row | {"macro_f1": f1, "gap": gap}
+    if goal.min_recall is None and not goal.criterion.ratio:
+        chosen["fairlearn"] = tools.exponentiated_gradient
+        chosen["ThresholdOptimizer"] = tools.threshold_optimizer
+    return chosen
+
+
+def compared(split: Split, tool: Tool) -> dict[str, float]:
+    """The tool's setting with the lowest DTO on dev, scored on test."""
+
+    def distance(predictions: np.ndarray) -> float:
+        counts = split.counts(predictions, split.dev)
+        return float(dto(macro_f1(counts), RECALL.gap(counts)))
+
+    start = time.process_time()
+    counts = split.counts(min(tool(split), key=distance), split.test)
+    f1, gap = float(macro_f1(counts)), float(RECALL.gap(counts))
+    seconds = time.process_time() - start
+    return {"macro_f1": f1, "gap_rms": gap, "dto": float(dto(f1, gap)), "seconds": seconds}
+
+
+def bounded(split: Split, tool: Tool, goal: Goal) -> dict[str, float]:
+    """The tool's best macro-F1 within the bound on dev, or else its nearest, scored on test."""
+
+    def scores(predictions: np.ndarray, rows: np.ndarray) -> dict[str, float]:
+        counts = split.counts(predictions, rows)
+        values = macro_f1(counts), goal.criterion.gap(counts), cell_recalls(counts)[1].min()
+        return dict(zip(("macro_f1", "gap", "lowest_recall"), map(float, values), strict=True))
+
+    def rank(predictions: np.ndarray) -> tuple[float, float]:
+        f1, gap, recall = scores(predictions, split.dev).values()
+        return max(0, gap - (goal.max_gap or 1), (goal.min_recall or 0) - recall), -f1
+
+    return scores(min(tool(split, goal), key=rank), split.test)
+
+
+def updated(name: str, new: pd.DataFrame, keys: list[str]) -> None:
+    """The rows of tools that were not run again stay in the file."""
+    table = pd.concat([pd.read_csv(REPORTS / name), new]).drop_duplicates(keys, keep="last")
+    table.sort_values(keys).round(4).round({"seconds": 1}).to_csv(REPORTS / name, index=False)
 
 
 def main() -> None:
+    def wanted(entered: dict[str, Tool]) -> dict[str, Tool]:
+        names = sys.argv[1:] or [name.split()[0] for name in entered]
+        return {name: tool for name, tool in entered.items() if name.split()[0] in names}
+
     rows, under_bound = [], []
-    for task in tasks():
-        for seed in range(SPLITS):
-            split = Split(task, seed)
-            with one_thread():
-                for row in compared(split):
-                    rows.append(row)
-                    print(f"split {seed}: {row}", flush=True)
-                for row in bounded(split) if task.name == "adult" else ():
-                    under_bound.append(row)
-                    print(f"a gap of at most {BOUND}: {row}", flush=True)
-    by_method = pd.DataFrame(rows).groupby(["task", "method"], sort=False)
-    table = by_method.mean().assign(splits=by_method.size()).round(4).round({"seconds": 1})
-    table.to_csv(REPORTS / "peers.csv")
-    pd.DataFrame(under_bound).round(4).to_csv(REPORTS / "peers_bounded.csv", index=False)
-    print(table)
+    for task, seed in product(tasks(), range(SPLITS)):
+        split = Split(task, seed)
+        with one_thread():
+            for name, tool in wanted(entrants(task, seed)).items():
+                rows.append({"task": task.name, "method": name} | compared(split, tool))
+                print(f"split {seed}: {rows[-1]}", flush=True)
+            for label, goal in GOALS.items() if task.name == "adult" else ():
+                for name, tool in wanted(bounded_entrants(goal)).items():
+                    row = {"criterion": label, "method": name, "split": seed}
+                    under_bound.append(row | bounded(split, tool, goal))
+                    print(under_bound[-1], flush=True)
+    if rows:
+        by_method = pd.DataFrame(rows).groupby(["task", "method"])
+        table = by_method.mean().assign(splits=by_method.size()).reset_index()
+        updated("peers.csv", table, ["task", "method"])
+    updated("peers_bounded.csv", pd.DataFrame(under_bound), ["criterion", "method", "split"])
 
 
 if __name__ == "__main__":

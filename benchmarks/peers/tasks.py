@@ -16,8 +16,7 @@ from sklearn.preprocessing import normalize
 from fairpipe.corpora.census import AcsIncomeParams, AdultParams
 from fairpipe.corpora.sentences import DavidsonParams, HappyParams
 from fairpipe.encoders import encode
-from fairpipe.evaluation.criteria import RECALL, Criterion
-from fairpipe.evaluation.metrics import count_table, macro_f1
+from fairpipe.evaluation.metrics import count_table
 from fairpipe.fitting import DEFAULT_ENCODER
 from fairpipe.fitting.text_encoder import text_encoder
 
@@ -81,14 +80,11 @@ class Split:
             ngrams = words.fit(texts[self.train]).transform(texts)
             self.features = sparse.hstack([task.dense, ngrams], format="csr")
 
-    def scores(
-        self, predictions: np.ndarray, rows: np.ndarray, criterion: Criterion = RECALL
-    ) -> tuple[float, float]:
-        """Macro-F1 and the gap on `rows`, of predictions for all rows."""
+    def counts(self, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """On `rows`, of predictions for all rows."""
         labels, groups = self.task.labels, self.task.groups
         shape = labels.max() + 1, groups.max() + 1
-        counts = count_table(labels[rows], groups[rows], predictions[rows].astype(int), shape)
-        return float(macro_f1(counts)), float(criterion.gap(counts))
+        return count_table(labels[rows], groups[rows], predictions[rows].astype(int), shape)
 
 
 def tasks() -> Iterator[Task]:

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers.tasks import Split
-from fairpipe.evaluation.criteria import RECALL, Criterion
+from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.fitting.commands import fit_file
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.predict import predict_file
 from fairpipe.fitting.request import FitRequest
-from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.search.choice import choose
 
 FAIRLEARN_BOUNDS = 0.01, 0.03  # on a group's distance from the mean. Each is a whole training.
 OXONFAIR_BOUNDS = 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2
+DEFAULT = Goal()
 
 
 def plain(split: Split, weights: np.ndarray | None = None) -> list[np.ndarray]:
@@ -35,9 +35,9 @@ def balanced(split: Split) -> list[np.ndarray]:
     return plain(split, (sizes.mean(axis=1, keepdims=True) / sizes)[labels, groups])
 
 
-def exponentiated_gradient(split: Split, criterion: Criterion = RECALL) -> list[np.ndarray]:
+def exponentiated_gradient(split: Split, goal: Goal = DEFAULT) -> list[np.ndarray]:
     """With two classes, equal recalls are equalised odds. It takes no sparse features."""
-    return _reductions(split, criterion.name == "demographic_parity")
+    return _reductions(split, goal.criterion.name == "demographic_parity")
 
 
 @cache
@@ -53,7 +53,7 @@ def _reductions(split: Split, is_parity: bool) -> list[np.ndarray]:
     ]
 
 
-def oxonfair(split: Split, criterion: Criterion = RECALL) -> list[np.ndarray]:
+def oxonfair(split: Split, goal: Goal = DEFAULT) -> list[np.ndarray]:
     """It infers the group with a second base model, and is given macro-F1 as its objective."""
     from oxonfair import DataDict, FairPredictor, group_metrics
 
@@ -72,20 +72,33 @@ def oxonfair(split: Split, criterion: Criterion = RECALL) -> list[np.ndarray]:
         "recall": group_metrics.equalized_odds,
         "equalized_odds": group_metrics.equalized_odds_max,
         "demographic_parity": group_metrics.demographic_parity,
-    }[criterion.name]
+        "disparate_impact": group_metrics.disparate_impact,
+    }[goal.criterion.name]
+    bounds: Any = OXONFAIR_BOUNDS
+    slack = np.array(
+        [0, *OXONFAIR_BOUNDS[:-1]]
+    )  # these two are floors, tried from the exact one up
+    if goal.min_recall is not None:
+        constraint, bounds = group_metrics.recall.min, goal.min_recall + slack
+    elif goal.criterion.ratio and goal.max_gap:
+        bounds = 1 - goal.max_gap + slack
     everyone = DataDict(task.labels, chances)
     return [
         predictor.fit(objective, constraint, bound, recompute=False).predict(everyone)
-        for bound in OXONFAIR_BOUNDS
+        for bound in bounds
     ]
 
 
-def threshold_optimizer(split: Split, criterion: Criterion) -> list[np.ndarray]:
+def threshold_optimizer(split: Split, goal: Goal) -> list[np.ndarray]:
     """It is given the group to predict."""
     from fairlearn.postprocessing import ThresholdOptimizer
 
     task, dev, model = split.task, split.dev, _fitted(split, "labels")
-    settings = {"constraints": criterion.name, "prefit": True, "predict_method": "predict_proba"}
+    settings = {
+        "constraints": goal.criterion.name,
+        "prefit": True,
+        "predict_method": "predict_proba",
+    }
     return [
         ThresholdOptimizer(estimator=model, objective=objective, **settings)
         .fit(task.dense[dev], task.labels[dev], sensitive_features=task.groups[dev])
@@ -94,44 +107,48 @@ def threshold_optimizer(split: Split, criterion: Criterion) -> list[np.ndarray]:
     ]
 
 
-def fit(split: Split, criterion: Criterion = RECALL, **options: Any) -> list[np.ndarray]:
-    task = split.task
-    columns = {"features": tuple(task.inputs), "categorical": tuple(task.categories)}
-    options |= {"text": "text"} if task.is_text else columns
-    return _command(split, task.inputs, split.train, criterion=criterion.name, **options)
+def fit(split: Split, goal: Goal = DEFAULT, margin: bool = True) -> list[np.ndarray]:
+    return [_command(split, goal, is_repair=False)[margin]]
 
 
-def repair(split: Split, criterion: Criterion, **options: Any) -> list[np.ndarray]:
+def repair(split: Split, goal: Goal, margin: bool = True) -> list[np.ndarray]:
     """Of the same scores, on the same rows, as `threshold_optimizer`."""
-    scores = pd.DataFrame({"p": _chances(split, "labels")[:, 1]})
-    options |= {"scores": ("p",), "use_group": True, "criterion": criterion.name}
-    return _command(split, scores, split.dev, **options)
+    return [_command(split, goal, is_repair=True)[margin]]
 
 
-def _command(
-    split: Split, inputs: pd.DataFrame, trained: np.ndarray, margin: bool = True, **options: Any
-) -> list[np.ndarray]:
+@cache
+def _command(split: Split, goal: Goal, is_repair: bool) -> dict[bool, np.ndarray]:
     """Only the test rows get predictions: fairpipe has chosen already.
 
-    `--max-gap` keeps a safety margin. Without it, the point is chosen by the peers' own rule.
+    Under a bound it keeps a safety margin. Without that, it chooses by the peers' own rule.
     """
-    task, names = split.task, np.select([trained, split.test], ["train", "test"], "")
+    task, inputs, trained = split.task, split.task.inputs, split.train
+    options: dict[str, Any] = {"features": tuple(inputs), "categorical": tuple(task.categories)}
+    if is_repair:
+        inputs, trained = pd.DataFrame({"p": _chances(split, "labels")[:, 1]}), split.dev
+        options = {"scores": ("p",), "use_group": True}
+    elif task.is_text:
+        options = {"text": "text"}
+    options |= {"max_gap": goal.max_gap, "min_recall": goal.min_recall}
+    options |= {"criterion": goal.criterion.name, "label": "y", "groups": ("g",), "split": "split"}
+    names = np.select([trained, split.test], ["train", "test"], "")
+    predictions = {margin: np.zeros(len(names), int) for margin in (True, False)}
     with tempfile.TemporaryDirectory() as folder:
         file, out = Path(folder, "rows.parquet"), Path(folder, "model")
         inputs.assign(y=task.labels, g=task.groups, split=names).to_parquet(file)
-        request = FitRequest(file=file, label="y", groups=("g",), split="split", out=out, **options)
-        card, predictions = fit_file(request).card, np.zeros(len(names), int)
-        if margin:
-            predictions[split.test] = card.test.chosen.predictions
-        else:
+        card = fit_file(FitRequest(file=file, out=out, **options)).card
+        assert card is not None
+        predictions[True][split.test] = card.test.chosen.predictions
+        if goal != DEFAULT:
+            print(f"fairpipe's verdict on test: {card.test.chosen.verdict}")
             _without_margin(card.model).write_into(out)
             predict_file(out, file, scored := Path(folder, "scored.parquet"))
-            predictions[split.test] = pd.read_parquet(scored).prediction[split.test]
-    return [predictions]
+            predictions[False][split.test] = pd.read_parquet(scored).prediction[split.test]
+    return predictions
 
 
 def _without_margin(model: Model) -> Model:
-    assert model.choice and model.choice.max_gap and isinstance(model.decider, CrossFitted)
+    assert model.choice is not None
     exact = {"margin": 0, "recall_margin": 0}
     points = [point.model_copy(update=exact) for point in model.choice.frontier]
     return model.at(choose(points, model.choice.goal).chosen.rule, "")

@@ -29,6 +29,22 @@ def cell_counts(labels: np.ndarray, groups: np.ndarray, shape: tuple[int, int]) 
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
+def independent_rows(
+    labels: np.ndarray,
+    groups: np.ndarray,
+    units: np.ndarray,
+    weights: np.ndarray,
+    shape: tuple[int, int],
+) -> np.ndarray:
+    """[class, group]: Kish's effective size, with a unit's rows in one cell counted as one."""
+    cells = shape[0] * shape[1]
+    keys = units.astype(np.int64) * cells + labels * shape[1] + groups
+    pairs, places = np.unique(keys, return_inverse=True)
+    sums = np.bincount(places, weights)
+    totals, squares = (np.bincount(pairs % cells, sums**power, cells) for power in (1, 2))
+    return np.nan_to_num(ratio(totals**2, squares)).reshape(shape)
+
+
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """NaN, and no warning, where the denominator is zero."""
     return numerator / np.where(denominator > 0, denominator, np.nan)

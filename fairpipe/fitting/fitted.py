@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpipe.data.dataset import DEV, TEST, TRAIN, Dataset, RowIds
 from fairpipe.data.scaling import Scaling
-from fairpipe.evaluation.metrics import count_table, ratio
+from fairpipe.evaluation.metrics import count_table, independent_rows, ratio
 from fairpipe.fitting.card import Card
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.options import FitOptions
@@ -109,7 +109,7 @@ class Fitted:
             wanted = count_table(labels[dev], codes[dev], labels[dev], shape, weights[dev])
             wanted = wanted.sum(axis=-1) + _PRIOR_ROWS * totals / totals.sum()
             counts *= np.nan_to_num(ratio(wanted * totals.sum() / wanted.sum(), totals))[..., None]
-        return counts, _independent_rows(labels, codes, units, weights, shape)[:, :-1]
+        return counts, independent_rows(labels, codes, units, weights, shape)[:, :-1]
 
     @property
     def _dev(self) -> np.ndarray:
@@ -124,19 +124,3 @@ class Fitted:
 
 def with_plain(configs: Sequence[Method]) -> list[Method]:
     return list(dict.fromkeys([plain_of(configs[0]), *configs]))
-
-
-def _independent_rows(
-    labels: np.ndarray,
-    groups: np.ndarray,
-    units: np.ndarray,
-    weights: np.ndarray,
-    shape: tuple[int, int],
-) -> np.ndarray:
-    """[class, group]: Kish's effective size, with a unit's rows in one cell counted as one."""
-    cells = shape[0] * shape[1]
-    keys = units.astype(np.int64) * cells + labels * shape[1] + groups
-    pairs, places = np.unique(keys, return_inverse=True)
-    sums = np.bincount(places, weights)
-    totals, squares = (np.bincount(pairs % cells, sums**power, cells) for power in (1, 2))
-    return np.nan_to_num(ratio(totals**2, squares)).reshape(shape)

@@ -121,8 +121,9 @@ def test_a_repair_with_the_group_is_a_threshold_for_each_group_at_any_scale(scal
     sizes = [[800, 200, 200, 3], [200, 800, 0, 0]]  # two groups have only one class
     results, new = trained(rows_with(sizes), inputs), fresh(sizes)
     model, given = results[12].predictor, inputs(new)
-    assert np.array_equal(model.predict(given), given.scores[:, 1] > model.cuts[12, new.groups])
-    assert not model.cuts[0].any()
+    thresholds = model.offsets[12, new.groups] @ [1, -1]
+    assert np.array_equal(model.predict(given), given.scores[:, 1] > thresholds)
+    assert not model.offsets[0].any()
     recalls = cell_recalls(counts_on(new, results, inputs)[12])
     assert np.ptp(recalls[:, :2]) < 0.08 and np.nanmin(recalls) > 0.65
 

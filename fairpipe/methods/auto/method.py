@@ -8,7 +8,9 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
+from fairpipe.data.copies import distinct_rows
 from fairpipe.data.inputs import Inputs
+from fairpipe.data.splitting import cells_of
 from fairpipe.methods.colours import VERMILION
 from fairpipe.methods.interface import Grid, Method
 from fairpipe.training.predictor import Trained, status_of
@@ -59,14 +61,18 @@ class Auto(Method):
         inputs = replace(inputs, **{k: _joined(inputs.parts[k], part) for k, part in parts})
         names = "labels", "groups", "units", "weights"
         columns = {name: _joined(getattr(train, name), getattr(dev, name)) for name in names}
-        rows = Rows(np.empty((len(inputs), 0), np.float32), **columns)
+        rows, places = Rows(np.empty((len(inputs), 0)), **columns), np.arange(len(inputs))
+        if rows.units is None:
+            rows = replace(rows, units=places)
+        if first.train_on_dev and problem.estimator is None:
+            inputs, rows, places = _without_copies(inputs, rows)
         is_dev = (np.arange(len(rows)) >= len(train)) & (not first.train_on_dev)
         model, joint = cross_fit(inputs, rows, is_dev, problem, seed)
         details = {"base_models": [_IN_WORDS.get(name, name) for name in model.members]}
         results = []
         for config in configs:
             point = replace(model, point=config.point)
-            held_out = point.scores(inputs, joint).argmax(axis=1)
+            held_out = point.scores(inputs, joint).argmax(axis=1)[places]
             results.append(Trained(point, status_of(held_out), details=details, held_out=held_out))
         return results
 
@@ -75,6 +81,15 @@ class AutoNgrams(Auto):
     """`auto` under a second name, for a comparison in which the first goes without n-grams."""
 
     name = "auto_ngrams"
+
+
+def _without_copies(inputs: Inputs, rows: Rows) -> tuple[Inputs, Rows, np.ndarray]:
+    """Copies become one heavier row. Also the place of each given row among those that are left."""
+    assert rows.units is not None
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    cells = cells_of(rows.labels, rows.groups)
+    ids, weights, units, places = distinct_rows(inputs, cells, rows.units, weights)
+    return inputs[ids], replace(rows.take(ids), units=units, weights=weights), places
 
 
 def _joined(first: Any, second: Any) -> Any:

@@ -73,11 +73,6 @@ class CrossFitted(Predictor):
     offsets: np.ndarray
     point: int
 
-    @property
-    def cuts(self) -> np.ndarray:
-        """[point, group]: with two classes, the margin above which the second is predicted."""
-        return self.offsets[:, :-1, 0] - self.offsets[:, :-1, 1]
-
     def decide(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The scores whose largest is the prediction, and the calibrated probabilities."""
         parts = [np.zeros((2, 0, len(self.blend.bias)))]
@@ -104,9 +99,8 @@ class CrossFitted(Predictor):
         if self.point >= len(self.offsets):
             return gains(self.rules[self.point], joint).T
         if isinstance(frozen := self.members.get("estimator"), Wrapped):
-            return (frozen.decisions(inputs.raw) == np.arange(len(joint))[:, None]).T + (
-                joint.sum(axis=1).T / 2
-            )
+            # Its own decision comes first, and the probabilities only rank the rows.
+            return np.eye(len(joint))[frozen.decisions(inputs.raw)] + joint.sum(axis=1).T / 2
         groups = -1 if inputs.groups is None else inputs.groups
         return inputs.scores + self.offsets[self.point, groups]
 

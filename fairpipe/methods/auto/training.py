@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, fold_rows
-from fairpipe.evaluation.metrics import ratio
+from fairpipe.evaluation.metrics import independent_rows
 from fairpipe.methods.auto import learning
 from fairpipe.methods.auto.design import Design, Views
 from fairpipe.methods.auto.members import GivenScores, Member, Terms
@@ -66,7 +66,8 @@ def cross_fit(
         shares /= shares.sum()
         blend = replace(blend, bias=blend.bias + np.log(shares / seen))
         joint = blend(terms, allowed)
-    sizes = _independent_rows(targets, units)
+    columns = (column[rows.groups >= 0] for column in (rows.labels, rows.groups, units, weights))
+    sizes = independent_rows(*columns, shape=shape)
     evidence = Evidence.of(joint[..., kept], calibrated[..., kept], sample, shares, sizes)
     model = CrossFitted(design, members, blend, np.zeros(0), np.zeros(0), point=0)
     return _with_rules(model, evidence, inputs[kept], problem), joint
@@ -139,13 +140,3 @@ def _sample(
     kept = np.flatnonzero(rng.random(len(cells)) < chances)
     scale = sizes[cells[kept]] / np.bincount(cells[kept])[cells[kept]]
     return kept, scale.astype(np.float32)
-
-
-def _independent_rows(targets: Targets, units: np.ndarray) -> np.ndarray:
-    """[class, group]: Kish's effective size, with a unit's rows in one cell counted as one."""
-    known, size = targets.groups >= 0, int(np.prod(targets.shape))
-    cells = np.ravel_multi_index((targets.labels[known], targets.groups[known]), targets.shape)
-    pairs, pair_of = np.unique(units[known] * size + cells, return_inverse=True)
-    weights = np.bincount(pair_of, targets.weights[known])
-    total, squares = (np.bincount(pairs % size, weights**power, size) for power in (1, 2))
-    return np.nan_to_num(ratio(total**2, squares)).reshape(targets.shape)
