@@ -24,6 +24,7 @@ KEPT_RECALL = 0.5  # of the plain model's, in every class
 SAFE, LIKELY = 1.5, 0.5
 REPAIR_GAP_WEIGHT = 1.5  # a repair is there to close the gap
 _SIGNIFICANCE = 0.01
+_LUCK = 1.25  # standard errors
 
 Outcome = Literal[
     "nothing_to_fix", "too_few_rows", "no_gap_measurable", "plain_is_best", "replaced"
@@ -37,6 +38,7 @@ class Candidate(Params):
     macro_f1: float
     gap: float
     margin: float = 0  # from the gap to the upper end of its 95% interval, at the test set's size
+    error: float = 0  # the root mean square of its rates' standard errors
     eligible: bool = True  # it gives up no class
     beyond_chance: bool | None = None  # of the gap; format 2 does not say
     verifiable: bool = True  # every cell is large enough for a verdict, and every class is found
@@ -87,7 +89,9 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     if goal.max_gap is not None or goal.min_recall is not None:
         best, reason = _best_within_bounds(frontier(candidates), goal)
         return Decision(best, "plain_is_best" if best is plain else "replaced", reason)
-    nearer = [other for other in candidates if other.eligible and other.dto < plain.dto]
+    # On small cells the best of many is partly lucky. Without its luck it must not be far worse.
+    to_beat = plain.dto - max(_LUCK * plain.error - NEGLIGIBLE_GAP, 0)
+    nearer = [other for other in candidates if other.eligible and other.dto < to_beat]
     if helpful := [other for other in nearer if other.helps]:
         reason = (
             "Of the models that serve the worst-served cell better than the plain model does, it "
@@ -95,7 +99,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
         )
         distances = [metrics.dto(other.macro_f1, gap_weight * other.gap) for other in helpful]
         return Decision(helpful[int(np.argmin(distances))], "replaced", reason)
-    reason = "On held-out rows, no other model had a better balance of macro-F1 and gap."
+    reason = "On held-out rows, no other model had a clearly better balance of macro-F1 and gap."
     if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
         reason = (
             "Its gap can only be closed by making a group worse off: on held-out rows, no model "
@@ -176,13 +180,15 @@ def measure(
     rows = criterion.fractions(grouped * scale)[1]  # [model, term, group]
     finds_all = metrics.cell_hits(counts).any(axis=-1).all(axis=-1)
     verifiable = finds_all & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
-    rows = rows * _judged(rows, goal.min_rows)
+    # A cell that is too small for a verdict can still show a wide gap, and gain from a fix.
+    large, rows = (rows * _judged(rows, goal.min_rows // part) for part in (1, 3))
     rates = np.where(rows > 0, metrics.ratio(*criterion.fractions(grouped)), np.nan)
-    recalls = np.where(_judged(sizes, goal.min_rows), metrics.cell_recalls(grouped), np.nan)
+    recalls = np.where(_judged(sizes, goal.min_rows // 3), metrics.cell_recalls(grouped), np.nan)
 
     scores: dict[str, Sequence[object]] = {
         "macro_f1": metrics.macro_f1(counts).tolist(),
         "gap": np.nan_to_num(criterion.compare(rates)).tolist(),
+        "error": _errors(rates, rows).tolist(),
         "eligible": _keeps_classes(counts, goal).tolist(),
         "verifiable": verifiable.tolist(),
         "beyond_chance": (_p_values(rates, rows) < _SIGNIFICANCE).tolist(),
@@ -192,7 +198,7 @@ def measure(
     for rule, table in enumerate(grouped * scale):
         own = {name: values[rule] for name, values in scores.items()}
         if widening is not None:
-            own |= _margins(Scored.from_counts(table), rows[rule], sizes, goal, widening)
+            own |= _margins(Scored.from_counts(table), large[rule], sizes, goal, widening)
         candidates.append(Candidate.model_validate({"rule": rule} | own))
     return candidates
 
@@ -215,6 +221,12 @@ def _keeps_classes(counts: np.ndarray, goal: Goal) -> np.ndarray:
     lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < least))
     is_sound = ~(lost & ~lost[0]).any(axis=1)
     return is_sound & (lost.sum(axis=1) == lost[is_sound].sum(axis=1).min())
+
+
+def _errors(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    smoothed = (rates * rows + 1) / (rows + 2)
+    variances = metrics.ratio(smoothed * (1 - smoothed), rows).reshape(len(rates), -1)
+    return np.nan_to_num(metrics.defined_mean(variances)) ** 0.5
 
 
 def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread
 
 SKEWED = np.array([[800, 200], [200, 800]])
+BALANCED = 16  # the point at which the gap weighs as much as macro-F1
 
 
 def rows_with(sizes, seed=0, signal=1.2):

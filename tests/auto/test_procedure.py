@@ -13,7 +13,7 @@ from fairpipe.evaluation.metrics import cell_recalls, dto, macro_f1
 from fairpipe.methods.auto.method import POINTS, Auto
 from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import Rows
-from tests.auto.problems import SKEWED, counts_on, rows_with, trained, vectors
+from tests.auto.problems import BALANCED, SKEWED, counts_on, rows_with, trained, vectors
 
 CAREFUL = slice(1, 25)  # the points that may not level down
 
@@ -45,7 +45,7 @@ def test_many_classes_and_groups_with_rare_and_empty_cells_and_most_groups_unkno
     sizes = [[900, 200, 150], [150, 900, 0], [200, 150, 900], [60, 60, 200]]
     rows = rows_with(sizes)
     hidden = replace(rows, groups=np.where(np.arange(len(rows)) % 5 < 3, -1, rows.groups))
-    plain, fair = counts_on(fresh(sizes), trained(hidden))[[0, 12]]
+    plain, fair = counts_on(fresh(sizes), trained(hidden))[[0, BALANCED]]
     assert RECALL.gap(fair) < RECALL.gap(plain) / 3
     assert (np.einsum("cgc->c", fair) > np.einsum("cgc->c", plain) / 2).all()
 
@@ -102,11 +102,11 @@ def as_scores(rows):
 )
 def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs, tmp_path):
     results, new = trained(rows_with(SKEWED), inputs), fresh(SKEWED)
-    results[12].predictor.save(tmp_path / "model")
+    results[BALANCED].predictor.save(tmp_path / "model")
     loaded = replace(Predictor.load(tmp_path / "model"), point=7)
     assert np.array_equal(loaded.logits(inputs(new)), results[7].predictor.logits(inputs(new)))
     assert loaded.logits(inputs(new)[:1]) == pytest.approx(loaded.logits(inputs(new))[:1], abs=1e-6)
-    plain, fair = counts_on(new, results, inputs)[[0, 12]]
+    plain, fair = counts_on(new, results, inputs)[[0, BALANCED]]
     assert RECALL.gap(plain) > 0.3 and RECALL.gap(fair) < 0.1 and macro_f1(fair) > 0.76
     if (given := inputs(new).scores) is not None:
         assert np.array_equal(results[0].predictor.predict(inputs(new)), given.argmax(axis=1))
@@ -120,11 +120,11 @@ def test_a_repair_with_the_group_is_a_threshold_for_each_group_at_any_scale(scal
 
     sizes = [[800, 200, 200, 3], [200, 800, 0, 0]]  # two groups have only one class
     results, new = trained(rows_with(sizes), inputs), fresh(sizes)
-    model, given = results[12].predictor, inputs(new)
-    thresholds = model.offsets[12, new.groups] @ [1, -1]
+    model, given = results[BALANCED].predictor, inputs(new)
+    thresholds = model.offsets[BALANCED, new.groups] @ [1, -1]
     assert np.array_equal(model.predict(given), given.scores[:, 1] > thresholds)
     assert not model.offsets[0].any()
-    recalls = cell_recalls(counts_on(new, results, inputs)[12])
+    recalls = cell_recalls(counts_on(new, results, inputs)[BALANCED])
     assert np.ptp(recalls[:, :2]) < 0.08 and np.nanmin(recalls) > 0.65
 
 
@@ -143,10 +143,10 @@ def test_a_handful_of_rows_gives_finite_probabilities(sizes):
 def test_a_given_dev_set_is_not_trained_on_and_sets_the_shares():
     train, dev = rows_with(SKEWED * [[3], [1]]), rows_with([[200] * 2] * 2, seed=2)
     results, new = trained(train, dev=dev), fresh([[200] * 2] * 2)
-    model = results[12].predictor
-    assert np.array_equal(results[12].held_out[len(train) :], model.predict(vectors(dev)))
+    model = results[BALANCED].predictor
+    assert np.array_equal(results[BALANCED].held_out[len(train) :], model.predict(vectors(dev)))
     assert model.decide(vectors(new))[1][:, 1].mean() == pytest.approx(0.5, abs=0.02)
-    counts = counts_on(new, results)[12]
+    counts = counts_on(new, results)[BALANCED]
     assert macro_f1(counts) > 0.78 and RECALL.gap(counts) < 0.06
 
 

@@ -21,7 +21,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.training.predictor import as_array
-from tests.auto.problems import counts_on, rows_with, trained
+from tests.auto.problems import BALANCED, counts_on, rows_with, trained
 
 SIZES = np.array([[600, 200, 200], [200, 600, 200]])
 ROWS, NEW = rows_with(SIZES), rows_with(5 * SIZES, seed=1)
@@ -62,7 +62,7 @@ class Fixed(ClassifierMixin, BaseEstimator):
 )
 def test_an_estimator_that_is_tied_to_the_users_labels_is_made_fair(estimator):
     results = wrapping(estimator)
-    plain, fair = RECALL.gap(counts_on(NEW, results, raw)[[0, 12]])
+    plain, fair = RECALL.gap(counts_on(NEW, results, raw)[[0, BALANCED]])
     assert fair < plain / 2.5
     if isinstance(estimator, FrozenEstimator):
         given = estimator.predict(raw(NEW).raw)
@@ -95,7 +95,7 @@ def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named()
     search = GridSearchCV(
         LogisticRegression(), {"C": [1]}, scoring="roc_auc", cv=StratifiedKFold(2)
     )
-    model = wrapping(make_pipeline(SimpleImputer(), search))[12].predictor
+    model = wrapping(make_pipeline(SimpleImputer(), search))[BALANCED].predictor
     arrays = model.to_arrays()
     assert np.array_equal(CrossFitted.from_arrays(arrays).logits(raw(NEW)), model.logits(raw(NEW)))
     arrays["estimator.versions"] = as_array({"scikit-learn": "0.1"})
@@ -114,7 +114,7 @@ def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named()
     ],
 )
 def test_other_types_open_once_they_are_trusted(estimator, name):
-    model = wrapping(estimator)[12].predictor
+    model = wrapping(estimator)[BALANCED].predictor
     arrays = model.to_arrays()
     with pytest.raises(FairpipeError, match=f"--trust {name}"):
         CrossFitted.from_arrays(arrays)

@@ -8,6 +8,7 @@ standing in for the argmax's, and the best rule that it meets is kept.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from fairpipe.methods.auto.targets import Targets
 
 # The rules that are searched for. Each has the weight of the gap against macro-F1; whether it may
 # level down; and by how many standard errors it clears a floor on recall.
-_AIMS = [(weight, False, 0) for weight in (0.35, 0.6, 1, 1.5, 2.5, 5)]
+_AIMS = [(weight, False, 0) for weight in (0.2, 0.35, 0.6, 1, 1.6, 3)]
 _AIMS += [(weight, True, 0) for weight in (1, 1.5, 2.2, 3.5, 6, 12)]
 _AIMS_WITH_FLOOR = [(0, True, errors) for errors in (0, 1, 2.5, 4, 6, 8)]
 _AIMS_WITH_FLOOR += [(1, True, 7), (2.5, True, 7), (8, True, 7), (8, True, 3), (2, True, 3)]
@@ -71,16 +72,28 @@ class Evidence:
         parts = joint, tallies.transpose(0, 2, 1), shares, sizes
         return cls(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
-    def outcomes(self, rules: Tensor) -> list[Tensor]:
-        """Of rules [rule, class, 2, group]: see `counted`."""
-        a, b = rules.transpose(0, 1).unbind(dim=2)  # [class, rule, group]
-        in_group, mean = self.joint.sum(dim=0), a.mean(dim=0)
-        gain = a @ self.joint + b @ in_group  # [class, rule, row]
-        gain = (gain - gain.mean(dim=0)) / (mean @ in_group)  # so that every group's are alike
-        typical = (gain.square().sum(dim=0) + 1e-12).sqrt().mean(dim=1, keepdim=True)
-        soft = (gain / (typical * _SOFTNESS / np.log2(len(gain)) ** 0.5)).softmax(dim=0)
-        best = (gain == gain.amax(dim=0)).float()
-        return self.counted(soft + (best / best.sum(dim=0) - soft).detach())
+    @cached_property
+    def basis(self) -> Tensor:
+        """[class, 2 · groups, row]: what a and b weigh."""
+        return torch.cat([self.joint, self.joint.sum(dim=0).expand_as(self.joint)], dim=1)
+
+    def gains(self, rules: Tensor, temperature: Tensor | float = 1) -> Tensor:
+        """[class, rule, row] of rules [rule, class, 2, group], on one scale for every group."""
+        scale = temperature * rules[:, :, 0].mean(dim=1) @ self.joint.sum(dim=0)
+        ties = 1e-6 * torch.arange(len(self.joint)).view(-1, 1, 1)  # go to the first class
+        return (rules.flatten(2).transpose(0, 1) - ties) @ self.basis * scale.reciprocal()
+
+    def temperature(self, rule: Tensor) -> Tensor:
+        gains = self.gains(rule)
+        typical = (gains - gains.mean(dim=0)).square().sum(dim=0).sqrt().mean()
+        return (typical + 1e-6) * _SOFTNESS / np.log2(max(len(gains), 2)).item() ** 0.5
+
+    def outcomes(self, rules: Tensor, temperature: Tensor) -> list[Tensor]:
+        """What the argmax gives, as in `counted`, with the gradient of a softmax."""
+        gains = self.gains(rules, temperature)
+        best = torch.eq(gains, gains.detach().amax(dim=0), out=torch.empty_like(gains))
+        pairs = zip(self.counted(best), self.counted(gains.softmax(dim=0)), strict=True)
+        return [hard + soft - soft.detach() for hard, soft in pairs]
 
     def counted(self, chosen: Tensor) -> list[Tensor]:
         """Hits and predictions, each [rule, class, group], of choices [class, rule, row]."""
@@ -113,8 +126,10 @@ def plain_rule(evidence: Evidence) -> np.ndarray:
         a, b = (0.3 * reach * free).expand(-1, -1, -1, evidence.shares.shape[1]).unbind(dim=2)
         return torch.stack([start * a.exp(), start * b], dim=2)
 
+    temperature = evidence.temperature(rules(torch.zeros(1, len(start), 2, 1)))
+
     def loss(free: Tensor) -> Tensor:
-        return -evidence.macro_f1(*evidence.outcomes(rules(free)))
+        return -evidence.macro_f1(*evidence.outcomes(rules(free), temperature))
 
     return rules(_descend(loss, (1, len(start), 2, 1), _STEPS // 2))[0].numpy()
 
@@ -142,7 +157,7 @@ def frontier(
         return rates.where(_judged(rows), 1).amin(dim=(1, 2))
 
     def loss(free: Tensor) -> Tensor:
-        hits, predicted = evidence.outcomes(rules(free))
+        hits, predicted = evidence.outcomes(rules(free), temperature)
         rates, sizes = evidence.rates(hits, predicted, goal.criterion)
         gap = _squared_gap(rates, sizes, noise, goal.criterion)
         distance = (1 - evidence.macro_f1(hits, predicted)) ** 2 + weight**2 * gap
@@ -167,6 +182,7 @@ def frontier(
         reach[:, 0, 1:], reach[:, 1] = judged if names == {"recall"} else 1, 0
     reach *= _reach(evidence)
     first = torch.tensor(start)
+    temperature = evidence.temperature(first[None])
 
     def rules(free: Tensor) -> Tensor:
         moved = reach * free
