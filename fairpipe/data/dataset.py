@@ -1,16 +1,13 @@
 """Labelled rows with their groups and splits: what every reader returns."""
 
-import json
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from fairpipe.data.inputs import Inputs, take_rows
 from fairpipe.data.source import InputColumns
-from fairpipe.errors import FairpipeError
-from fairpipe.storage import atomic_folder, digest, write_json
+from fairpipe.storage import digest
 
 SPLITS = TRAIN, DEV, TEST = "train", "dev", "test"
 TRAIN_POOL = "train_pool"  # the rows that a setting's train was drawn from
@@ -124,59 +121,3 @@ class Dataset:
                 for start in range(0, len(rows), _FINGERPRINT_ROWS)
             ]
         return digest(inputs, self.labels[rows], self.groups[rows])
-
-    def save(self, folder: Path) -> None:
-        import pyarrow as pa  # slow to import, and applying a model needs none
-        import pyarrow.parquet as pq
-
-        columns = {"label": self.labels, "group": self.groups, "split": self.splits.tolist()}
-        columns |= {"text": self.texts, "unit": self.units, "weight": self.weights}
-        columns |= {"attribute": self.attribute}
-        if self.text_columns is not None:
-            columns["text_columns"] = self.text_columns.tolist()
-        table = pa.table({name: cells for name, cells in columns.items() if cells is not None})
-        names = ("class_names", "group_names", "origin", "description", "notes", "dev_is_drawn")
-        about = {name: getattr(self, name) for name in names}
-        about["source"] = self.source and self.source.model_dump(mode="json")
-        with atomic_folder(Path(folder)) as scratch:
-            pq.write_table(table, scratch / "rows.parquet")
-            write_json(scratch / "corpus.json", about)
-            for name in ("features", "vectors"):
-                if getattr(self, name) is not None:
-                    np.save(scratch / f"{name}.npy", getattr(self, name))
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        import pyarrow.parquet as pq
-
-        folder = Path(folder)
-        try:
-            rows = pq.read_table(folder / "rows.parquet")
-            about = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
-            for path in (folder / "features.npy", folder / "vectors.npy"):
-                if path.exists():
-                    about[path.stem] = np.load(path, mmap_mode="r")
-            if not ("text" in rows.column_names or about.keys() & {"features", "vectors"}):
-                raise ValueError("it has neither texts nor features")
-        except (OSError, ValueError, EOFError) as error:
-            raise FairpipeError(
-                f"the corpus in {folder} is missing or damaged ({error}). "
-                "Delete the folder and run the pipeline again."
-            ) from error
-
-        def column(name: str, dtype: type | None = None) -> Any:
-            return np.array(rows[name].to_pylist(), dtype) if name in rows.column_names else None
-
-        source = about.pop("source", None)
-        return cls(
-            texts=rows["text"].to_pylist() if "text" in rows.column_names else None,
-            text_columns=column("text_columns", object),
-            labels=column("label", np.int64),
-            groups=column("group", np.int64),
-            splits=column("split"),
-            units=column("unit"),
-            weights=column("weight"),
-            attribute=column("attribute"),
-            source=source and InputColumns.model_validate(source),
-            **about,
-        )

@@ -107,14 +107,6 @@ def completed_splits(
     return splits
 
 
-def with_splits(dataset: Dataset, shares: Mapping[str, float], seed: int) -> Dataset:
-    """Split anew, with every cell in these shares."""
-    units = np.arange(len(dataset)) if dataset.units is None else dataset.units
-    cells, unsplit = cells_of(dataset.labels, dataset.groups), np.full(len(dataset), TRAIN)
-    splits = completed_splits(unsplit, cells, units, shares, seed)
-    return replace(dataset, splits=splits, dev_is_drawn=True)
-
-
 def fold_rows(cells: np.ndarray, units: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Each row's fold, for cross-validation."""
     return split_rows(cells, units, dict.fromkeys(range(folds), 1), seed)

@@ -52,7 +52,9 @@ class Tested:
         cell = np.unravel_index(np.nanargmin(goal.criterion.served(before)), before.shape)
         (rate, label), group = terms[cell[0]], self.chosen.groups[cell[1]]
         rows = self.plain.judged.cells.units[cell]
-        return Move(rate.replace("_", " "), self._name(label), group, before[cell], after[cell], rows)
+        return Move(
+            rate.replace("_", " "), self._name(label), group, before[cell], after[cell], rows
+        )
 
     @property
     def worst_gain(self) -> float:
@@ -64,7 +66,9 @@ class Tested:
     def losses(self) -> list[Move]:
         """The cell whose recall fell most, and then each group whose accuracy fell."""
         accuracies = [
-            Move("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"], row["rows"])
+            Move(
+                "accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"], row["rows"]
+            )
             for row in self.group_changes
         ]
         cells, groups = (

@@ -103,7 +103,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
         reason = (
             "Its gap can only be closed by making a group worse off: on held-out rows, no model "
-            "with a smaller gap did enough for the worst-served cell. --max-gap would close it."
+            "with a smaller gap did enough for the worst-served cell. A --max-gap overrides this."
         )
     return Decision(plain, "plain_is_best", reason)
 

@@ -40,16 +40,6 @@ def group_chances(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> 
     return chances
 
 
-def expected_counts(
-    labels: np.ndarray, shares: np.ndarray, predictions: np.ndarray, classes: int
-) -> np.ndarray:
-    """[class, group, predicted class] from rows that are shared out between groups."""
-    expected = np.zeros((classes, classes, shares.shape[1]))
-    np.add.at(expected, (labels, predictions), shares)
-    # Rounding the running sum over groups loses no row.
-    return np.diff(np.rint(expected.cumsum(axis=2)), prepend=0).astype(np.int64).swapaxes(1, 2)
-
-
 def _hidden_chunks(rows: Rows) -> list[np.ndarray]:
     hidden = np.flatnonzero(rows.groups == MISSING)
     return [hidden[start : start + _CHUNK_ROWS] for start in range(0, len(hidden), _CHUNK_ROWS)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from fairpipe.data.dataset import SPLITS, Dataset
+from fairpipe.data.dataset import SPLITS
 from fairpipe.data.splitting import count_repeats, drop_repeats
 from fairpipe.errors import FairpipeError
 from tests.corpora.upstream import POOLS, as_corpus, biographies, tweets, twitteraae_line
@@ -22,37 +22,20 @@ KINDS = [
 ]
 
 
-def files_in(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_corpus_is_saved_and_rebuilt_to_the_same_bytes(upstream, server, tmp_path, kind):
+def test_a_corpus_is_rebuilt_alike_without_the_network(upstream, server, kind):
     params = as_corpus(getattr(upstream, kind)())
     assert as_corpus(params.model_dump(mode="json")) == params
     corpus = params.build()
     assert {server.url(name) for name, _ in server.requests} == {
         download.url for download in params.downloads()
     }
-    corpus.save(tmp_path / "first")
     server.stop()
-    params.build().save(tmp_path / "second")
-    assert files_in(tmp_path / "first") == files_in(tmp_path / "second")
-
-    loaded, rows = Dataset.load(tmp_path / "first"), np.arange(len(corpus))
-    assert loaded.fingerprint(rows) == corpus.fingerprint(rows)
-    assert loaded.splits.tolist() == corpus.splits.tolist()
-    assert (loaded.shape, loaded.notes) == (corpus.shape, corpus.notes)
+    again, rows = params.build(), np.arange(len(corpus))
+    assert again.fingerprint(rows) == corpus.fingerprint(rows)
+    assert again.splits.tolist() == corpus.splits.tolist()
+    assert (again.shape, again.notes) == (corpus.shape, corpus.notes)
     assert set(corpus.splits) == set(SPLITS)
-
-
-@pytest.mark.parametrize("name", ["rows.parquet", "corpus.json", "features.npy"])
-def test_a_truncated_corpus_is_refused(upstream, tmp_path, name):
-    as_corpus(upstream.moji_features()).build().save(tmp_path)
-    assert isinstance(Dataset.load(tmp_path).features, np.memmap)
-    os.truncate(tmp_path / name, (tmp_path / name).stat().st_size // 2)
-    with pytest.raises(FairpipeError, match="damaged"):
-        Dataset.load(tmp_path)
 
 
 def test_a_fingerprint_follows_the_content_of_its_rows_only():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairpipe.corpora.table import TableParams
-from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN, Dataset
+from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN
 from fairpipe.data.resampling import SettingParams, resample
 from fairpipe.data.source import columns_by_class
 from fairpipe.data.spec import TableSpec
@@ -111,12 +111,11 @@ def test_a_group_whose_rows_were_all_skipped_is_remembered(read):
     assert read(frame).unscored == ["2"]
 
 
-def test_vectors_follow_their_rows_and_a_dataset_is_saved_whole(read, tmp_path):
+def test_vectors_follow_their_rows(tmp_path):
     frame = FRAME.assign(u=FRAME.t + "!", kind=np.resize(["a", "b", "c"], 200))
     frame.to_csv(path := tmp_path / "a.csv", index=False)
     spec = TableSpec(file=path, label="y", groups=("g",), text=("t", "u"), features=("kind",))
-    read_dataset(spec, np.c_[ROWS / 2, ROWS / 3]).save(tmp_path / "saved")
-    dataset = Dataset.load(tmp_path / "saved")
+    dataset = read_dataset(spec, np.c_[ROWS / 2, ROWS / 3])
     assert dataset.inputs.texts[:, 1].tolist() == [
         f"text {2 * x:.0f}!" for x in dataset.vectors[:, 0]
     ]

@@ -79,8 +79,8 @@ def test_a_gap_that_only_harm_can_close_is_left_unless_a_bound_asks(fairpipe, qu
 
     forced = fairpipe(f"{FIT} --features x* --max-gap 0.15").json
     assert forced["changes"]["gap"]["high"] < 0
-    _, headline, cost, *_ = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")
-    assert "worse off" in headline and "the accuracy in “a” fell" in cost
+    _, headline, *_ = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")
+    assert "worse off" in headline and "the accuracy in 'a' fell" in headline
 
 
 @pytest.mark.parametrize("method", ["auto", "balanced"])

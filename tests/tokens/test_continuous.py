@@ -7,7 +7,6 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from fairpipe.data.dataset import Dataset
 from fairpipe.encoders.tokens.params import ScratchDeepMojiParams
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.metrics import Scores, count_table
@@ -111,12 +110,3 @@ def test_quartile_edges_leave_no_bin_empty():
     assert quartile_edges(np.r_[np.zeros(20), 4, 9], "children") == [4]
     with pytest.raises(FairpipeError, match="fewer than two values"):
         quartile_edges(np.array([3, 3, np.nan]), "age")
-
-
-def test_a_dataset_keeps_its_attribute(tmp_path):
-    codes, ages = np.array([0, 1, 1]), np.array([20.5, np.nan, 61])
-    names = {"class_names": ["a", "b"], "group_names": ["young", "old"], "description": ""}
-    rows = {"texts": list("xyz"), "labels": codes, "groups": codes, "splits": np.full(3, "train")}
-    Dataset(**rows, **names, attribute=ages, origin="generated").save(tmp_path / "corpus")
-    loaded = Dataset.load(tmp_path / "corpus").take(np.array([2, 1]))
-    np.testing.assert_array_equal(loaded.attribute, [61, np.nan])
