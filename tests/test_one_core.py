@@ -1,5 +1,6 @@
 """The pipeline and `fit` are two front ends of one library."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.fitting.commands import fit_file
-from fairpipe.fitting.request import FitRequest
+from fairpipe import FairClassifier
+from fairpipe.cli import main
+from fairpipe.experiment.run_files import RunFile
 from tests.experiment.small import ROOT, pipeline_in, small_params, write_params
 from tests.own_data.generated import biased_rows, frame_of
 
@@ -45,27 +47,41 @@ class Tilted(StackedMethod):
 """
 
 
-def test_own_and_fit_see_the_same_rows_splits_and_groups(tmp_path):
-    rows = np.arange(400)
-    frame = pd.DataFrame({"t": [f"text {row // 2}" for row in rows], "y": rows // 2 % 2})
-    frame.loc[1::2, "t"] = " " + frame.t[1::2].str.upper()  # each text has a twin
-    frame["g"] = np.array(["a", "b", "b", "a", None])[rows // 4 % 5]
-    frame.to_csv(file := tmp_path / "rows.csv", index=False)
+@pytest.mark.filterwarnings("ignore:.*(copies|no group)")
+@pytest.mark.parametrize("method", ["auto", "balanced"])
+def test_the_command_the_estimator_and_the_pipeline_predict_alike(tmp_path, monkeypatch, method):
+    """From rows with categories, weights, copies and some unknown groups."""
+    monkeypatch.chdir(tmp_path)
+    frame = frame_of(*biased_rows(1000)).drop(columns="id")
+    frame = frame.assign(kind=np.resize([*"uvw"], 1000), w=1 + frame.index % 4)
+    frame.loc[::11, "group"] = None
+    (frame := pd.concat([frame, frame[:40]], ignore_index=True)).to_csv("a.csv", index=False)
 
-    shared = {"text": "t", "label": "y", "seed": 5}
-    params = small_params()
-    corpus = shared | {"file": str(file), "group": "g", "dev_share": 0.2, "test_share": 0.2}
-    params["own"] = {"mine": {"corpus": corpus}}
-    own = pipeline_in(tmp_path, params | {"only": ["mine"]}).corpora["mine"].rows
-    options = {"encoder": "hashing", "method": "vanilla", "out": tmp_path / "model"}
-    fitted = fit_file(FitRequest(file=file, groups=("g",), **shared, **options)).dataset
+    fit = "fit a.csv --label label --group group --features x*,kind --weight w --out model"
+    main([*fit.split(), f"--method={method}"])
+    main(["predict", "model", "a.csv", "--out=p.csv"])
+    assert json.loads(Path("model/card.json").read_text())["outcome"] == "replaced"
+    by_command, is_test = (
+        pd.read_csv("p.csv").prediction,
+        pd.read_csv("model/splits.csv").split == "test",
+    )
 
-    assert (own.texts, own.group_names) == (fitted.texts, fitted.group_names)
-    for column in ("labels", "groups", "splits"):
-        assert getattr(own, column).tolist() == getattr(fitted, column).tolist()
-    assert (len(own), (own.groups < 0).sum(), (own.splits == "test").sum()) == (400, 80, 80)
-    twins = pd.Series(own.splits).groupby([text.strip().lower() for text in own.texts])
-    assert (twins.nunique() == 1).all()
+    seen, X = frame[~is_test], frame.drop(columns=["label", "group", "w"])
+    model = FairClassifier(method=method)
+    model.fit(X[~is_test], seen.label, sensitive_features=seen.group, sample_weight=seen.w / 4096)
+    assert model.predict(X).tolist() == by_command.tolist()
+
+    params = small_params(["mine", method])
+    params["profiles"]["demo"]["grids"] = {"vanilla": {}, method: {}}
+    corpus = {"file": "a.csv", "label": "label", "group": "group", "features": ["x*", "kind"]}
+    params["own"] = {"mine": {"corpus": corpus | {"weight": "w", "dev_share": 0.2, "seed": 0}}}
+    (pipeline := pipeline_in(tmp_path, params)).train("repeat", [0])
+    rows, stored = pipeline.corpora["mine"].rows, RunFile.load(next(tmp_path.glob("data/**/*.npz")))
+    [chosen] = pipeline.study.records.read().query(f"fit_choice and method == '{method}'").config
+    [run] = [run for run in stored.runs if (run.method, run.config) == (method, chosen)]
+    expected = by_command[rows.file_rows[stored.rows["test"]]]
+    assert len(expected) > 150
+    assert np.array(rows.class_names)[run.predictions["test"]].tolist() == expected.tolist()
 
 
 @pytest.mark.slow

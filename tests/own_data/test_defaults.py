@@ -12,8 +12,6 @@ from sklearn.base import clone
 
 from fairpipe import FairClassifier, audit, load
 from fairpipe.data.dataset import Dataset
-from fairpipe.data.spec import TableSpec
-from fairpipe.data.table import read_dataset
 from fairpipe.evaluation import metrics
 from fairpipe.fitting.fit import fit
 from fairpipe.fitting.options import FitOptions
@@ -81,32 +79,6 @@ def test_a_gap_that_only_harm_can_close_is_left_unless_a_bound_asks(fairpipe, qu
     assert forced["changes"]["gap"]["high"] < 0
     _, headline, *_ = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")
     assert "worse off" in headline and "the accuracy in 'a' fell" in headline
-
-
-@pytest.mark.parametrize("method", ["auto", "balanced"])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_command_the_estimator_and_the_pipelines_call_predict_alike(
-    fairpipe, quick_training, method, weighted
-):
-    frame = frame_of(*biased_rows(1200)).assign(kind=np.resize([*"uvw"], 1200))
-    frame["w"] = 1 + weighted * (frame.index % 4)
-    frame.to_csv("a.csv", index=False)
-    result = fairpipe(f"{FIT} --features x*,kind --weight w --method {method} --seed 3").json
-    assert result["outcome"] == "replaced"
-    is_test = pd.read_csv("model/splits.csv").split == "test"
-    by_command, seen = predicted(fairpipe, frame[is_test]), frame[~is_test]
-
-    model = FairClassifier(method=method, random_state=3)
-    X = seen.drop(columns=["id", "label", "group", "w"])
-    model.fit(X, seen.label, sensitive_features=seen.group, sample_weight=seen.w / 4096)
-    assert model.predict(frame[is_test]).tolist() == by_command.tolist()
-
-    columns = {"label": "label", "groups": ("group",), "features": ("x*", "kind"), "weight": "w"}
-    dataset = read_dataset(TableSpec(file=Path("a.csv"), seed=3, **columns))
-    options = FitOptions(method=method, seed=3, rows=dataset.row_ids, build_model=False)
-    fitted = fit(dataset, options)
-    codes = fitted.runs[method][fitted.choice(method)].predictions["test"]
-    assert np.array(dataset.class_names)[codes].tolist() == by_command.tolist()
 
 
 def test_a_row_number_is_no_feature_and_hides_no_copy(fairpipe, quick_training):
