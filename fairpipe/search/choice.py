@@ -240,14 +240,18 @@ def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
     """The ban on levelling down. `served` is [model, term, group], and higher is better.
 
-    A slight gain in the worst cell must not excuse spoiling another group. So no group may lose
-    half as much in balanced accuracy. A cell that no model serves at all says nothing.
+    A gain in the worst cell must not excuse spoiling a group. So it has to be twice what any group
+    loses in balanced accuracy, against the plain model and against every model that costs less.
+    A cell that no model serves at all says nothing.
     """
     served = np.where((served > 0).any(axis=0), served, np.nan)
     worst = np.fmin.reduce(served, axis=(1, 2))
     accuracies = metrics.defined_mean(recalls.swapaxes(1, 2))  # [model, group]
     losses = np.fmax.reduce(accuracies[0] - accuracies, axis=1, initial=0)
-    return worst - worst[0] > np.maximum(2 * losses, NEGLIGIBLE_GAP / 2)
+    gains, slight = worst - worst[0], NEGLIGIBLE_GAP / 2
+    surplus = gains - 2 * losses
+    is_wasteful = ((losses[:, None] > losses + slight) & (surplus[:, None] < surplus)).any(axis=1)
+    return (gains > slight) & (surplus > 0) & ~is_wasteful
 
 
 def _margins(

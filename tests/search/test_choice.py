@@ -79,6 +79,14 @@ def test_only_a_bound_may_level_down(worse_off):
     assert decided(*models, max_gap=0.15).chosen.rule == 1
 
 
+def test_a_gain_that_was_free_does_not_excuse_a_loss():
+    """Evening out group b's own recalls lifts the worst cell, and needs nothing from group a."""
+    plain, free = np.array([[0.95, 0.6], [0.95, 0.76]]), np.array([0.95, 0.68])
+    models = np.full((2, 2), 3000), plain, free, np.array([0.92, 0.68])
+    assert measured(*models)[2].dto < measured(*models)[1].dto
+    assert decided(*models).chosen.rule == 1
+
+
 def test_whatever_the_counts_the_default_choice_is_no_worse_than_the_plain_model():
     rng, replaced = np.random.default_rng(0), 0
     for name in np.resize(["recall", "equalized_odds", "demographic_parity", "precision"], 200):
