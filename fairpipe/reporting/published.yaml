@@ -94,6 +94,9 @@ wang2021.table3:
     perturb_sentence_finetuned:
                       {accuracy: [0.75, 0.72, 0.72, 0.72], gap_rms: [0.09, 0.14, 0.19, 0.21]}
     perturb_word:     {accuracy: [0.73, 0.72, 0.72, 0.73], gap_rms: [0.09, 0.11, 0.10, 0.09]}
+  notes:
+    - The paper states an ε of 0.7, but its word row repeats Table 1, whose ε is 1.4 or 1.5. Dev
+      chose ours.
 
 wang2021.table4:
   title: Wang et al., Table 4
@@ -112,6 +115,8 @@ wang2021.table4:
   notes:
     - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
       sentence vector and reads the test rows' groups. Ours never reads them.
+    - The paper says that the group head is fixed, but its cross-entropy row repeats Table 1, where
+      it learns. Ours learns with cross-entropy, and is fixed with entropy.
 
 wang2021.table5:
   title: Wang et al., Table 5

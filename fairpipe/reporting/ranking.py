@@ -124,14 +124,13 @@ class Ranking:
                     others = f", and {len(better) - 1} more" * (len(better) > 1)
                     place = result.setting.label
                     shown.append(f"{place} ({rival.label}, {_behind(leads[rival])}{others})")
-        first = f"Another method has a lower DTO on {listed(lower)}." if lower else ""
-        second = f"In single settings, a rival is shown to be better at {listed(shown or [''])}."
-        return " ".join(
-            [
-                first or "No method has a lower mean DTO on any corpus.",
-                second if shown else "In no single setting is a rival shown to be better.",
-            ]
-        )
+        on_corpora = "No method has a lower mean DTO on any corpus."
+        in_settings = "In no single setting is a rival shown to be better."
+        if lower:
+            on_corpora = f"Another method has a lower DTO on {listed(lower)}."
+        if shown:
+            in_settings = f"In single settings, a rival is shown to be better at {listed(shown)}."
+        return f"{on_corpora} {in_settings}"
 
     def _on_balanced_rows(self) -> str:
         """The skewed settings' models, scored on equally many rows of each class and group."""

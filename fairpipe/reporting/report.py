@@ -15,7 +15,7 @@ from fairpipe.reporting.figures.effects import effects_figure
 from fairpipe.reporting.figures.figure import Figure
 from fairpipe.reporting.figures.frontiers import READING, frontier_chart
 from fairpipe.reporting.figures.perturbation import perturbation_figures
-from fairpipe.reporting.labels import ORIGIN_LABELS, SKEW, SURGEON_NURSE, counted, listed
+from fairpipe.reporting.labels import ORIGIN_LABELS, SKEW, SURGEON_NURSE, counted
 from fairpipe.reporting.published import published_tables
 from fairpipe.reporting.ranking import Ranking
 from fairpipe.reporting.results import CONFIGURED, Benchmark
@@ -64,7 +64,7 @@ def write_report(
         repeats=_repeats(benchmark),
         bold_note=BOLD_NOTE,
         sources=_sources(benchmark),
-        machines=listed(sorted(set(records[records.method != CONFIGURED].machine)) or [""]),
+        machines=sorted({name for each in benchmark.settings for name in each.runs.machine}),
         **exhibits,
     )
     write_text(folder / "README.md", page)
