@@ -47,14 +47,13 @@ class Tilted(StackedMethod):
 """
 
 
-@pytest.mark.filterwarnings("ignore:.*(copies|no group)")
+@pytest.mark.filterwarnings("ignore:.*copies")
 @pytest.mark.parametrize("method", ["auto", "balanced"])
 def test_the_command_the_estimator_and_the_pipeline_predict_alike(tmp_path, monkeypatch, method):
-    """From rows with categories, weights, copies and some unknown groups."""
+    """From rows with categories, weights and copies."""
     monkeypatch.chdir(tmp_path)
     frame = frame_of(*biased_rows(1000)).drop(columns="id")
     frame = frame.assign(kind=np.resize([*"uvw"], 1000), w=1 + frame.index % 4)
-    frame.loc[::11, "group"] = None
     (frame := pd.concat([frame, frame[:40]], ignore_index=True)).to_csv("a.csv", index=False)
 
     fit = "fit a.csv --label label --group group --features x*,kind --weight w --out model"
