@@ -9,6 +9,7 @@ other work on the machine matters little. Needs the `peers` extra.
 
 import contextlib
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import pandas as pd
 
-ROUNDS = 3
+ROUNDS = 5
 _SERVER = """
 import json, time, warnings
 import pandas as pd
@@ -79,10 +80,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.redirect_stdout(None):
             fit_models(Path(folder))
-        rows = []
+        # As in an installed package, no module is compiled at start-up, but in the first round.
+        rows, environment = [], os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
         for name, load in [*_LOADS.items()] * ROUNDS:
             command = [sys.executable, "-c", _SERVER.format(load=load)]
-            rows.append([name, *json.loads(subprocess.check_output(command, cwd=folder))])
+            output = subprocess.check_output(command, cwd=folder, env=environment)
+            rows.append([name, *json.loads(output)])
     columns = ["model", "start-up (s)", "peak memory (MB)", "one row (ms)"]
     medians = pd.DataFrame(rows, columns=columns).groupby("model", sort=False).median()
     print(medians.round(2).to_string())

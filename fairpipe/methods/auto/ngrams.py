@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 
 from fairpipe.data.inputs import MIN_UNITS
-from fairpipe.encoders.hashing import words_of
 
 _LENGTHS = 3, 4, 5  # of a character n-gram
 _MOST_LETTERS = 30  # read from one word
@@ -97,6 +96,8 @@ class Counted:
         words, ends = array("I"), [0]
 
         def terms() -> Iterator[set[int]]:
+        from fairpipe.encoders.hashing import words_of  # a table's model needs no encoder
+
             for row in texts:
                 found, own = set(), set()
                 for column, text in enumerate(row):
