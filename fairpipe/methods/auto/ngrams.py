@@ -92,12 +92,12 @@ class Counted:
     @classmethod
     def of(cls, texts: np.ndarray, most_words: int | None = None) -> Self:
         """`texts` is [rows, columns]. The same word in another column is another word."""
+        from fairpipe.encoders.hashing import words_of  # a table's model needs no encoder
+
         numbers: dict[tuple[int, str], int] = {}
         words, ends = array("I"), [0]
 
         def terms() -> Iterator[set[int]]:
-        from fairpipe.encoders.hashing import words_of  # a table's model needs no encoder
-
             for row in texts:
                 found, own = set(), set()
                 for column, text in enumerate(row):
