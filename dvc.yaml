@@ -1,5 +1,4 @@
-# train -> configured -> pages. A stage's name has the profile in it, so that dvc.lock keeps each
-# profile's entries.
+# A stage's name has the profile in it, so that dvc.lock keeps each profile's entries.
 #
 # DVC deletes a stage's outputs before it runs. So the records in reports/<profile>/records are no
 # stage's output: a repeat is copied there when it ends, and only then do stale ones go.
@@ -35,15 +34,21 @@ stages:
       - fairpipe/training
     outs: ["data/${profile}/runs"]
 
-  configured:
-    desc: Train the one model under `loss`, and score it beside the others.
+  results:
+    desc: Train the one model under `loss`, and make every score, table, figure and page.
     matrix: *once
-    cmd: python -m stages configured
+    cmd: python -m stages results
     params: [loss, report]
     deps: ["data/${profile}/runs", fairpipe]
     outs:
       - data/${profile}/configured
+      - reports/${profile}/README.md: {cache: false}
+      - reports/${profile}/index.html: {cache: false}
       - reports/${profile}/results.csv: {cache: false}
+      - reports/${profile}/claims.csv: {cache: false}
+      - reports/${profile}/effects.csv: {cache: false}
+      - reports/${profile}/figures: {cache: false}
+      - reports/${profile}/tables: {cache: false}
     metrics:
       - reports/${profile}/metrics.json: {cache: false}
     plots:
@@ -51,22 +56,3 @@ stages:
           {cache: false, template: stages/plots/frontiers.json, x: macro_f1, y: fairness}
       - reports/${profile}/learning_curves.csv:
           {cache: false, template: stages/plots/learning_curves.json, x: epoch, y: dev_macro_f1}
-
-  pages:
-    desc: The front page, the papers' tables and figures, and the verdicts on their claims.
-    matrix: *once
-    cmd: python -m stages pages
-    params: [report]
-    deps:
-      - data/${profile}/runs
-      - data/${profile}/configured/shown.json  # changes only if `report.compare` has `configured`
-      - fairpipe/evaluation
-      - fairpipe/pages
-      - fairpipe/reporting
-    outs:
-      - reports/${profile}/README.md: {cache: false}
-      - reports/${profile}/index.html: {cache: false}
-      - reports/${profile}/claims.csv: {cache: false}
-      - reports/${profile}/effects.csv: {cache: false}
-      - reports/${profile}/figures: {cache: false}
-      - reports/${profile}/tables: {cache: false}

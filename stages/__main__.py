@@ -1,7 +1,10 @@
 """Each command imports what it needs, so that the reports are made without torch."""
 
 import argparse
+import hashlib
 import re
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,23 +24,28 @@ def train(options: argparse.Namespace) -> None:
     _pipeline(options).train(REPEAT)
 
 
-def configured(options: argparse.Namespace) -> None:
+def results(options: argparse.Namespace) -> None:
+    """Train the model under `loss`, and write the reports."""
     pipeline = _pipeline(options)
-    params, study = pipeline.params, pipeline.study
+    study, compare = pipeline.study, pipeline.params.report.compare
     pipeline.publish(study.local(REPEAT).files())  # DVC may have restored them from its cache
-    pipeline.train(CONFIGURED)
-    study.write_scores()
-    shown = pipeline.keys[CONFIGURED] if CONFIGURED in params.report.compare else None
-    write_json(study.local(CONFIGURED).path / "shown.json", shown)
-
-
-def pages(options: argparse.Namespace) -> None:
-    _study(options).write_pages(read_params(PARAMS).get("report", {}).get("compare", []))
+    if CONFIGURED in compare:  # only then do the pages wait for it
+        pipeline.train(CONFIGURED)
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
+        pages = other_core.submit(study.write_pages, compare)
+        if CONFIGURED not in compare:
+            pipeline.train(CONFIGURED)
+        study.write_scores()
+        pages.result()
 
 
 def report(options: argparse.Namespace) -> None:
-    _study(options).write_scores()
-    pages(options)
+    params = read_params(PARAMS)
+    study = Study(Path(), options.profile or params["profile"])
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
+        pages = other_core.submit(study.write_pages, params.get("report", {}).get("compare", []))
+        study.write_scores()
+        pages.result()
 
 
 def repeat(options: argparse.Namespace) -> None:
@@ -50,8 +58,6 @@ def fetch(options: argparse.Namespace) -> None:
 
 def track(options: argparse.Namespace) -> None:
     """Pass a change in a user's table on to the stages that train."""
-    import hashlib
-
     path = Path(read_params(PARAMS)["own"][options.names[0]]["corpus"]["file"]).expanduser()
     hashes = []
     for file in sorted(filter(Path.is_file, [path, *path.rglob("*")])):
@@ -83,12 +89,8 @@ def _pipeline(options: argparse.Namespace) -> "Pipeline":
     return Pipeline(load_params(PARAMS, options.profile), Path())
 
 
-def _study(options: argparse.Namespace) -> Study:
-    return Study(Path(), options.profile or read_params(PARAMS)["profile"])
-
-
 def main() -> None:
-    commands = train, configured, pages, report, repeat, fetch, track, choose
+    commands = train, results, report, repeat, fetch, track, choose
     by_name = {command.__name__: command for command in commands}
     parser = argparse.ArgumentParser("python -m stages")
     parser.add_argument("command", choices=by_name)

@@ -11,7 +11,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.records import read_records
 from fairpipe.storage import atomic_file
 
-REPEAT, CONFIGURED = "repeat", "configured"  # the two kinds of file: the searches, and `loss`
+KINDS = REPEAT, CONFIGURED = "repeat", "configured"  # of file: the searches, and the `loss` model
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class RecordFolder:
         return self.path / f"{kind}-{seed}.parquet"
 
     def files(self, *kinds: str) -> list[Path]:
-        found = (self.path.glob(f"{kind}-*.parquet") for kind in kinds or (REPEAT, CONFIGURED))
+        found = (self.path.glob(f"{kind}-*.parquet") for kind in kinds or KINDS)
         return sorted(file for files in found for file in files)
 
     def add(self, source: Path) -> None:
@@ -42,17 +42,17 @@ class RecordFolder:
         for file in self.stale(keys, seeds):
             file.unlink()
 
-    def read(self) -> pd.DataFrame:
+    def read(self, *kinds: str) -> pd.DataFrame:
         if not self.files(REPEAT):
             raise FairpipeError(f"there are no records in {self.path}. Run `make repro` first.")
-        for kind in (REPEAT, CONFIGURED):
+        for kind in kinds or KINDS:
             by_key = {_stamp(file)[0]: file.name for file in self.files(kind)}
             if len(by_key) > 1:
                 raise FairpipeError(
                     f"{' and '.join(by_key.values())} in {self.path} were made with different "
                     "params, so they cannot be averaged. Delete the older ones, or train again."
                 )
-        return read_records(self.files())
+        return read_records(self.files(*kinds))
 
 
 def _stamp(file: Path) -> tuple[str, int]:
@@ -92,4 +92,5 @@ class Study:
     def write_pages(self, compare: Sequence[str]) -> None:
         from fairpipe.reporting.report import write_report
 
-        write_report(self.records.read(), self.reports, self.profile, compare=compare)
+        records = self.records.read(*(KINDS if CONFIGURED in compare else [REPEAT]))
+        write_report(records, self.reports, self.profile, compare=compare)

@@ -49,7 +49,7 @@ def test_dvc_reruns_exactly_what_a_change_affects(checkout):
     command(checkout, "git", "init", "--quiet")
     command(checkout, "git", "config", "user.name", "Test")
     command(checkout, "git", "config", "user.email", "test@example.org")
-    assert stages_run(command(checkout, "dvc", "repro")) == {"own", "train", "configured", "pages"}
+    assert stages_run(command(checkout, "dvc", "repro")) == {"own", "train", "results"}
 
     # Another profile's committed reports, which an experiment must leave alone.
     shutil.copytree(checkout / "reports/demo", checkout / "reports/sample")
@@ -67,7 +67,7 @@ def test_dvc_reruns_exactly_what_a_change_affects(checkout):
 
     before = results(checkout)
     done = command(checkout, "dvc", "exp", "run", "--name", "weak", "-S", "loss.rho=0.1")
-    assert stages_run(done) == {"configured"}
+    assert stages_run(done) == {"results"}
     after = results(checkout)
     moved = {method for (setting, method), row in after.items() if row != before[setting, method]}
     assert moved == {"configured"}
