@@ -55,9 +55,16 @@ datasets:
                imbalance_90, original, skew_90, skew_95]
     sweep:
       grids:
-        stereo: {adv: {lam: &adv_weights [0.01, 0.1, 0.3, 1, 3, 10, 30, 100], diversity: 10}}
+        stereo: {adv: {lam: &adv_weights [0.01, 0.1, 0.3, 1, 2, 3, 5, 10, 100], diversity: 10}}
   surgeon_nurse:
     section: subramanian_bios
+    encoder:
+      kind: transformer
+      model: &bert google-bert/bert-base-uncased
+      revision: &bert_commit 86b5e0934494bd15c9632b12f734a8a67f723594
+      pooling: cls
+      max_tokens: 512
+      precision: auto
   tweets_text:
     section: wang_tweets
     same_corpus_as: tweets
@@ -69,7 +76,7 @@ datasets:
           vanilla: {}
           ldam_reg: {}
           adv: {lam: *adv_weights, diversity: 10}
-          perturb_sentence: {epsilon: &sentence_shares [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
+          perturb_sentence: {epsilon: &sentence_shares [0.003, 0.01, 0.03, 0.1, 0.3, 1, 1.65]}
     finetune:
       probes: {stereo_80: happy}
       grids:
@@ -79,6 +86,8 @@ datasets:
           inlp_finetuned: {directions: [1, 3, 10, 20, 40, 70, 100, 115, 200, 300]}
   professions:
     section: wang_bios
+    encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
+              max_tokens: 512, precision: auto}
     training: {hidden: 0}
     sweep:
       skip: &subramanians [cw, iw, focal, ldam, ldam_cw, ldam_iw, ldam_reg, ldam_adv]
@@ -137,8 +146,8 @@ profiles:
         sweep: {grids: {stereo_80: {adv: {lam: [0.3, 1, 3], adversary_width: 32}}}}
         finetune:
           encoder: {kind: deepmoji_scratch, word_width: 16, units: 8}
-          training: {epochs: 3, evaluations_per_epoch: 2, batch_size: 100, hidden: 32,
-                     learning_rate: 0.02, encoder_learning_rate: 0.02}
+          training: {epochs: 3, batch_size: 200, hidden: 32, protected_epochs: 4,
+                     learning_rate: 0.04, encoder_learning_rate: 0.04}
           relative: true
           repeats: 1
           grids:
@@ -154,15 +163,19 @@ profiles:
             stereo_80:
               perturb_word: {epsilon: *demo_shares}
               perturb_word_static: {epsilon: *demo_shares}
+              perturb_sentence_finetuned: {epsilon: [0.3, 1]}
+              perturb_entropy: {epsilon: [0.3, 1]}
               perturb_control: {}
       professions:
         corpus: {kind: generated_biographies, professions: 28}
         encoder: {kind: hashing, width: 256}
         training: {learning_rate: 0.1}
+        repeats: 1
       professions_static:
         corpus: {kind: generated_biographies, professions: 28}
         encoder: {kind: hashing, width: 128}
         training: {learning_rate: 0.1}
+        repeats: 1
 
   # Real tweets at an eighth of the papers' training rows, where this β gives the papers' weights.
   sample:
@@ -173,12 +186,12 @@ profiles:
       cw: {beta: 0.9992}
       iw: {beta: 0.9992}
       focal: {beta: 0.9992, gamma: 1}
-      ldam: {scale: &sample_scales [0.01, 0.1, 1, 3, 10, 30]}
+      ldam: {scale: &sample_scales [0.01, 0.1, 1, 2, 5, 10, 30]}
       ldam_cw: {scale: *sample_scales, beta: 0.9992}
-      ldam_iw: {scale: *sample_scales, beta: 0.9992}
+      ldam_iw: {scale: [0.01, 0.1, 0.3, 0.5, 1, 2, 5, 10, 30], beta: 0.9992}
       ldam_reg: {scale: *sample_scales, rho: [0.0001, 0.3, 1, 3, 10, 30, 100]}
       ldam_adv: {scale: *sample_scales, lam: [0.0001, 0.1, 0.3, 1, 3, 10, 100]}
-      inlp: {rounds: 300, directions: [1, 3, 8, 20, 30, 40, 55, 70, 100, 150, 200, 300]}
+      inlp: {rounds: 300, directions: [1, 3, 8, 15, 20, 25, 30, 35, 40, 50, 60, 70, 100, 150, 200, 300]}
       balanced: {}
       group_dro: {step: [0.0001, 0.001, 0.01, 0.1, 1]}
       dfr: {c: [0.01, 0.1, 1, 10], balance_classes: [false, true]}
@@ -193,15 +206,9 @@ profiles:
           kind: transformer
           model: &minilm sentence-transformers/all-MiniLM-L6-v2
           revision: &minilm_commit 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
-          pooling: mean
         sweep: {grids: {stereo_80: {auto_ngrams: {}}, skew_90: {auto_ngrams: {}}}}
       surgeon_nurse:
         corpus: {kind: find_surgeon_nurse}
-        encoder:
-          kind: transformer
-          model: &bert google-bert/bert-base-uncased
-          revision: &bert_commit 86b5e0934494bd15c9632b12f734a8a67f723594
-          pooling: cls
         training: {epochs: 12}
         sweep: {grids: {surgeon_nurse: {auto_ngrams: {}}}}
         folds: 5
@@ -211,7 +218,6 @@ profiles:
           kind: transformer
           model: &tiny_bert google/bert_uncased_L-2_H-128_A-2
           revision: &tiny_bert_commit 30b0a37ccaaa32f332884b96992754e246e48c5f
-          pooling: mean
         finetune:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit}
           training: {epochs: 2, evaluations_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
@@ -229,10 +235,10 @@ profiles:
             stereo_80:
               perturb_word: {epsilon: *four_shares}
               perturb_word_static: {epsilon: *four_shares}
+              perturb_word_long: {method: perturb_word, epsilon: 0.375, epochs: 4}
               perturb_control: {}
       professions:
         corpus: {kind: claq_professions}
-        encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls}
         training: {learning_rate: 0.003, epochs: 20}
         folds: 5
       professions_static:
@@ -240,16 +246,36 @@ profiles:
         encoder: {kind: input_embeddings, model: *minilm, revision: *minilm_commit, pooling: sum}
         training: {learning_rate: 0.003, epochs: 20}
         folds: 5
+      professions_birnn:  # the model of Wang et al.'s text, on the corpus's published split
+        section: wang_bios
+        same_corpus_as: professions
+        corpus: {kind: claq_professions}
+        settings: {professions_static: {}}
+        sweep: {only: []}
+        repeats: 6
+        finetune:
+          encoder:
+            kind: birnn
+            units: 32
+            max_tokens: 128
+            vectors: {kind: input_embeddings, model: *minilm, revision: *minilm_commit}
+          training: {epochs: 3, evaluations_per_epoch: 3, batch_size: 64, protected_epochs: 5,
+                     learning_rate: 0.01, encoder_learning_rate: 0.003}
+          relative: true
+          grids:
+            professions:
+              perturb_word: {epsilon: [0.025, 0.1, 0.375]}
+              inlp_finetuned: {directions: [1, 10, 40, 100, 150]}
 
       # Beyond the papers.
       davidson:  # offensive language in three classes, by dialect
         corpus: {kind: davidson}
-        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
+        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit}
         sweep: {skip: &minor [focal, ldam, ldam_cw], grids: {davidson: {auto_ngrams: {}}}}
         repeats: 3
       happy:
         corpus: {kind: happy}
-        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit, pooling: mean}
+        encoder: {kind: transformer, model: *minilm, revision: *minilm_commit}
         sweep: {skip: *minor, grids: {happy: {auto_ngrams: {}}}}
         repeats: 3
       adult: {corpus: {kind: adult}, sweep: {skip: *minor}, repeats: 3}
@@ -320,8 +346,6 @@ profiles:
               adv: {diversity: [10, 5012]}
       surgeon_nurse:
         corpus: {kind: bios, source: nullspace, professions: [nurse, surgeon]}
-        encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
-                  precision: auto}
       tweets_text:
         corpus: {kind: moji_text}
         encoder: {kind: deepmoji, precision: auto}
@@ -343,12 +367,26 @@ profiles:
               perturb_word_static: {epsilon: *lengths}
       professions:
         corpus: {kind: bios, source: nullspace}
-        encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
-                  precision: auto}
+        finetune:  # the BiRNN of the paper's text, whose ε was not published
+          encoder:
+            kind: birnn
+            vectors: {kind: transformer, model: *bert, revision: *bert_commit}
+          relative: true
+          grids:
+            professions:
+              perturb_word: {epsilon: &birnn_shares [0.025, 0.1, 0.175, 0.375, 1.65]}
+              inlp_finetuned: {directions: &birnn_directions [1, 10, 40, 100, 150, 300]}
       professions_static:
         corpus: {kind: bios, source: nullspace}
         encoder: {kind: fasttext, pooling: sum}
         sweep: {grids: {professions: {inlp: {rounds: 150}}}}
+        finetune:
+          encoder: {kind: birnn, vectors: {kind: fasttext}}
+          relative: true
+          grids:
+            professions:
+              perturb_word: {epsilon: *birnn_shares}
+              inlp_finetuned: {directions: *birnn_directions}
 
 presets:
   corrected: {}

@@ -103,6 +103,6 @@ def _measured(records: pd.DataFrame, check: Check, search: Search, config: Metho
     tables = runs.test[runs.config == config.model_dump(mode="json")]
     if tables.empty:
         raise FairpipeError(f"the records have no run of {check} as it is now configured")
-    counts = np.sum(list(tables), axis=(0, 1))
+    counts = np.sum(list(tables), axis=(0, 1), dtype=float)
     scores = metrics.Scores.from_counts(counts)
     return {metric: float(getattr(scores, metric)) for metric in TOLERANCES}

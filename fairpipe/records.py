@@ -89,7 +89,11 @@ def write_records(path: Path, records: Iterable[Record]) -> None:
 
 def read_records(paths: Iterable[Path]) -> pd.DataFrame:
     """A row for each run, with the columns and values of a `Record`."""
-    frame = pd.concat([pd.read_parquet(path) for path in sorted(paths)], ignore_index=True)
+    return pd.concat(map(_read_file, sorted(paths)), ignore_index=True)
+
+
+def _read_file(path: Path) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
     for name in _JSON:
         frame[name] = frame[name].map(json.loads)
     for name in ("class_names", "group_names"):
@@ -104,4 +108,5 @@ def read_records(paths: Iterable[Path]) -> pd.DataFrame:
 def _shaped(name: str, flat: np.ndarray | None, cells: tuple[int, int]) -> np.ndarray | None:
     table = *cells, cells[0]
     shape = {"train": cells, "test": (-1, *table)}.get(name, table)
-    return None if flat is None else flat.astype(np.float64).reshape(shape)
+    # The test tables are most of the memory, so they stay float32.
+    return None if flat is None else (flat if name == "test" else flat.astype(float)).reshape(shape)
