@@ -63,7 +63,6 @@ datasets:
       model: &bert google-bert/bert-base-uncased
       revision: &bert_commit 86b5e0934494bd15c9632b12f734a8a67f723594
       pooling: cls
-      max_tokens: 512
       precision: auto
   tweets_text:
     section: wang_tweets
@@ -86,8 +85,7 @@ datasets:
           inlp_finetuned: {directions: [1, 3, 10, 20, 40, 70, 100, 115, 200, 300]}
   professions:
     section: wang_bios
-    encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls,
-              max_tokens: 512, precision: auto}
+    encoder: {kind: transformer, model: *bert, revision: *bert_commit, pooling: cls, precision: auto}
     training: {hidden: 0}
     sweep:
       skip: &subramanians [cw, iw, focal, ldam, ldam_cw, ldam_iw, ldam_reg, ldam_adv]
@@ -246,26 +244,17 @@ profiles:
         encoder: {kind: input_embeddings, model: *minilm, revision: *minilm_commit, pooling: sum}
         training: {learning_rate: 0.003, epochs: 20}
         folds: 5
-      professions_birnn:  # the model of Wang et al.'s text, on the corpus's published split
-        section: wang_bios
-        same_corpus_as: professions
-        corpus: {kind: claq_professions}
-        settings: {professions_static: {}}
-        sweep: {only: []}
-        repeats: 6
-        finetune:
-          encoder:
-            kind: birnn
-            units: 32
-            max_tokens: 128
-            vectors: {kind: input_embeddings, model: *minilm, revision: *minilm_commit}
-          training: {epochs: 3, evaluations_per_epoch: 3, batch_size: 64, protected_epochs: 5,
-                     learning_rate: 0.01, encoder_learning_rate: 0.003}
+        finetune:  # the BiRNN of Wang et al.'s text, whose ε was not published
+          encoder: {kind: birnn, units: 32, max_tokens: 128,
+                    vectors: {kind: input_embeddings, model: *minilm, revision: *minilm_commit}}
+          training: {epochs: 2, evaluations_per_epoch: 2, batch_size: 64, learning_rate: 0.003,
+                     encoder_learning_rate: 0.003}
           relative: true
+          repeats: 6
           grids:
             professions:
-              perturb_word: {epsilon: [0.025, 0.1, 0.375]}
-              inlp_finetuned: {directions: [1, 10, 40, 100, 150]}
+              perturb_word: {epsilon: *two_shares}
+              inlp_finetuned: {directions: &birnn_directions [1, 10, 40, 100, 150, 300]}
 
       # Beyond the papers.
       davidson:  # offensive language in three classes, by dialect
@@ -346,6 +335,7 @@ profiles:
               adv: {diversity: [10, 5012]}
       surgeon_nurse:
         corpus: {kind: bios, source: nullspace, professions: [nurse, surgeon]}
+        encoder: {max_tokens: 512}
       tweets_text:
         corpus: {kind: moji_text}
         encoder: {kind: deepmoji, precision: auto}
@@ -365,17 +355,17 @@ profiles:
             stereo_80:
               perturb_word: {epsilon: *lengths}
               perturb_word_static: {epsilon: *lengths}
+              perturb_word_long: {method: perturb_word, epsilon: 1.5, epochs: 4}
       professions:
         corpus: {kind: bios, source: nullspace}
-        finetune:  # the BiRNN of the paper's text, whose ε was not published
-          encoder:
-            kind: birnn
-            vectors: {kind: transformer, model: *bert, revision: *bert_commit}
+        encoder: {max_tokens: 512}
+        finetune:
+          encoder: {kind: birnn, vectors: {kind: transformer, model: *bert, revision: *bert_commit}}
           relative: true
           grids:
             professions:
-              perturb_word: {epsilon: &birnn_shares [0.025, 0.1, 0.175, 0.375, 1.65]}
-              inlp_finetuned: {directions: &birnn_directions [1, 10, 40, 100, 150, 300]}
+              perturb_word: {epsilon: *four_shares}
+              inlp_finetuned: {directions: *birnn_directions}
       professions_static:
         corpus: {kind: bios, source: nullspace}
         encoder: {kind: fasttext, pooling: sum}
@@ -385,7 +375,7 @@ profiles:
           relative: true
           grids:
             professions:
-              perturb_word: {epsilon: *birnn_shares}
+              perturb_word: {epsilon: *four_shares}
               inlp_finetuned: {directions: *birnn_directions}
 
 presets:

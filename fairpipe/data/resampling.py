@@ -70,10 +70,10 @@ def resample(corpus: Dataset, setting: SettingParams) -> RowIds:
     With one seed, a smaller draw from a cell is part of every larger one, so that settings differ
     in their ratios and as little as possible in their rows.
     """
-    known = corpus.groups >= 0  # the other rows can train, but neither be scored nor drawn by cell
+    known = corpus.groups >= 0  # the other rows can train, but neither be tested nor drawn by cell
     pools = {split: rows[known[rows]] for split, rows in corpus.row_ids.items()}
     if setting.is_natural:
-        return pools | {TRAIN: corpus.row_ids[TRAIN]}
+        return corpus.row_ids | {TEST: pools[TEST]}
     if corpus.shape != (2, 2):
         raise FairpipeError(
             f"ratios need 2 classes and 2 groups, but the corpus has {corpus.shape[0]} and "

@@ -93,7 +93,7 @@ def setting_rows(cut: Dataset, search: Search) -> RowIds:
         raise FairpipeError(f"{search.dataset}, setting {search.setting}: {error}") from None
     has_group = cut.groups >= 0
     if search.finetune:
-        rows[TRAIN] = rows[TRAIN][has_group[rows[TRAIN]]]
+        rows = {split: ids[has_group[ids]] for split, ids in rows.items()}
     if any(config.needs_pool for grid in search.grids.values() for config in grid):
         rows[TRAIN_POOL] = np.flatnonzero((cut.splits == TRAIN) & has_group)
     return rows
