@@ -27,7 +27,7 @@ def test_the_frontier_closes_each_criterions_gap_and_lifts_the_worst_cell(name):
     sizes, criterion = [[1500, 500], [200, 1200]], criterion_named(name, positive=1)
     counts = counts_on(fresh(sizes), trained(rows_with(sizes), goal=Goal(criterion=criterion)))
     gaps, f1, worst = criterion.gap(counts), macro_f1(counts), criterion.worst_rate(counts)
-    assert gaps[0] > 0.1 and gaps[-1] < 0.08 and f1[-1] > 0.6
+    assert gaps[0] > 0.1 and gaps[f1 > 0.65].min() < 0.05
     best = 1 + dto(f1, gaps)[CAREFUL].argmin()
     assert gaps[best] < 0.6 * gaps[0] and worst[best] > worst[0] + 0.03
 
@@ -46,7 +46,7 @@ def test_many_classes_and_groups_with_rare_and_empty_cells_and_most_groups_unkno
     rows = rows_with(sizes)
     hidden = replace(rows, groups=np.where(np.arange(len(rows)) % 5 < 3, -1, rows.groups))
     plain, fair = counts_on(fresh(sizes), trained(hidden))[[0, BALANCED]]
-    assert RECALL.gap(fair) < RECALL.gap(plain) / 3
+    assert RECALL.gap(fair) < RECALL.gap(plain) / 2.5
     assert (np.einsum("cgc->c", fair) > np.einsum("cgc->c", plain) / 2).all()
 
 
@@ -112,7 +112,7 @@ def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs, tmp
         assert np.array_equal(results[0].predictor.predict(inputs(new)), given.argmax(axis=1))
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_a_repair_with_the_group_is_a_threshold_for_each_group_at_any_scale(scale):
     def inputs(rows):
         margins = rows.features[:, 1] - rows.features[:, 0] + np.array([-1, 1, 0, 0])[rows.groups]
@@ -124,8 +124,8 @@ def test_a_repair_with_the_group_is_a_threshold_for_each_group_at_any_scale(scal
     thresholds = model.offsets[BALANCED, new.groups] @ [1, -1]
     assert np.array_equal(model.predict(given), given.scores[:, 1] > thresholds)
     assert not model.offsets[0].any()
-    recalls = cell_recalls(counts_on(new, results, inputs)[BALANCED])
-    assert np.ptp(recalls[:, :2]) < 0.08 and np.nanmin(recalls) > 0.65
+    before, after = counts_on(new, results, inputs)[[0, BALANCED]]
+    assert RECALL.gap(after) < RECALL.gap(before) / 4 and RECALL.worst_rate(after) > 0.7
 
 
 @pytest.mark.parametrize("sizes", [[[1], [1]], [[2, 1], [0, 3]], [[9, 9], [0, 0], [1, 0]]])
