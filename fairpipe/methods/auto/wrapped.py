@@ -1,6 +1,7 @@
 """The user's scikit-learn classifier, in the place of the built-in base models."""
 
 import re
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -128,11 +129,10 @@ class Wrapped:
         return cls([pair for fold in folds for pair in fold.folds])
 
     def saved(self) -> Arrays:
-        import skops.io
-
+        skops = _skops()
         try:
-            saved = skops.io.dumps([[own and list(own) for own in fold] for fold in self.folds])
-            types = skops.io.get_untrusted_types(data=saved)
+            saved = skops.dumps([[own and list(own) for own in fold] for fold in self.folds])
+            types = skops.get_untrusted_types(data=saved)
             if nameless := [name for name in types if "<" in name]:
                 raise TypeError(f"{nameless[0]} has no name by which to load it. Use `def`")
         except (TypeError, ValueError) as error:
@@ -145,9 +145,7 @@ class Wrapped:
 
     @classmethod
     def load(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str]) -> Self:
-        import skops.io
-
-        saved = arrays["estimator.skops"].tobytes()
+        skops, saved = _skops(), arrays["estimator.skops"].tobytes()
         versions = from_array(arrays.get("estimator.versions", as_array({})))
         changes = "".join(
             f" It was saved with {name} {then}, and this is {_version(name)}: "
@@ -156,9 +154,9 @@ class Wrapped:
             if then != _version(name)
         )
         try:
-            types = skops.io.get_untrusted_types(data=saved)
+            types = skops.get_untrusted_types(data=saved)
             asked = [name for name in types if not (name in trusted or _HARMLESS.fullmatch(name))]
-            folds = [] if asked else skops.io.loads(saved, trusted=types)
+            folds = [] if asked else skops.loads(saved, trusted=types)
         except Exception as error:  # another version's objects can raise anything
             advice = changes or " Use the libraries, and their versions, that saved it."
             raise FairpipeError(f"the model's estimator does not open: {error}.{advice}") from error
@@ -228,6 +226,19 @@ def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarr
     raise FairpipeError(
         f"{type(estimator).__name__}.fit takes no sample_weight. Wrap one that does, or none."
     )
+
+
+def _skops() -> Any:
+    """skops imports all of scikit-learn, one unused adapter of which would load torch."""
+    adapter = "sklearn.externals.array_api_compat.torch"
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(adapter, None)  # which makes its import fail
+    try:
+        import skops.io
+    finally:
+        if modules[adapter] is None:
+            del modules[adapter]
+    return skops.io
 
 
 def _loaded(saved: Any) -> Scorer | None:
