@@ -177,6 +177,10 @@ def _extras(scenario: Scenario, sample: Sample, scores: np.ndarray) -> dict[str,
             macro_f1(shifted) - macro_f1(population),
         ),
         "change in a group's accuracy": (changes.by_group["0"]["accuracy"], gained),
+        "change in worst_recall": (
+            changes.overall["worst_recall"],
+            cell_recalls(shifted).min() - cell_recalls(population).min(),
+        ),
         "change in equalized_odds": (
             changes.overall["gap"],
             gap_change(before.judged, after.judged),

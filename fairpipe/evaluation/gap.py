@@ -167,7 +167,8 @@ class Gap:
 
     def _contrast(self, index: Any, lowest: Any, highest: Any) -> Contrast:
         gap = self._pairs(self._simultaneous(LEVEL), index)[highest, lowest].clipped(0, 1)
-        return Contrast(int(index), *self.terms[index], int(lowest), int(highest), gap)
+        rate, label = self.terms[index]
+        return Contrast(int(index), rate, label, int(lowest), int(highest), gap)
 
     def _stacked(self, of_rate: Callable[[str], np.ndarray]) -> np.ndarray:
         parts = []
