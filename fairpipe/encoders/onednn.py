@@ -1,4 +1,4 @@
-"""Faster linear layers for a frozen network on an x86 processor.
+"""Faster linear layers on an x86 processor.
 
 PyTorch sends float32 matrix products to MKL, which runs at less than half speed on AMD processors.
 It sends convolutions to oneDNN, which does not, and a linear layer is a 1 x 1 convolution.
@@ -8,15 +8,27 @@ import torch
 from torch import Tensor, nn
 
 _MIN_TOKENS = 64  # for fewer, rearranging the weights costs more than oneDNN saves
+_HAS_BOTH = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+
+
+def suits_onednn(weight: Tensor) -> bool:
+    return _HAS_BOTH and weight.is_cpu and weight.dtype == torch.float32
+
+
+def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`. It rearranges `weight`, so that should be the smaller of the two."""
+    # [1, width, 1, rows] with its channels last, so nothing is copied
+    image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
+    # Dilating a 1 x 1 kernel changes nothing, but makes PyTorch use oneDNN on one thread too.
+    outputs = nn.functional.conv2d(image, weight[..., None, None], bias, dilation=2)
+    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
 def use_onednn(network: nn.Module) -> None:
     """In place. Results change by rounding only."""
-    if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
-        return
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
-            if type(layer) is nn.Linear and layer.weight.type() == "torch.FloatTensor":  # on a CPU
+            if type(layer) is nn.Linear and suits_onednn(layer.weight):
                 setattr(parent, name, _LinearAsConvolution(layer))
 
 
@@ -28,8 +40,4 @@ class _LinearAsConvolution(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.shape[:-1].numel() < _MIN_TOKENS:
             return nn.functional.linear(inputs, self.weight, self.bias)
-        # [1, width, 1, tokens] with its channels last, so nothing is copied
-        image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
-        # Dilating a 1 x 1 kernel changes nothing, but makes PyTorch use oneDNN on one thread too.
-        outputs = nn.functional.conv2d(image, self.weight[..., None, None], self.bias, dilation=2)
-        return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
+        return onednn_linear(inputs, self.weight, self.bias)

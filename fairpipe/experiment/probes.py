@@ -10,9 +10,9 @@ from sklearn.manifold import TSNE
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from fairpipe.evaluation.recovery import recovered_variance
 from fairpipe.records import BLOCKS
 from fairpipe.training.problem import Rows
-from fairpipe.training.recovery import recovered_variance
 
 _MAP_POINTS = 1000
 _MAP_BINS = 32

@@ -122,7 +122,7 @@ def smallest_showable_gap(sizes: np.ndarray, goal: Goal) -> float:
 
 def check_probe_rows(dataset: Dataset) -> None:
     """For `--continuous`, before training, so that it is not wasted."""
-    from fairpipe.training.recovery import LEAST_ROWS
+    from fairpipe.evaluation.recovery import LEAST_ROWS
 
     known = [int(dataset.sizes(split)[:, :-1].sum()) for split in SPLITS[1:]]
     if min(known) < LEAST_ROWS:
@@ -162,7 +162,7 @@ def _beside_bins(
     name: str,
 ) -> dict[str, Any]:
     """A regression on a continuous attribute, beside plain fine-tuning and training on its bins."""
-    from fairpipe.training.recovery import recovered_variance
+    from fairpipe.evaluation.recovery import recovered_variance
 
     options, rivals = fitted.options, with_plain(fitted.grids[ON_BINS])
     dev = fitted.dataset.take(fitted.held_out(rivals)[0])

@@ -19,11 +19,14 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure", "transformers")
-# What every method trains with. Several start from `vanilla`.
-_TRAINER = ("training/*.py", "methods/vanilla.py", "search/runner.py", "evaluation/metrics.py")
-_TOKEN_TRAINER = ("training/tokens/*.py", "encoders/tokens/*.py")
-# What a method that makes its own features, and aims at the goal, builds on.
-_FOR_INPUTS = ("data/inputs.py", "data/scaling.py", "data/splitting.py", "evaluation/criteria.py")
+# The code outside methods/ that decides a run. Several methods start from `vanilla`.
+_FOR_ALL = "training/*.py methods/vanilla.py search/runner.py evaluation/metrics.py"
+_FOR_READERS_OF = {
+    "features": "encoders/onednn.py",
+    "texts": "training/tokens/*.py encoders/*.py encoders/tokens/*.py",
+    "inputs": "data/inputs.py data/scaling.py data/splitting.py data/copies.py "
+    "encoders/hashing.py evaluation/criteria.py evaluation/goal.py",
+}
 
 
 def content_key(value: Any) -> Any:
@@ -52,15 +55,20 @@ def code_key(method: type[Method]) -> str:
 
     Another method's file does not count, and nor do comments, docstrings and layout.
     """
-    modules = {base.__module__ for base in method.__mro__ if issubclass(base, Method)}
-    patterns = _TRAINER + _TOKEN_TRAINER * method.trains_encoder
-    patterns += _FOR_INPUTS * (method.reads == "inputs")
-    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern)}
-    files.update(_helper_files(), *map(_files_of, modules))
-    plug_ins = {module.partition(".")[0] for module in modules} - {"fairpipe"}
+    plug_ins = {module.partition(".")[0] for module in _modules_of(method)} - {"fairpipe"}
     installed = [name for package in plug_ins for name in packages_distributions().get(package, [])]
     versions = {name: version(name) for name in [*_LIBRARIES, *installed]}
-    return digest(sorted(map(_code_of, files)), versions)
+    return digest(sorted(map(_code_of, code_files(method))), versions)
+
+
+def code_files(method: type[Method]) -> set[Path]:
+    patterns = f"{_FOR_ALL} {_FOR_READERS_OF[method.reads]}".split()
+    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern)}
+    return files.union(_helper_files(), *map(_files_of, _modules_of(method)))
+
+
+def _modules_of(method: type[Method]) -> set[str]:
+    return {base.__module__ for base in method.__mro__ if issubclass(base, Method)}
 
 
 def _files_of(module: str) -> list[Path]:

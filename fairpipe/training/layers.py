@@ -11,7 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairpipe.encoders.onednn import onednn_linear, suits_onednn
+
 Heads = dict[str, Tensor]  # every tensor's first axis is the head
+
+_LARGE_PRODUCT = 10**7  # multiplications, from which oneDNN repays its overhead
 
 
 def initial_layer(name: str, inputs: int, outputs: int, generator: torch.Generator) -> Heads:
@@ -58,12 +62,21 @@ def _affine(weight: Tensor, bias: Tensor, inputs: Tensor, times: float = 1) -> T
     return flat.view(*bias.shape, -1)
 
 
+def _is_large_cpu_product(weight: Tensor, inputs: Tensor) -> bool:
+    is_large = inputs.dim() == 2 and weight.numel() * inputs.shape[1] >= _LARGE_PRODUCT
+    return is_large and suits_onednn(weight)
+
+
 class _TanhLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
         if inputs.is_cpu:
             # tanh(v) = 2 sigmoid(2v) - 1, and PyTorch's sigmoid is much the faster on a CPU.
-            outputs = _affine(weight, bias, inputs, times=2).sigmoid_()
+            if _is_large_cpu_product(weight, inputs):
+                outputs = onednn_linear(weight, 2 * inputs.T).add_(bias.unsqueeze(2), alpha=2)
+            else:
+                outputs = _affine(weight, bias, inputs, times=2)
+            outputs.sigmoid_()
             torch.add(outputs.new_tensor(-1), outputs, alpha=2, out=outputs)
         else:
             outputs = _affine(weight, bias, inputs).tanh_()
@@ -73,9 +86,11 @@ class _TanhLayer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         weight, inputs, outputs = ctx.saved_tensors
-        inner = torch.ops.aten.tanh_backward(gradient, outputs).contiguous()
+        inner = torch.addcmul(outputs.new_ones(()), outputs, outputs, value=-1).mul_(gradient)
+        is_large = _is_large_cpu_product(weight, inputs)
+        to_weight = onednn_linear(inner, inputs.contiguous()) if is_large else inner @ inputs.mT
         to_inputs = weight.mT @ inner if ctx.needs_input_grad[2] else None
-        return inner @ inputs.mT, inner.sum(dim=2), to_inputs
+        return to_weight, inner.sum(dim=2), to_inputs
 
 
 class _UnitInputProduct(torch.autograd.Function):

@@ -11,7 +11,7 @@ from fairpipe.training.layers import Heads, affine, tanh_layer
 from fairpipe.training.predictor import Arrays
 
 # Heads and rows at a time. A CPU is fastest while their hidden layers fit its cache.
-_CPU_TILE, _GPU_TILE = (2, 512), (128, 2048)
+_CPU_TILE, _GPU_TILE = (8, 256), (128, 2048)
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from multiprocessing import parent_process
@@ -109,7 +109,6 @@ def _start_processes(
 ) -> Iterator[Result]:
     """The jobs run from now on, whether or not their results are being read."""
     from joblib import Parallel, delayed, parallel_config
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     # loky takes a worker that has loaded torch for a leak, replaces it between jobs, and says so.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
@@ -122,7 +121,7 @@ def _start_processes(
     def results() -> Iterator[Result]:
         try:
             yield from running
-        except TerminatedWorkerError as error:
+        except BrokenExecutor as error:
             raise FairpipeError(
                 "a worker process was killed, most likely for memory. Lower compute.workers and "
                 "run again: finished work is kept."

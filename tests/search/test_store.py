@@ -1,10 +1,13 @@
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fairpipe
+from fairpipe.methods import all_methods
 from fairpipe.methods.ldam import LdamClassWeighted
 from fairpipe.search import keys
 from fairpipe.search.runs import Run
@@ -83,3 +86,14 @@ def test_a_run_is_keyed_on_the_code_that_decides_it(file, added, retrains, monke
     )
     assert (key_now() != before) == retrains
     keys._code_of.cache_clear()
+
+
+def test_the_key_covers_what_a_built_in_methods_own_code_imports():
+    plumbing = r"errors|hardware|progress|schema|storage"
+    for method in all_methods().values():
+        files = keys.code_files(method)
+        own = Path(sys.modules[method.__module__].__file__)
+        for file in own.parent.glob("*.py") if own.parent.name != "methods" else [own]:
+            for module in re.findall(r"from fairpipe\.([\w.]+) import", file.read_text("utf-8")):
+                path = Path(fairpipe.__file__).parent / f"{module.replace('.', '/')}.py"
+                assert path in files or re.fullmatch(plumbing, module), (method.name, module)

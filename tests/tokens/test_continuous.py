@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from fairpipe.encoders.tokens.params import ScratchDeepMojiParams
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.metrics import Scores, count_table
+from fairpipe.evaluation.recovery import recovered_variance
 from fairpipe.methods.perturb_tokens import Finetuned, PerturbEntropy, PerturbNoise, PerturbWord
 from fairpipe.search.runner import train_runs
 from fairpipe.tables.bins import binned, quartile_edges
 from fairpipe.training.problem import Problem, Rows
-from fairpipe.training.recovery import recovered_variance
 from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
 from fairpipe.training.tokens.params import Perturbation
 from fairpipe.training.workers import ComputeParams

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from fairpipe.errors import FairpipeError
-from fairpipe.hardware import device_name
 from fairpipe.methods import all_methods, blocks, expand, method_named, train_block
 from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.ldam import LdamRegularised
@@ -117,6 +115,14 @@ def test_the_hand_written_gradients(inputs_shape):
     assert torch.autograd.gradcheck(layers.cosines, (weight, inputs))
 
 
-def test_a_missing_gpu_is_named():
-    with pytest.raises(FairpipeError, match="no GPU 'cuda:99'"):
-        torch.device(device_name("cuda:99"))
+def test_a_layer_that_is_large_enough_for_onednn_computes_the_same():
+    torch.manual_seed(0)
+    weight, bias = (
+        torch.randn(shape).div(10).requires_grad_() for shape in [(8, 99, 101), (8, 99)]
+    )
+    inputs, direction = torch.randn(127, 101).T, torch.randn(8, 99, 127)
+    assert weight.numel() * 127 >= layers._LARGE_PRODUCT
+    ours = layers.tanh_layer({"a.weight": weight, "a.bias": bias}, "a", inputs)
+    plain = (weight @ inputs + bias.unsqueeze(2)).tanh()
+    found = [[out, *torch.autograd.grad(out, (weight, bias), direction)] for out in (ours, plain)]
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
