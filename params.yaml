@@ -147,7 +147,7 @@ profiles:
           training: {epochs: 3, batch_size: 200, hidden: 32, protected_epochs: 4,
                      learning_rate: 0.04, encoder_learning_rate: 0.04}
           relative: true
-          repeats: 1
+          seeds: [0]
           grids:
             stereo:
               inlp_finetuned: {directions: [1, 2, 3, 4, 5, 10]}
@@ -220,19 +220,17 @@ profiles:
           encoder: {kind: transformer, model: *tiny_bert, revision: *tiny_bert_commit}
           training: {epochs: 2, evaluations_per_epoch: 3, batch_size: 64, encoder_learning_rate: 0.0003}
           relative: true  # the paper's ε of 0.1, 0.7, 1.5 and 7 are 0.025, 0.175, 0.375 and 1.65
-          repeats: 6
+          seeds: [201, 202, 203, 204, 205, 206]  # repeats of their own, so that none takes hours
           grids:
             stereo:
-              perturb_word: {epsilon: &two_shares [0.175, 0.375]}
-              perturb_sentence_finetuned: {epsilon: *two_shares}
-              perturb_entropy: {epsilon: *two_shares}
-              perturb_noise: {epsilon: *two_shares}
+              perturb_word: {epsilon: &shares [0.025, 0.175, 0.375, 1.65]}
+              perturb_sentence_finetuned: {epsilon: *shares}
+              perturb_entropy: {epsilon: *shares}
+              perturb_noise: {epsilon: *shares}
             stereo_60:
-              perturb_word: {epsilon: &four_shares [0.025, 0.175, 0.375, 1.65]}
-              perturb_word_frozen: {epsilon: *four_shares}
+              perturb_word_frozen: {epsilon: *shares}
             stereo_80:
-              perturb_word: {epsilon: *four_shares}
-              perturb_word_static: {epsilon: *four_shares}
+              perturb_word_static: {epsilon: *shares}
               perturb_word_long: {method: perturb_word, epsilon: 0.375, epochs: 4}
               perturb_control: {}
       professions:
@@ -250,10 +248,10 @@ profiles:
           training: {epochs: 2, evaluations_per_epoch: 2, batch_size: 64, learning_rate: 0.003,
                      encoder_learning_rate: 0.003}
           relative: true
-          repeats: 6
+          seeds: [107, 108, 109, 110, 111, 112]
           grids:
             professions:
-              perturb_word: {epsilon: *two_shares}
+              perturb_word: {epsilon: *shares}
               inlp_finetuned: {directions: &birnn_directions [1, 10, 40, 100, 150, 300]}
 
       # Beyond the papers.
@@ -344,16 +342,14 @@ profiles:
           encoder: {kind: deepmoji}
           grids:
             stereo:
-              perturb_word: {epsilon: [0.7, 1.5]}
-              perturb_sentence_finetuned: {epsilon: [0.09, 0.3, 0.7, 1.5]}
-              perturb_entropy: {epsilon: [0.7, 1.5]}
-              perturb_noise: {epsilon: [0.7, 1.5]}
+              perturb_word: {epsilon: &lengths [0.1, 0.3, 0.7, 1.5, 3, 5, 7]}
+              perturb_sentence_finetuned: {epsilon: *lengths}
+              perturb_entropy: {epsilon: *lengths}
+              perturb_noise: {epsilon: *lengths}
               perturb_control: {}
             stereo_60:
-              perturb_word: {epsilon: &lengths [0.1, 0.3, 0.7, 1.5, 3, 5, 7]}
               perturb_word_frozen: {epsilon: *lengths}
             stereo_80:
-              perturb_word: {epsilon: *lengths}
               perturb_word_static: {epsilon: *lengths}
               perturb_word_long: {method: perturb_word, epsilon: 1.5, epochs: 4}
       professions:
@@ -364,7 +360,7 @@ profiles:
           relative: true
           grids:
             professions:
-              perturb_word: {epsilon: *four_shares}
+              perturb_word: {epsilon: *shares}
               inlp_finetuned: {directions: *birnn_directions}
       professions_static:
         corpus: {kind: bios, source: nullspace}
@@ -375,7 +371,7 @@ profiles:
           relative: true
           grids:
             professions:
-              perturb_word: {epsilon: *four_shares}
+              perturb_word: {epsilon: *shares}
               inlp_finetuned: {directions: *birnn_directions}
 
 presets:

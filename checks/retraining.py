@@ -1,4 +1,4 @@
-"""Recorded runs of a profile's first repeat, trained again through the pipeline's own steps."""
+"""Recorded runs, each of the first repeat that has it, trained again through the pipeline's own steps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -46,14 +46,15 @@ def distance(now: Measured, recorded: Measured) -> float:
 class Retraining:
     def __init__(self, params: PipelineParams, root: Path, checks: Sequence[Check]) -> None:
         pipeline = Pipeline(params, root)
-        self.params, self.checks, self.seed = params, checks, params.active.seeds[0]
-        folder = pipeline.study.records
-        if not (file := folder.file(REPEAT, self.seed)).exists():
-            raise FairpipeError(f"there is no {file} to compare with. Run `make repro` first.")
-        if stale := folder.stale(pipeline.keys.values(), params.active.seeds):
-            raise FairpipeError(f"{stale[0]} was made with other params. Run `make repro`.")
+        self.params, self.checks, folder = params, checks, pipeline.study.records
         self.runs = {check: _planned(check, pipeline.plans[REPEAT]) for check in checks}
-        records = read_records([file])
+        self.seeds = sorted({search.seeds[0] for search, _ in self.runs.values()})
+        files = [folder.file(REPEAT, seed) for seed in self.seeds]
+        if missing := [file for file in files if not file.exists()]:
+            raise FairpipeError(f"there is no {missing[0]} to compare with. Run `make repro`.")
+        if stale := folder.stale(pipeline.keys.values(), pipeline.seeds):
+            raise FairpipeError(f"{stale[0]} was made with other params. Run `make repro`.")
+        records = read_records(files)
         self.recorded = {check: _measured(records, check, *self.runs[check]) for check in checks}
         self.corpora = prepare_corpora(params, [search for search, _ in self.runs.values()])
 
@@ -70,15 +71,16 @@ class Retraining:
             search, config = self.runs[check]
             configs[check] = config.model_copy(update=(changes or {}).get(check.method))
             finetune = search.finetune and search.finetune.model_copy(update={"probes": {}})
-            alone = replace(search, grids={}, finetune=finetune)
+            alone = replace(search, grids={}, seeds=search.seeds[:1], finetune=finetune)
             grids = searches.setdefault((check.dataset, check.setting, bool(finetune)), alone).grids
             grids[check.method] = [configs[check]]
         params = self.params
         if in_this_process:  # a patch reaches no other
             compute = params.compute.model_copy(update={"workers": 1, "scheduler": None})
             params = params.model_copy(update={"compute": compute})
+        repeats, plan = [Repeat(params, seed) for seed in self.seeds], [*searches.values()]
         records = as_frame(
-            run_repeat(Repeat(params, self.seed), [*searches.values()], self.corpora)
+            [run for each in repeats for run in run_repeat(each, plan, self.corpora)]
         )
         return {c: _measured(records, c, self.runs[c][0], configs[c]) for c in checks}
 
@@ -99,7 +101,7 @@ def _planned(check: Check, searches: list[Search]) -> tuple[Search, Method]:
 def _measured(records: pd.DataFrame, check: Check, search: Search, config: Method) -> Measured:
     """On all the test rows, of every fold."""
     alike = (records.dataset == check.dataset) & (records.setting == search.name)
-    runs = records[alike & (records.method == check.method)]
+    runs = records[alike & (records.repeat == search.seeds[0]) & (records.method == check.method)]
     tables = runs.test[runs.config == config.model_dump(mode="json")]
     if tables.empty:
         raise FairpipeError(f"the records have no run of {check} as it is now configured")

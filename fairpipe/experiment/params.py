@@ -43,6 +43,9 @@ def _distinct(values: list[int]) -> list[int]:
     return values
 
 
+Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)]  # one a repeat
+
+
 def _by_name(encoder: Any) -> Any:
     return text_encoder(encoder).params if isinstance(encoder, str) else encoder
 
@@ -72,7 +75,7 @@ class FinetuneParams(Params):
     # Checkpoints within this of the baseline's dev accuracy compete on their gap.
     tolerance: float = Field(default=0.02, ge=0, le=1)
     probes: dict[str, str] = {}  # by setting: the class whose vectors are probed for the group
-    repeats: PositiveInt | None = None  # how many of the dataset's seeds; by default, all
+    seeds: Seeds | None = None  # by default, the dataset's
 
 
 class DatasetParams(Params):
@@ -96,7 +99,7 @@ class OwnDatasetParams(DatasetParams):
 
 
 class ProfileParams(Params):
-    seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)]  # one a repeat
+    seeds: Seeds
     training: TrainingParams = TrainingParams()
     grids: Grids = {}
     datasets: dict[Key, DatasetParams] = {}

@@ -1,7 +1,6 @@
 """A profile's repeats, one after another. The DVC stages and `fairpipe reproduce` call this."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 from fairpipe.errors import FairpipeError
@@ -25,21 +24,23 @@ class Pipeline:
         searches = plan_searches(params)
         self.plans = {REPEAT: searches, CONFIGURED: plan_configured(params, searches)}
         self.keys = {kind: params_key(params, plan) for kind, plan in self.plans.items()}
+        self.seeds = sorted({seed for search in searches for seed in search.seeds})
+        self.corpora: dict[str, Corpus] = {}
         if not params.compute.scheduler:
             device_name(params.compute.device)
-
-    @cached_property
-    def corpora(self) -> dict[str, Corpus]:
-        return prepare_corpora(self.params, self.plans[REPEAT])
 
     def fetch(self) -> None:
         fetch_datasets(self.params, sorted({search.dataset for search in self.plans[REPEAT]}))
 
     def train(self, kind: str, seeds: Sequence[int] | None = None) -> None:
-        local, plan = self.study.local(kind), self.plans[kind]
+        """Prepares only the corpora that these seeds need, and each only once."""
+        local, seeds = self.study.local(kind), seeds or self.seeds
+        plan = [search for search in self.plans[kind] if {*search.seeds} & {*seeds}]
+        unprepared = [search for search in plan if search.dataset not in self.corpora]
+        self.corpora |= prepare_corpora(self.params, unprepared)
         downloads = {name: corpus.downloads for name, corpus in self.corpora.items()}
         write_json(local.path / "downloads.json", downloads)
-        for seed in seeds or self.params.active.seeds:
+        for seed in seeds:
             if any(seed in search.seeds for search in plan):
                 repeat = Repeat(self.params, seed, self.keys[kind], RunStore(), local.path)
                 records = run_repeat(repeat, plan, self.corpora)
@@ -51,17 +52,16 @@ class Pipeline:
         """Add finished repeats to the records. Only then do those of other params go."""
         for file in files:
             self.study.records.add(file)
-        self.study.records.remove_stale(self.keys.values(), self.params.active.seeds)
+        self.study.records.remove_stale(self.keys.values(), self.seeds)
 
     def add_repeat(self, seed: int) -> None:
         """One more repeat, beside those that are there. It never removes one."""
-        seeds = self.params.active.seeds
-        if seed not in seeds:
+        if seed not in self.seeds:
             raise FairpipeError(
-                f"{seed} is not one of the seeds {seeds}. "
+                f"{seed} is not one of the seeds {self.seeds}. "
                 f"Add it to profiles.{self.params.profile}.seeds first."
             )
-        if stale := self.study.records.stale(self.keys.values(), seeds, REPEAT):
+        if stale := self.study.records.stale(self.keys.values(), self.seeds, REPEAT):
             raise FairpipeError(
                 f"{stale[0]} was made with other params. Restore those params to add a repeat, "
                 "or start again with `make repro`, which replaces the records."

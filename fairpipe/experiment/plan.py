@@ -67,7 +67,7 @@ def params_key(params: PipelineParams, searches: list[Search]) -> str:
         dataset = params.datasets[search.dataset]
         rows = search.name, given(search.ratios), given(dataset, "corpus", "folds", "repeats")
         if search.finetune:
-            models = given(search.finetune, "encoder", "training", "probes", "repeats")
+            models = given(search.finetune, "encoder", "training", "probes")
         else:
             models = given(params.active.training), given(dataset, "encoder", "training")
         grids = {name: list(map(given, configs)) for name, configs in search.grids.items()}
@@ -99,7 +99,7 @@ def _searches_of(params: PipelineParams, name: str) -> Iterator[Search]:
         if frozen:
             yield Search(name, key, names[key], ratios, frozen, seeds)
         if finetune and (tuned := _token_configs(finetune, key, f"{name}.finetune.grids")):
-            yield Search(name, key, names[key], ratios, tuned, seeds[: finetune.repeats], finetune)
+            yield Search(name, key, names[key], ratios, tuned, finetune.seeds or seeds, finetune)
 
 
 def _settings(params: PipelineParams, name: str) -> dict[str, SettingParams]:

@@ -206,7 +206,7 @@ def _save_runs(
     """`records` has a row for each run, with the rules' choices."""
     search, data = trial.search, trial.corpus.rows
     source = records.loc[0, ["dataset", "setting", "class_names", "group_names"]].to_dict()
-    place = repeat.params.active.seeds.index(repeat.seed)
+    place = search.seeds.index(repeat.seed)
     fold = trial.fold if trial.corpus.params.folds > 1 else None
     named = [
         replace(run, method=name, config=config)

@@ -165,7 +165,7 @@ def test_token_level_runs_are_recorded_with_probes_that_hold_only_counts(tmp_pat
     dataset = params["profiles"]["demo"]["datasets"]["tweets_text"]
     dataset["corpus"]["pools"] = {"train": 80, "dev": 30, "test": 40}
     dataset["finetune"]["training"] |= {"epochs": 1, "protected_epochs": 1}
-    dataset["finetune"] |= {"repeats": 1}
+    dataset["finetune"] |= {"seeds": [0]}
     variant = {"method": "perturb_word", "site": "sentence", "epsilon": 1}
     dataset["finetune"]["grids"]["stereo_80"] = {
         "perturb_word": {"epsilon": [0.1, 1]},

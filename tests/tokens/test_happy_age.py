@@ -1,6 +1,5 @@
 """`happy-age` read from its files, on generated rows in HappyDB's format."""
 
-
 import numpy as np
 import pytest
 

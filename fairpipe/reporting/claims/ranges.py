@@ -19,13 +19,8 @@ _RANGES: Ranges = {
     "lam": (1e-4, 100),
     "epsilon": (SMALLEST_EPSILON, PLATEAU[1]),
 }
-# Subramanian et al.'s Table 1 has a narrower grid. Wang et al.'s tables use these values of ε.
-_TABLE_1_RANGES: Ranges = {
-    "scale": (0.5, 30),
-    "rho": (0.01, 100),
-    "lam": (0.01, 100),
-    "epsilon": (0.7, 1.5),
-}
+# Subramanian et al.'s Table 1 has a narrower grid.
+_TABLE_1_RANGES: Ranges = {"scale": (0.5, 30), "rho": (0.01, 100), "lam": (0.01, 100)}
 _RANGES_BY_SETTING: dict[str, Ranges] = {
     **dict.fromkeys(STEREO, _TABLE_1_RANGES),
     "professions": {"directions": (1, 300)},
