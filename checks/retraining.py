@@ -1,4 +1,4 @@
-"""Recorded runs, each of the first repeat that has it, trained again through the pipeline's own steps."""
+"""Recorded runs, trained again through the pipeline's own steps, each with its first seed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
