@@ -42,6 +42,7 @@ class Candidate(Params):
     eligible: bool = True  # it gives up no class
     beyond_chance: bool | None = None  # of the gap; format 2 does not say
     verifiable: bool = True  # every cell is large enough for a verdict, and every class is found
+    misses_a_class: bool = False  # it recognises no row of a class that has enough rows to judge
     helps: bool = False  # the worst-served cell gains, and far more than any group loses
     class_gap: float = 0  # the lower end of the interval of the widest class's gap
     recall: float | None = None  # of the positive class, in the group where it is lowest
@@ -82,6 +83,9 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     plain = candidates[0]
     is_fair = plain.eligible and not _has_gap(plain, goal)
     if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE)):
+        if plain.misses_a_class:
+            reason = "The plain model shows no gap, but no model that was tried finds every class."
+            return Decision(plain, "plain_is_best", reason)
         if plain.gap + plain.margin < (goal.max_gap or SMALL_GAP) and plain.verifiable:
             return Decision(plain, "nothing_to_fix", "There is nothing to fix on held-out rows.")
         reason = "Held-out rows show no clear gap, but they are too few to rule one out."
@@ -98,7 +102,13 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
             "had the best balance of macro-F1 and gap on held-out rows."
         )
         distances = [metrics.dto(other.macro_f1, gap_weight * other.gap) for other in helpful]
-        return Decision(helpful[int(np.argmin(distances))], "replaced", reason)
+        best = helpful[int(np.argmin(distances))]
+        if any(not other.helps and other.gap < best.gap - NEGLIGIBLE_GAP for other in nearer):
+            reason += (
+                " The gap that is left can only be narrowed by making a group worse off, which "
+                "a --max-gap allows."
+            )
+        return Decision(best, "replaced", reason)
     reason = "On held-out rows, no other model had a clearly better balance of macro-F1 and gap."
     if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
         reason = (
@@ -178,8 +188,9 @@ def measure(
     grouped, criterion = counts[:, :, :-1], goal.criterion
     scale = np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
     rows = criterion.fractions(grouped * scale)[1]  # [model, term, group]
-    finds_all = metrics.cell_hits(counts).any(axis=-1).all(axis=-1)
-    verifiable = finds_all & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
+    is_found = metrics.cell_hits(counts).any(axis=-1)  # [model, class]
+    is_missed = ~is_found & (sizes.sum(axis=1) >= max(goal.min_rows, 1))
+    verifiable = is_found.all(axis=1) & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
     # A cell that is too small for a verdict can still show a wide gap, and gain from a fix.
     large, rows = (rows * _judged(rows, goal.min_rows // part) for part in (1, 3))
     rates = np.where(rows > 0, metrics.ratio(*criterion.fractions(grouped)), np.nan)
@@ -191,6 +202,7 @@ def measure(
         "error": _errors(rates, rows).tolist(),
         "eligible": _keeps_classes(counts, goal).tolist(),
         "verifiable": verifiable.tolist(),
+        "misses_a_class": is_missed.any(axis=1).tolist(),
         "beyond_chance": (_p_values(rates, rows) < _SIGNIFICANCE).tolist(),
         "helps": _helps(criterion.served(rates), recalls).tolist(),
     }

@@ -85,6 +85,13 @@ def test_a_gain_that_was_free_does_not_excuse_a_loss():
     models = np.full((2, 2), 3000), plain, free, np.array([0.92, 0.68])
     assert measured(*models)[2].dto < measured(*models)[1].dto
     assert decided(*models).chosen.rule == 1
+    assert "making a group worse off" in decided(*models).reason  # of the gap that is left
+
+
+def test_a_model_that_finds_no_row_of_a_class_is_not_said_to_need_no_fix():
+    one_class = np.array([[1], [0]])
+    decision = decided(20 * SKEWED, one_class, one_class)
+    assert decision.outcome == "plain_is_best" and "every class" in decision.reason
 
 
 def test_whatever_the_counts_the_default_choice_is_no_worse_than_the_plain_model():
