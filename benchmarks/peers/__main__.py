@@ -70,7 +70,7 @@ def compared(split: Split, tool: Tool) -> dict[str, float]:
     return {"macro_f1": f1, "gap_rms": gap, "dto": float(dto(f1, gap)), "seconds": seconds}
 
 
-def bounded(split: Split, tool: Tool, goal: Goal) -> dict[str, float]:
+def bounded(split: Split, name: str, tool: Tool, goal: Goal) -> dict[str, object]:
     """The tool's best macro-F1 within the bound on dev, or else its nearest, scored on test."""
 
     def scores(predictions: np.ndarray, rows: np.ndarray) -> dict[str, float]:
@@ -82,7 +82,13 @@ def bounded(split: Split, tool: Tool, goal: Goal) -> dict[str, float]:
         f1, gap, recall = scores(predictions, split.dev).values()
         return max(0, gap - (goal.max_gap or 1), (goal.min_recall or 0) - recall), -f1
 
-    return scores(min(tool(split, goal), key=rank), split.test)
+    predictions = min(tool(split, goal), key=rank)
+    row: dict[str, object] = {**scores(predictions, split.test)}
+    if name.endswith(("--max-gap", "--min-recall")):
+        fresh = scores(predictions, split.fresh)
+        row["verdict"] = tools.fitted(split, goal, is_repair=name.startswith("repair")).verdict
+        row |= {"fresh_gap": fresh["gap"], "fresh_lowest_recall": fresh["lowest_recall"]}
+    return row
 
 
 def updated(name: str, new: pd.DataFrame, keys: list[str]) -> None:
@@ -106,13 +112,14 @@ def main() -> None:
             for label, goal in GOALS.items() if task.name == "adult" else ():
                 for name, tool in wanted(bounded_entrants(goal)).items():
                     row = {"criterion": label, "method": name, "split": seed}
-                    under_bound.append(row | bounded(split, tool, goal))
+                    under_bound.append(row | bounded(split, name, tool, goal))
                     print(under_bound[-1], flush=True)
     if rows:
         by_method = pd.DataFrame(rows).groupby(["task", "method"])
         table = by_method.mean().assign(splits=by_method.size()).reset_index()
         updated("peers.csv", table, ["task", "method"])
-    updated("peers_bounded.csv", pd.DataFrame(under_bound), ["criterion", "method", "split"])
+    if under_bound:
+        updated("peers_bounded.csv", pd.DataFrame(under_bound), ["criterion", "method", "split"])
 
 
 if __name__ == "__main__":

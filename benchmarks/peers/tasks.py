@@ -73,6 +73,7 @@ class Split:
         self.train = ~self.test
         self.dev = task.held_out(self.train, DEV_SHARE, seed)
         self.fit = self.train & ~self.dev
+        self.fresh = task.held_out(self.test, 0.5, seed)  # for checking a verdict on the others
         self.features = task.dense
         if task.is_text:
             texts = task.inputs.text

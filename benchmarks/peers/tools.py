@@ -3,7 +3,7 @@
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -75,9 +75,7 @@ def oxonfair(split: Split, goal: Goal = DEFAULT) -> list[np.ndarray]:
         "disparate_impact": group_metrics.disparate_impact,
     }[goal.criterion.name]
     bounds: Any = OXONFAIR_BOUNDS
-    slack = np.array(
-        [0, *OXONFAIR_BOUNDS[:-1]]
-    )  # these two are floors, tried from the exact one up
+    slack = np.array([0, *OXONFAIR_BOUNDS[:-1]])  # a floor is tried from the exact one upwards
     if goal.min_recall is not None:
         constraint, bounds = group_metrics.recall.min, goal.min_recall + slack
     elif goal.criterion.ratio and goal.max_gap:
@@ -93,7 +91,7 @@ def threshold_optimizer(split: Split, goal: Goal) -> list[np.ndarray]:
     """It is given the group to predict."""
     from fairlearn.postprocessing import ThresholdOptimizer
 
-    task, dev, model = split.task, split.dev, _fitted(split, "labels")
+    task, dev, model = split.task, split.dev, _base_model(split, "labels")
     settings = {
         "constraints": goal.criterion.name,
         "prefit": True,
@@ -108,20 +106,25 @@ def threshold_optimizer(split: Split, goal: Goal) -> list[np.ndarray]:
 
 
 def fit(split: Split, goal: Goal = DEFAULT, margin: bool = True) -> list[np.ndarray]:
-    return [_command(split, goal, is_repair=False)[margin]]
+    result = fitted(split, goal, is_repair=False)
+    return [result.predictions if margin else result.without_margin]
 
 
 def repair(split: Split, goal: Goal, margin: bool = True) -> list[np.ndarray]:
     """Of the same scores, on the same rows, as `threshold_optimizer`."""
-    return [_command(split, goal, is_repair=True)[margin]]
+    result = fitted(split, goal, is_repair=True)
+    return [result.predictions if margin else result.without_margin]
+
+
+class CommandResult(NamedTuple):
+    predictions: np.ndarray
+    without_margin: np.ndarray  # of the model that the peers' rule takes from the same frontier
+    verdict: str | None
 
 
 @cache
-def _command(split: Split, goal: Goal, is_repair: bool) -> dict[bool, np.ndarray]:
-    """Only the test rows get predictions: fairpipe has chosen already.
-
-    Under a bound it keeps a safety margin. Without that, it chooses by the peers' own rule.
-    """
+def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
+    """Runs the command. Under a bound it never sees the `fresh` rows, which check its verdict."""
     task, inputs, trained = split.task, split.task.inputs, split.train
     options: dict[str, Any] = {"features": tuple(inputs), "categorical": tuple(task.categories)}
     if is_repair:
@@ -131,20 +134,30 @@ def _command(split: Split, goal: Goal, is_repair: bool) -> dict[bool, np.ndarray
         options = {"text": "text"}
     options |= {"max_gap": goal.max_gap, "min_recall": goal.min_recall}
     options |= {"criterion": goal.criterion.name, "label": "y", "groups": ("g",), "split": "split"}
-    names = np.select([trained, split.test], ["train", "test"], "")
-    predictions = {margin: np.zeros(len(names), int) for margin in (True, False)}
+    tested = split.test if goal == DEFAULT else split.test & ~split.fresh
+    table = inputs.assign(y=task.labels, g=task.groups, split=np.where(trained, "train", "test"))
     with tempfile.TemporaryDirectory() as folder:
         file, out = Path(folder, "rows.parquet"), Path(folder, "model")
-        inputs.assign(y=task.labels, g=task.groups, split=names).to_parquet(file)
-        card = fit_file(FitRequest(file=file, out=out, **options)).card
-        assert card is not None
-        predictions[True][split.test] = card.test.chosen.predictions
-        if goal != DEFAULT:
-            print(f"fairpipe's verdict on test: {card.test.chosen.verdict}")
-            _without_margin(card.model).write_into(out)
+
+        def on_test(values: Any) -> np.ndarray:
+            predictions = np.zeros(len(table), int)
+            predictions[split.test] = values
+            return predictions
+
+        def predicted_by(model: Model) -> np.ndarray:
+            model.write_into(out)
+            table[split.test].to_parquet(file)
             predict_file(out, file, scored := Path(folder, "scored.parquet"))
-            predictions[False][split.test] = pd.read_parquet(scored).prediction[split.test]
-    return predictions
+            return on_test(pd.read_parquet(scored).prediction)
+
+        table[trained | tested].to_parquet(file)
+        card = fit_file(FitRequest(file=file, out=out, **options)).card
+        assert card is not None and card.test is not None
+        if goal == DEFAULT:
+            predictions = on_test(card.test.chosen.predictions)
+            return CommandResult(predictions, predictions, None)
+        both = predicted_by(card.model), predicted_by(_without_margin(card.model))
+        return CommandResult(*both, card.test.chosen.verdict)
 
 
 def _without_margin(model: Model) -> Model:
@@ -155,10 +168,10 @@ def _without_margin(model: Model) -> Model:
 
 
 @cache
-def _fitted(split: Split, target: str) -> Any:
+def _base_model(split: Split, target: str) -> Any:
     rows = split.fit
     return split.task.base_model().fit(split.features[rows], getattr(split.task, target)[rows])
 
 
 def _chances(split: Split, target: str) -> np.ndarray:
-    return _fitted(split, target).predict_proba(split.features)
+    return _base_model(split, target).predict_proba(split.features)
