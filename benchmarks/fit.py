@@ -15,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.command import measured
-from fairpipe.tables.columns import ArrowColumn, Column
+from fairpipe.tables.arrow import ArrowColumn
+from fairpipe.tables.columns import Column
 from fairpipe.tables.writing import write_table
 
 CLASSES, GROUPS, WIDTH = 12, 5, 384

@@ -13,7 +13,7 @@ from fairpipe.tables import MISSING, Categories
 from fairpipe.tables.bins import as_precise_as
 from fairpipe.tables.categories import codes_by_key, recoded
 from fairpipe.tables.headers import listed
-from fairpipe.tables.limits import MAX_CLASSES
+from fairpipe.tables.categories import MAX_CLASSES
 from fairpipe.tables.spellings import name_key
 
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")

@@ -20,7 +20,7 @@ from fairpipe.errors import FairpipeError
 from fairpipe.fitting.serving import Serving
 from fairpipe.tables import MISSING, Categories, TableFile, arrays, read_table
 from fairpipe.tables.categories import check_sizes
-from fairpipe.tables.features import FeatureColumn, storable
+from fairpipe.tables.features import FeatureColumn, feature_matrix
 from fairpipe.tables.headers import listed
 from fairpipe.tables.identifiers import is_identifier
 from fairpipe.tables.spellings import MissingWords
@@ -169,7 +169,7 @@ def _matrix_inputs(matrix: Any, source: InputColumns) -> Inputs:
         table = np.where(np.isin(table, np.array(codes, table.dtype)), np.nan, table)
     if source.refuses_gaps and np.isnan(table).any():
         raise FairpipeError("X holds NaN, which a model of format 1 cannot read. Fit it again.")
-    return Inputs(table=storable(table, table.shape[1]), levels=source.levels)
+    return Inputs(table=feature_matrix(table), levels=source.levels)
 
 
 def _wrapped_source(X: Any, owner: BaseEstimator) -> InputColumns:

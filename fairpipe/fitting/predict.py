@@ -14,7 +14,7 @@ from fairpipe.fitting.model import MANIFEST, SPLITS_FILE, Model
 from fairpipe.fitting.serving import Serving
 from fairpipe.progress import progress_bar
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, TableFile, refuse_overwriting
-from fairpipe.tables.columns import Batch, Column, TypedColumn
+from fairpipe.tables.columns import Batch, Column
 from fairpipe.tables.headers import folded, listed
 from fairpipe.tables.notes import say_notes
 from fairpipe.tables.writing import write_table
@@ -109,8 +109,5 @@ def _as_given(inputs: Inputs, source: InputColumns) -> Inputs:
 
 
 def _columns(labels: Sequence[object], scores: np.ndarray, chances: np.ndarray) -> list[Column]:
-    predictions = [None if np.isnan(row[0]) else labels[row.argmax()] for row in scores]
-    return [
-        TypedColumn(predictions, examples=labels),
-        *(TypedColumn(column.tolist(), examples=[0.0]) for column in chances.round(_DECIMALS).T),
-    ]
+    predictions = np.ma.array(np.array(labels)[scores.argmax(axis=1)], mask=np.isnan(scores[:, 0]))
+    return [Column(predictions), *map(Column, chances.round(_DECIMALS).T)]

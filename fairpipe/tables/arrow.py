@@ -1,4 +1,4 @@
-"""What Arrow reads: Parquet, Feather, and a folder of Parquet files."""
+"""What Arrow reads: Parquet, a folder of Parquet files, Feather and Arrow streams."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import ArrowColumn, Batch, Column
+from fairpipe.tables.columns import Batch, Column
 from fairpipe.tables.files import InputFile, files_in
 from fairpipe.tables.headers import Header, listed
 from fairpipe.tables.source import Source
@@ -18,96 +19,104 @@ from fairpipe.tables.source import Source
 _ROWS_PER_BATCH = 8192
 
 
+class ArrowColumn(Column):
+    """Its cells stay an Arrow array, which is quicker, and keeps its type in a Parquet copy."""
+
+    def __init__(self, cells: Any) -> None:
+        if pa.types.is_dictionary(cells.type):  # a categorical may list values that no row has
+            if pa.types.is_string_view(cells.type.value_type):  # Polars', which cannot be decoded
+                cells = pa.array(cells.to_pylist(), pa.string())
+            else:
+                cells = cells.dictionary_decode()
+        super().__init__(cells)
+
+    def values(self) -> list[Any]:
+        cells = self.cells
+        if pa.types.is_float32(cells.type):  # or its 0.1 would become 0.10000000149011612
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        try:
+            return cells.to_pylist()
+        except (OverflowError, ValueError) as error:
+            raise FairpipeError(f"a value of type {cells.type} cannot be read ({error}).") from None
+
+    def has_text(self) -> bool:
+        return "string" in str(self.cells.type)
+
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        try:
+            encoded = self.cells.dictionary_encode(null_encoding="encode")
+        except pa.ArrowNotImplementedError:
+            return super().distinct()
+        return encoded.indices.to_numpy(), ArrowColumn(encoded.dictionary).texts()
+
+    def floats(self) -> np.ndarray | None:
+        if self.has_text():
+            return None
+        cells = self.cells.to_numpy(zero_copy_only=False)
+        return Column(list(cells) if cells.dtype == object else cells).floats()
+
+
 class ArrowSource(Source):
     def __init__(self, file: InputFile, kind: str) -> None:
-        """`kind` is "Parquet file", "Feather file" or "folder of Parquet files"."""
+        """`kind` is "Parquet" or "Feather"."""
         super().__init__(file.path)
         self._file, self._kind = file, kind
-        with self._explained():
-            if file.local.is_dir():
-                self._dataset = self._folder_as_dataset(file.local)
-                schema = self._dataset.schema
+        with self._explaining_errors():
+            if kind == "Feather":
+                opener = pa.ipc.open_file if file.start().startswith(b"ARR") else pa.ipc.open_stream
+                table = opener(pa.memory_map(str(file.local))).read_all()
+                table.validate(full=True)  # Arrow trusts these bytes, and crashes on bad ones
+                self._dataset = ds.dataset(table)
+            elif file.local.is_dir():
+                self._dataset = self._open_folder(file.local.absolute())
             else:
-                with file.local.open("rb") as stream:
-                    is_feather = kind == "Feather file"
-                    schema = self._feather(stream).schema if is_feather else pq.read_schema(stream)
-            self.header = Header(schema.names)
+                self._dataset = ds.dataset(str(file.local.absolute()))
+        self.header = Header(self._dataset.schema.names)
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        first = 1
-        with self._explained():
-            for whole in self._read(positions):
-                for start in range(0, len(whole), _ROWS_PER_BATCH):
-                    batch = whole.slice(start, _ROWS_PER_BATCH)
-                    columns: list[Column] = list(map(ArrowColumn, batch.columns))
-                    numbers = np.arange(first, first := first + len(batch))
-                    yield Batch(numbers, dict(zip(positions, columns, strict=True)))
+        names, rows = [self.header.names[at] for at in positions], 0
+        with self._explaining_errors():
+            for batch in self._dataset.to_batches(
+                names, batch_size=_ROWS_PER_BATCH, batch_readahead=1, fragment_readahead=1
+            ):
+                if len(batch):
+                    columns = zip(positions, map(ArrowColumn, batch.columns), strict=True)
+                    yield Batch(rows + 1 + np.arange(len(batch)), dict(columns))
+                    rows += len(batch)
 
-    def _read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        names = [self.header.names[at] for at in positions]
-        if self._file.local.is_dir():
-            yield from self._dataset.to_batches(columns=names, fragment_readahead=1)
-        elif self._kind == "Feather file":
-            with self._file.local.open("rb") as stream:
-                reader = self._feather(stream, included_fields=list(positions))
-                if isinstance(reader, pa.ipc.RecordBatchFileReader):
-                    reader = map(reader.get_batch, range(reader.num_record_batches))
-                for batch in reader:
-                    batch.validate(full=True)  # Arrow trusts these bytes, and crashes on bad ones
-                    yield batch
-        else:
-            by_name = len(set(self.header.names)) == len(self.header.names)
-            with pq.ParquetFile(self._file.local, buffer_size=2**20, pre_buffer=False) as file:
-                for batch in file.iter_batches(_ROWS_PER_BATCH, columns=names if by_name else None):
-                    yield batch.select(names if by_name else positions)
-
-    def _feather(self, stream: Any, **options: Any) -> Any:
-        opener = pa.ipc.open_file if self._file.start().startswith(b"ARROW") else pa.ipc.open_stream
-        return opener(stream, options=pa.ipc.IpcReadOptions(**options))
-
-    def _folder_as_dataset(self, folder: Path) -> Any:
-        """Folders such as year=2024 give a column, whose values stay as typed: 007 is not 7."""
-        import pyarrow.dataset as ds
-
+    def _open_folder(self, folder: Path) -> ds.Dataset:
+        """Subfolders such as year=2024 give a column, whose values stay as typed: 007 is not 7."""
         if any(any(folder.glob(log)) for log in ("_delta_log", ".hoodie", "*/*.metadata.json")):
             raise FairpipeError(
                 f"{self.path} is a Delta, Hudi or Iceberg table, whose files include deleted "
                 "rows. Export its current rows as Parquet."
             )
-        if not (files := list(filter(_is_parquet, everything := files_in(folder)))):
+        files = [file for file in files_in(folder) if InputFile(file).is_parquet()]
+        if not files:
             raise FairpipeError(f"{self.path} is a folder with no Parquet files. Name one file.")
-        others = sorted(file.name for file in set(everything) - set(files))
+        others = sorted(file.name for file in set(files_in(folder)) - set(files))
         leaving = f", leaving {listed(others, 4)}" if others else ""
         self.notes.append(f"was read as one table of {len(files):,} Parquet file(s){leaving}")
         schemas = list(map(pq.read_schema, files))
-        for file, schema in zip(files, schemas, strict=True):
-            if differing := sorted({*schema.names} ^ {*schemas[0].names}):
-                raise FairpipeError(
-                    f"{file} and {files[0]} are not parts of one table: only one of them has "
-                    f"{listed(differing, 4)}. Name one file, or give them the same columns."
-                )
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        parts = (part for file in files for part in file.relative_to(folder).parent.parts)
-        keys = dict.fromkeys(part.partition("=")[0] for part in parts if "=" in part)
-        added = [pa.field(key, pa.string()) for key in keys if key not in schema.names]
+        for file, own in zip(files, schemas, strict=True):
+            if lacking := sorted(set(schema.names) - set(own.names)):
+                raise FairpipeError(f"{file} lacks {listed(lacking)}, which other files have.")
+        subfolders = (part for file in files for part in file.relative_to(folder).parent.parts)
+        keys = dict.fromkeys(name.partition("=")[0] for name in subfolders if "=" in name)
+        added = pa.schema((key, pa.string()) for key in keys if key not in schema.names)
         return ds.dataset(
-            [str(file.absolute()) for file in files],
+            list(map(str, files)),
             pa.schema([*schema, *added]),
-            format="parquet",
-            partitioning=ds.partitioning(pa.schema(added), flavor="hive"),
-            partition_base_dir=str(folder.absolute()),
+            partitioning=ds.partitioning(added, flavor="hive"),
+            partition_base_dir=str(folder),
         )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise FairpipeError(
-                f"{self.path} is not a whole {self._kind} ({error}). Export it again."
+                f"{self.path} is not a whole {self._kind} file ({error}). Export it again."
             ) from None
-
-
-def _is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"

@@ -9,7 +9,6 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column
 from fairpipe.tables.headers import listed, tidied
-from fairpipe.tables.limits import MAX_CELLS, MAX_CLASSES, MAX_GROUPS, MAX_SPELLINGS
 from fairpipe.tables.spellings import (
     MIDNIGHT,
     NO_WORDS,
@@ -21,6 +20,8 @@ from fairpipe.tables.spellings import (
 )
 
 MISSING = -1
+MAX_CLASSES, MAX_GROUPS, MAX_CELLS = 500, 1_000, 20_000
+MAX_SPELLINGS = 10_000  # stops reading a column of ids long before a large file ends
 _FEW_NAMES = 12  # up to here, even a tiny file may really have that many classes or groups
 _BOOLEAN_AS_DIGIT = {"true": "1", "false": "0"}
 _BOOLEAN_KEYS = {"true", "false", "1", "0"}
@@ -56,6 +57,7 @@ def codes_among(column: Categories, known: Sequence[str]) -> np.ndarray:
 
 @lru_cache(maxsize=1024)  # a served model asks for the same names with every row
 def codes_by_key(names: tuple[str, ...]) -> dict[str, int]:
+    """Each name's position, under its `name_key`."""
     codes = {name_key(name): code for code, name in enumerate(names)}
     if codes.keys() <= _BOOLEAN_KEYS:  # a model that knows True knows 1
         for word, digit in _BOOLEAN_AS_DIGIT.items():
@@ -87,49 +89,39 @@ class CategoryReader:
                 "are expected. Name another column, or put its values into a few bins."
             )
 
-    def spellings(self) -> list[str]:
-        return list(filter(None, self._spellings))
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        """As `Column.distinct`, for all the batches."""
+        return np.concatenate(self._codes), list(self._spellings)
 
     def finish(self) -> Categories:
         """Merge the spellings of each name. The commonest spelling is the one that is shown."""
-        codes = np.concatenate(self._codes)
-        sizes = dict(zip(self._spellings, np.bincount(codes).tolist(), strict=True))
-        keys = ["" if spelling in self._missing else name_key(spelling) for spelling in sizes]
+        codes, spellings = self.distinct()
+        rows = dict(zip(spellings, np.bincount(codes).tolist(), strict=True))
+        keys = ["" if spelling in self._missing else name_key(spelling) for spelling in spellings]
         used = set(keys) - {""}
         if mixes_booleans := len(used) > 2 and used <= _BOOLEAN_KEYS:
             keys = [_BOOLEAN_AS_DIGIT.get(key, key) for key in keys]
         merged: dict[str, list[str]] = {key: [] for key in sorted(set(keys), key=natural_order)}
-        for key, spelling in zip(keys, sizes, strict=True):
+        for key, spelling in zip(keys, spellings, strict=True):
             merged[key].append(spelling)
-        merged.pop("", None)
-        names = {
-            key: key if mixes_booleans else tidied(max(spellings, key=sizes.__getitem__))
-            for key, spellings in merged.items()
-        }
-        order = {key: code for code, key in enumerate(names)}
-        return Categories(
-            recoded(codes, [order.get(key, MISSING) for key in keys]),
-            [name.removesuffix(MIDNIGHT) for name in names.values()],
-            self._column,
-            self._notes(names, merged, sizes),
-            self._is_text,
-        )
+        absent = [spelling for spelling in merged.pop("", []) if spelling in self._missing]
 
-    def _notes(
-        self, names: dict[str, str], merged: dict[str, list[str]], sizes: dict[str, int]
-    ) -> tuple[str, ...]:
-        several = [key for key in merged if len(merged[key]) > 1]
-        notes = [f"merged {listed(merged[key])} into {names[key]!r}" for key in several[:5]]
-        if len(several) > 5:
-            notes.append(f"merged spellings of {len(several) - 5} more")
-        pairs = [(key[:-1], key) for key in names if key[-1] in ".,;:" and key[:-1] in names]
-        if alike := [names[key] for pair in pairs for key in pair]:
-            notes.append(f"{listed(alike)} differ only in punctuation, and were kept apart")
-        if absent := [spelling for spelling in sizes if spelling in self._missing]:
-            rows = sum(map(sizes.__getitem__, absent))
-            notes.append(f"{listed(absent)} was read as missing in {rows:,} row(s)")
-        doubts = doubtful_notes(self._column, often_missing(names.values()), "a name")
-        return (*(f"column {self._column!r}: {note}" for note in notes), *doubts)
+        names, notes = [], []
+        for key, alike in merged.items():
+            name = key if mixes_booleans else tidied(max(alike, key=rows.__getitem__))
+            names.append(name.removesuffix(MIDNIGHT))
+            if len(alike) > 1:
+                notes.append(f"merged {listed(alike)} into {name!r}")
+        if len(notes) > 5:
+            notes[5:] = [f"merged spellings of {len(notes) - 5} more"]
+        if absent:
+            count = sum(rows[spelling] for spelling in absent)
+            notes.append(f"{listed(absent)} was read as missing in {count:,} row(s)")
+        notes = [f"column {self._column!r}: {note}" for note in notes]
+        notes += doubtful_notes(self._column, often_missing(names))
+        order = {key: code for code, key in enumerate(merged)}
+        codes = recoded(codes, [order.get(key, MISSING) for key in keys])
+        return Categories(codes, names, self._column, tuple(notes), self._is_text)
 
 
 def joined_groups(columns: Sequence[Categories]) -> Categories:

@@ -1,67 +1,85 @@
 """Where a table's bytes are: a file, a folder, a pipe or an archive."""
 
+import bz2
+import gzip
 import hashlib
+import lzma
 import os
 import re
 import shutil
-import stat
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property
-from importlib import import_module
-from itertools import filterfalse
-from lzma import LZMAError
+from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from fairpipe.errors import FairpipeError
-from fairpipe.storage import is_disk_full
-from fairpipe.tables import limits
 from fairpipe.tables.headers import listed
 from fairpipe.tables.spellings import natural_order
 
 STDIN = Path("-")
-_PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\0)"
-    rb"|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<zip>PK(?:\x03\x04|\x05\x06))"
-)
-_HIDDEN_OR_FOLDER = re.compile(r"(^|/)\.[^./]|/$")
+MAX_PACKING_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 250 * 10**6  # sorted labels compress a thousandfold
 _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 
 
+def _open_zstandard(file: IO[bytes]) -> Any:
+    import pyarrow as pa
+
+    return pa.input_stream(file, compression="zstd")
+
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {  # by the first bytes
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _open_zstandard,
+}
+
+
 class InputFile:
-    """Its plain bytes lie at `local`: a temporary copy, if it was piped or compressed."""
+    """Its plain bytes lie at `local`, which is a temporary copy if it was piped or compressed."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path("stdin") if path == STDIN else path  # for messages
-        self.local, self.suffix = path, path.suffix.lower()
+        self.local = path
         if path == STDIN:
             if sys.stdin is None or sys.stdin.isatty():
                 raise FairpipeError("- stands for stdin, but nothing is piped in. Name a file.")
-            self.local = self._copied(sys.stdin.buffer)
+            self.local = self._copy(sys.stdin.buffer)
         elif not path.exists():
             raise FairpipeError(
                 f"{path} does not exist. Name a CSV, TSV, Parquet, Feather, JSON or xlsx file."
             )
         elif not path.is_file() and not path.is_dir():
             with path.open("rb") as pipe:
-                self.local = self._copied(pipe)
+                self.local = self._copy(pipe)
         self._as_given = self.local
-        if self.local.is_file() and (packing := self._packing()):
-            self._unpack(packing)
-            if self._packing():
-                raise FairpipeError(f"{self.path} is compressed twice. Unpack it first.")
+        if self.local.is_dir():
+            return
+        try:
+            with self.local.open("rb") as packed:
+                if unpacked := self._unpacked(packed):
+                    self.local = self._copy(unpacked, is_unpacking=True)
+        except (BadZipFile, EOFError, lzma.LZMAError, OSError, RuntimeError, zlib.error) as error:
+            raise FairpipeError(f"{self.path} cannot be read or unpacked ({error}).") from None
 
     def start(self) -> bytes:
         with self.local.open("rb") as file:
             return file.read(512)
 
-    @cached_property
+    def has_suffix(self, *suffixes: str) -> bool:
+        """Also before the suffix of a compression, as in rows.jsonl.gz."""
+        last = self.path.suffixes[-1 if self.local == self.path else -2 :]
+        return any(suffix.lower() in suffixes for suffix in last)
+
+    def is_parquet(self) -> bool:
+        return self.start().startswith(b"PAR1\x15") or self.has_suffix(".parquet")
+
     def sha256(self) -> str:
         """Of the bytes as they came; for a folder, of each file's hash and name."""
         if not (given := self._as_given).is_dir():
@@ -71,65 +89,39 @@ class InputFile:
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
     def check_unpacked_size(self, size: int) -> None:
-        most = limits.MAX_PACKING_RATIO * self._as_given.stat().st_size
-        if size > max(most, limits.ALWAYS_UNPACKED_BYTES):
+        if size > max(MAX_PACKING_RATIO * self._as_given.stat().st_size, ALWAYS_UNPACKED_BYTES):
             raise FairpipeError(
-                f"{self.path} holds more than {limits.MAX_PACKING_RATIO} times its compressed "
-                "size. If it really is a table, save it as a plain CSV or Parquet file."
+                f"{self.path} holds more than {MAX_PACKING_RATIO} times its compressed size. If "
+                "it really is a table, save it as a plain CSV or Parquet file."
             )
 
-    def _packing(self) -> str | None:
-        """A workbook is a zip file too, but not a packed table."""
-        found = _PACKED.match(self.start())
-        if found is None or found.lastgroup != "zip":
-            return found.lastgroup if found else None
-        with suppress(BadZipFile, OSError, RuntimeError, ValueError), ZipFile(self.local) as file:
-            return None if _OFFICE_PARTS.intersection(file.namelist()) else "zip"
-        return "zip" if self.suffix == ".zip" else None
-
-    def _unpack(self, packing: str) -> None:
-        self.suffix = Path(self.path.stem).suffix.lower() or self.suffix
-        try:
-            with self.local.open("rb") as packed, self._unpacking(packed, packing) as stream:
-                self.local = self._copied(stream, is_unpacking=True)
-        except (BadZipFile, EOFError, LZMAError, OSError, RuntimeError, zlib.error) as error:
-            raise FairpipeError(
-                f"{self.path} is compressed, and cannot be unpacked ({error}). Copy it again, or "
-                "unpack it first."
-            ) from None
-
-    def _unpacking(self, packed: IO[bytes], packing: str) -> Any:
-        if packing == "zstd":
-            import pyarrow as pa
-
-            return pa.input_stream(packed, compression="zstd")
-        if packing != "zip":
-            return import_module(packing).open(packed)
+    def _unpacked(self, packed: IO[bytes]) -> IO[bytes] | None:
+        """None if it is not compressed. A workbook is a zip file too, but is left as it is."""
+        start = self.start()
+        for signature, unpack in _UNPACKERS.items():
+            if re.match(signature, start):
+                return unpack(packed)
+        if not start.startswith(b"PK\x03\x04"):
+            return None
         archive = ZipFile(packed)
-        names = list(filterfalse(_HIDDEN_OR_FOLDER.search, archive.namelist()))
-        if len(names) != 1:
+        if _OFFICE_PARTS.intersection(archive.namelist()):
+            return None
+        names = [name for name in archive.namelist() if not re.search(r"(^|/)\.[^./]|/$", name)]
+        if len(names) != 1:  # folders and hidden files do not count
             raise FairpipeError(
                 f"{self.path} holds {len(names):,} files ({listed(names, 4)}), where one table is "
                 "expected. Unpack it, and name the one you mean."
             )
-        self.suffix = Path(names[0]).suffix.lower()
         return archive.open(names[0])
 
-    def _copied(self, stream: IO[bytes], is_unpacking: bool = False) -> Path:
+    def _copy(self, stream: IO[bytes], is_unpacking: bool = False) -> Path:
         """A temporary file that lasts as long as this object."""
         folder = tempfile.mkdtemp(prefix="fairpipe-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        try:
-            with (path := Path(folder, "input")).open("wb") as copy:
-                while copy.write(stream.read(2**20)):
-                    if is_unpacking:
-                        self.check_unpacked_size(copy.tell())
-        except OSError as error:
-            if not is_disk_full(error):
-                raise
-            raise FairpipeError(
-                f"no space left for a plain copy of {self.path}. Set TMPDIR to a larger disk."
-            ) from None
+        with (path := Path(folder, "input")).open("wb") as copy:
+            while copy.write(stream.read(2**20)):
+                if is_unpacking:
+                    self.check_unpacked_size(copy.tell())
         return path
 
 
@@ -141,45 +133,36 @@ def files_in(folder: Path) -> list[Path]:
 
     walk = os.walk(folder, followlinks=True)
     paths = sorted((Path(top, name) for top, _, names in walk for name in names), reverse=True)
-    shown = {path.resolve(): path for path in paths if path.is_file() and not is_hidden(path)}
-    return sorted(shown.values(), key=lambda path: natural_order(str(path)))
+    once_each = {path.resolve(): path for path in paths if path.is_file() and not is_hidden(path)}
+    return sorted(once_each.values(), key=lambda path: natural_order(str(path)))
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
     """Refuse if writing an output would replace an input, or add to a folder that is one."""
-    targets = list(filter(None, outputs))
-    for given in filter(None, inputs):
-        is_folder = given != STDIN and given.is_dir()
-        files = [given, *files_in(given)] if is_folder else [given]
-        same = {_identity(file) for file in files} - {None}
-        around = set().union(*(_folders_around(file) for file in files if file != STDIN)) - {None}
-        for output in targets:
-            if (identity := _identity(output.absolute())) in same:
-                clash = f"belongs to the input {given}" if is_folder else "is the input file"
-            elif identity in around:
-                clash = f"holds the input {given}"
-            elif is_folder and _identity(given) in _folders_around(output):
-                clash = f"lies inside the input {given}"
-            else:
-                continue
-            raise FairpipeError(f"{output} {clash}, which must stay as it is. Name another output.")
+    for given, output in product(filter(None, inputs), filter(None, outputs)):
+        files = [Path("/dev/stdin")] if given == STDIN else [given, *files_in(given)]
+        # A link is lost with the folder that holds it, and with the one that holds its target.
+        places = [_real(file) for file in files] + [_real(given.parent) / given.name]
+        if _is_among(output, files):
+            clash = f"belongs to the input {given}" if given.is_dir() else "is the input file"
+        elif given != STDIN and _is_among(output, {f for place in places for f in place.parents}):
+            clash = f"holds the input {given}"
+        elif _is_among(given, _real(output).parents):
+            clash = f"lies inside the input {given}"
+        else:
+            continue
+        raise FairpipeError(f"{output} {clash}, which must stay as it is. Name another output.")
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name and link of a file or folder; None for anything else."""
-    with suppress(OSError, ValueError, AttributeError):  # it, or stdin, may not exist
-        real = Path(os.path.realpath(path))
-        status = os.fstat(sys.stdin.fileno()) if path == STDIN else real.stat()
-        if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
-            return status.st_dev, status.st_ino
-    return None
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Under any name or link."""
+    path = _real(path)
+    is_stored = path.is_file() or path.is_dir()
+    return is_stored and any(other.exists() and path.samefile(other) for other in others)
 
 
-def _folders_around(path: Path) -> set[tuple[int, int] | None]:
-    """The folders that hold a path and, if it is a link, those that hold its target."""
-    holder = Path(os.path.realpath(path.parent)) / path.name
-    real = Path(os.path.realpath(path))
-    return set(map(_identity, {*real.parents, *(holder.parents if path.is_symlink() else ())}))
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _sha256(path: Path) -> str:

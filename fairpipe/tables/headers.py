@@ -5,10 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-from fairpipe.errors import FairpipeError
 
 ROWS_SEARCHED = 50
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
@@ -45,9 +42,8 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 class Header:
     """Column names as typed. They may repeat or be empty."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self.may_be_data = False  # the first row of a file in which no wanted name was found
+    def __init__(self, names: Sequence[str], rows_above: int = 0) -> None:
+        self.names, self.rows_above = list(names), rows_above
         self._by_folded_name: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             self._by_folded_name.setdefault(folded(name), []).append(position)
@@ -61,49 +57,37 @@ class Header:
         pattern = re.compile(".*".join(map(re.escape, folded(wanted).split("*"))))
         return [at for at, name in enumerate(self.names) if pattern.fullmatch(folded(name))]
 
-    def count_found(self, wanted: Sequence[str]) -> int:
-        return sum(bool(self.matches(name)) for name in wanted)
+    def score(self, wanted: Sequence[str]) -> tuple[int, int]:
+        """How many of the wanted names it has, and how many named columns."""
+        found = sum(bool(self.matches(name)) for name in wanted)
+        return found, sum(bool(name.strip()) for name in self.names)
 
     def is_repeated_by(self, row: Sequence[str]) -> bool:
         """As in files that were joined end to end, where a byte-order mark hides a first quote."""
-        if not len(row) == len(self.names) > 1:
-            return False
-        if row[-1].strip().lower() != self.names[-1].strip().lower():  # quick, for most rows
-            return False
-        return all(
+        return len(row) == len(self.names) > 1 and all(
             folded(cell).strip('"') == folded(name).strip('"')
             for cell, name in zip(row, self.names, strict=True)
         )
 
-    def not_found(self, wanted: str, file: object) -> FairpipeError:
-        nearest = difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1)
-        guess = [self.names[self._by_folded_name[name][0]] for name in nearest]
-        hint = f" Did you mean {listed(guess)}?" if guess else ""
-        names = listed(self.names, 12)
-        cure = " If it has no header, add a row of names." * (self.may_be_data and not guess)
-        return FairpipeError(
-            f"{file} has no column {wanted!r}.{hint} Its columns are {names}.{cure}"
-        )
+    def advice(self, wanted: str) -> str:
+        """For a user who asked for a column that is not there."""
+        columns = f"Its columns are {listed(self.names, 12)}."
+        if nearest := difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1):
+            return f"Did you mean {self.names[self._by_folded_name[nearest[0]][0]]!r}? {columns}"
+        return f"{columns} If it has no header, add a row of names."
 
 
-@dataclass(frozen=True)
-class FoundHeader:
-    header: Header
-    row: int  # how many rows lie above it
-    score: tuple[int, int]  # wanted names found, and named columns: compares ways to read a file
-
-
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> FoundHeader | None:
-    """The first row with the most wanted names; the fullest, if none has any. None if all blank."""
-    found: list[FoundHeader] = []
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
+    """The first row with the most wanted names, or the fullest if none has any."""
+    best, best_score = Header([]), (0, 0)
     for index, row in enumerate(rows):
-        if filled := sum(bool(cell.strip()) for cell in row):
-            header = Header(row)
-            found.append(FoundHeader(header, index, (header.count_found(wanted), filled)))
-            if len(found) > 1 and (above := found[-2]).score[0] == len(wanted):
-                # A lone name over a wider row that has it too is a title: "Reviews", "id,reviews".
-                return found[-1] if above.score[1] == 1 and found[-1].score > above.score else above
-    best = max(found, key=lambda row: (row.score[0], row.score[0] or row.score[1]), default=None)
-    if best and not best.score[0]:
-        best.header.may_be_data = True
+        score = (header := Header(row, index)).score(wanted)
+        if not score[1]:
+            continue
+        # A lone name above a wider row that has it too is a title: "Reviews", "id,reviews".
+        is_weak = best_score[0] == 0 or best_score[1] == 1
+        if score[0] > best_score[0] or (is_weak and score > best_score):
+            best, best_score = header, score
+        elif best_score[0] == len(wanted):
+            break
     return best

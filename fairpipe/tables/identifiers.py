@@ -1,4 +1,4 @@
-"""Columns that only say which rows belong together, such as an author or a patient."""
+"""Columns that only name a row or a unit, such as an author or a patient."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairpipe.tables.categories import MISSING
-from fairpipe.tables.columns import Column
-from fairpipe.tables.spellings import MissingWords, doubtful_notes, name_key, often_missing
+from fairpipe.tables.spellings import name_key
 
 _PLAIN = re.compile(r"[\w@#/:-]*", re.ASCII)  # where the key of a name is its lower case
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -23,8 +22,8 @@ _NEIGHBOURS = 20  # measurements have so many neighbours, and no tie, once in 20
 def is_identifier(name: str, values: np.ndarray) -> bool:
     """Whether a column of numbers only tells its rows apart, by its name or by its values.
 
-    Measured whole numbers are equal about half as often as they are neighbours. Row numbers have
-    neighbours, in any order of the rows, and are hardly ever equal.
+    Sorted row numbers are often one step apart and hardly ever equal. Measured whole numbers are
+    equal about half as often as they are one step apart.
     """
     if (values[:100] % 1 > 0).any():  # a quick answer for most columns of a wide table
         return False
@@ -32,8 +31,9 @@ def is_identifier(name: str, values: np.ndarray) -> bool:
     if len(values) <= _FEW_VALUES or (values % 1).any():
         return False
     steps = np.diff(np.unique(values))
-    ties, neighbours = len(values) - len(steps) - 1, (steps == steps.min(initial=np.inf)).sum()
-    return neighbours >= _NEIGHBOURS + 10 * ties or _is_named_id(name, len(steps) + 1, len(values))
+    different, neighbours = len(steps) + 1, (steps == steps.min(initial=np.inf)).sum()
+    ties = len(values) - different
+    return neighbours >= _NEIGHBOURS + 10 * ties or _is_named_id(name, different, len(values))
 
 
 def is_text_identifier(name: str, spellings: Sequence[str], rows: int) -> bool:
@@ -51,41 +51,19 @@ def _is_named_id(name: str, different: int, rows: int) -> bool:
     return bool(is_id) and different > max(_FEW_VALUES, min(rows / 2, _MANY_VALUES))
 
 
-class IdentifierReader:
-    """Keeps a 64-bit hash of each row's name, since ten million names would take a gigabyte.
+def identifier_hashes(names: Sequence[str]) -> np.ndarray:
+    """A 64-bit hash of each name, since ten million names would take a gigabyte.
 
     Among that many, two would share a hash, and so be one unit, in 3 files in a million.
     """
+    keys = map(str.lower if _PLAIN.fullmatch("".join(names)) else name_key, names)
+    return np.fromiter(map(hash, map(str.encode, keys)), np.int64, len(names))
 
-    def __init__(self, column: str, missing: MissingWords) -> None:
-        self._column, self._missing = column, missing
-        self._hashes: list[np.ndarray] = []
-        self._doubtful: set[str] = set()
 
-    def add(self, column: Column) -> None:
-        names = column.texts()
-        keys = map(str.lower if _PLAIN.fullmatch("".join(names)) else name_key, names)
-        self._hashes.append(np.fromiter(map(hash, map(str.encode, keys)), np.int64, len(names)))
-        self._doubtful.update(often_missing(names))
-
-    def finish(self) -> np.ndarray:
-        """Codes in the order of their first rows, so that they do not depend on the hashes."""
-        hashes = np.concatenate(self._hashes)
-        self._hashes.clear()
-        known = ~np.isin(hashes, [hash(key.encode()) for key in ("", *self._missing.keys)])
-        order = np.argsort(hashes).astype(np.uint32)
-        hashes.sort()
-        starts = np.append(True, hashes[1:] != hashes[:-1])
-        del hashes
-        first_rows = np.minimum.reduceat(order, np.flatnonzero(starts))
-        is_first = np.zeros(len(order), bool)
-        is_first[first_rows] = True
-        by_hash = (np.cumsum(is_first & known, dtype=np.int32) - 1)[first_rows]
-        codes = np.empty(len(order), np.int32)
-        codes[order] = by_hash[np.cumsum(starts, dtype=np.int32) - 1]
-        codes[~known] = MISSING
-        return codes
-
-    def notes(self) -> list[str]:
-        words = sorted(word for word in self._doubtful if word not in self._missing)
-        return doubtful_notes(self._column, words, "one identifier")
+def identifier_codes(hashes: np.ndarray) -> np.ndarray:
+    """Codes in the order of their first rows, so that they do not depend on the hashes."""
+    known = hashes != hash(b"")
+    _, first_rows, by_hash = np.unique(hashes[known], return_index=True, return_inverse=True)
+    codes = np.full(len(hashes), MISSING, np.int32)
+    codes[known] = np.argsort(np.argsort(first_rows))[by_hash]
+    return codes

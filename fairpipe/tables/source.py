@@ -7,14 +7,16 @@ from contextlib import contextmanager
 from itertools import filterfalse
 from typing import TextIO
 
+import chardet
+
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Batch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header
 from fairpipe.tables.options import ReadOptions
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252"]
-_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_UNICODE = ["utf-8", "utf-8-sig"]
+_UNICODE += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 
 
 class Source(ABC):
@@ -29,6 +31,10 @@ class Source(ABC):
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterable[Batch]:
         """The data rows, with the columns at these positions."""
+
+    @property
+    def rows_per_batch(self) -> int:
+        return max(256, 2**13 // len(self.header.names))
 
     def skips(self, row: Sequence[str]) -> bool:
         """Whether a row is blank or repeats the header. Such rows are counted."""
@@ -46,7 +52,7 @@ class TextSource(Source):
         super().__init__(file.path)
         self.file = file
         self._encoding = options.encoding or _unicode_encoding(file) or options.legacy_encoding
-        if self._encoding == "cp1252" != options.encoding:
+        if self._encoding == "cp1252" and not options.encoding:
             self.notes.append(
                 "is not UTF-8, so it was read as Windows-1252. If names look garbled, give its "
                 "encoding, as in --encoding cp1251"
@@ -60,21 +66,16 @@ class TextSource(Source):
                     text.seek(0)
                 yield text
         except UnicodeError:
-            raise self.undecodable() from None
-
-    def undecodable(self) -> FairpipeError:
-        return FairpipeError(
-            f"{self.path} is damaged, or is not text in {self._encoding}. Name its encoding with "
-            "--encoding, or save it again as UTF-8."
-        )
+            raise FairpipeError(
+                f"{self.path} is damaged, or is not text in {self._encoding}. Name its encoding "
+                "with --encoding, or save it again as UTF-8."
+            ) from None
 
 
 def _unicode_encoding(file: InputFile) -> str | None:
     """chardet's answer for the first line beyond ASCII, or None if that is not Unicode."""
-    import chardet
-
     with file.local.open("rb") as lines:
-        is_wide = b"\0" in (start := file.start())  # UTF-16 and UTF-32 have no lines of bytes
-        sample = start if is_wide else next(filterfalse(bytes.isascii, lines), b"")
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    return None if found == "cp1252" else found
+        is_wide = b"\0" in file.start()  # UTF-16 and UTF-32 have no lines of bytes
+        sample = file.start() if is_wide else next(filterfalse(bytes.isascii, lines), b"")
+    found = chardet.detect(sample, include_encodings=[*_UNICODE, "cp1252"], compat_names=False)
+    return found["encoding"] if found["encoding"] in _UNICODE else None

@@ -65,9 +65,9 @@ def missing_advice(words: Sequence[str]) -> str:
     return f"--missing {shlex.quote(','.join(words[:8]))}"
 
 
-def doubtful_notes(column: str, words: Sequence[str], kind: str) -> list[str]:
+def doubtful_notes(column: str, words: Sequence[str]) -> list[str]:
     note = (
-        f"column {column!r}: {listed(words)} counts as {kind}; only an empty cell is missing. "
+        f"column {column!r}: {listed(words)} counts as a value; only an empty cell is missing. "
         f"If it means no value, add {missing_advice(words)} (in Python, pass None)"
     )
     return [note] if words else []

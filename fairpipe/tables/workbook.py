@@ -3,24 +3,26 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+import openpyxl
+from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, SheetVisibleEnum, load_workbook
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch, Column, rows_per_batch, text_of
+from fairpipe.tables.columns import Batch, Column, text_of
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
-from fairpipe.tables.limits import MAX_SHEET_CELLS
 from fairpipe.tables.source import Source
 
+MAX_SHEET_CELLS = 50_000_000  # calamine holds every cell up to the farthest value
 _DAMAGE = (BadZipFile, CalamineError, EOFError, LookupError, OSError, RuntimeError, zlib.error)
-_FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
-_ERROR_OR_ZEROS = re.compile(rb' t="e"|formatCode="00+"')
-_UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_FILLED_CELL = re.compile(r'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
+_ERROR_OR_ZEROS = re.compile(r' t="e"|formatCode="00+"')
+_UNCOMPUTED = re.compile(r"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
 class WorkbookSource(Source):
@@ -29,52 +31,48 @@ class WorkbookSource(Source):
         try:
             has_errors_or_zeros = self._inspect(file)
             with file.local.open("rb") as stream, load_workbook(stream) as book:
-                tabs = sorted(book.sheets_metadata, key=_is_hidden)
+                tabs = book.sheets_metadata
+                tabs.sort(key=lambda tab: tab.visible != SheetVisibleEnum.Visible)
                 sheets = [book.get_sheet_by_name(tab.name) for tab in tabs]
         except _DAMAGE as error:
-            raise FairpipeError(
-                f"{self.path} is not a whole .xlsx workbook ({error}). Save it again as .xlsx "
-                "or CSV."
-            ) from None
+            raise FairpipeError(f"{self.path} is not a whole .xlsx workbook ({error}).") from None
         headers = {}
-        for sheet in sheets:
+        for sheet in (sheet for sheet in sheets if sheet.start):
             rows = [list(map(text_of, row)) for row in islice(_rows(sheet), ROWS_SEARCHED)]
-            if found := find_header(rows, wanted):
-                headers[sheet] = found
+            if (header := find_header(rows, wanted)).names:
+                headers[sheet] = header
         if not headers:
             raise self.empty()
-        self._sheet, found = max(headers.items(), key=lambda item: item[1].score[0])
-        self.header, self._rows_above = found.header, found.row
+        self._sheet, self.header = max(headers.items(), key=lambda item: item[1].score(wanted)[0])
         self._shown = _errors_and_codes(file, self._sheet.name) if has_errors_or_zeros else {}
-        if found.row:
-            self.skipped["above the header"] = found.row
+        self.skipped["above the header"] = self.header.rows_above
         if others := [sheet.name for sheet in headers if sheet is not self._sheet]:
             self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {listed(others)}")
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         rows = self._data_rows()
-        while chunk := list(islice(rows, rows_per_batch(len(self.header.names)))):
+        while chunk := list(islice(rows, self.rows_per_batch)):
             columns = {at: Column([row[at] for _, row in chunk]) for at in positions}
             yield Batch(np.array([number for number, _ in chunk]), columns)
 
     def _data_rows(self) -> Iterator[tuple[int, list[Any]]]:
-        merged_down = {  # cells that show the value of the cell above
-            cell
-            for (top, column), (bottom, _) in self._sheet.merged_cell_ranges or []
-            for cell in product(range(top + 1, bottom + 1), [column])
-            if top > self._rows_above
+        merged = {  # cells that show the value of the cell above
+            (index, at)
+            for (top, at), (bottom, _) in self._sheet.merged_cell_ranges or []
+            for index in range(top + 1, bottom + 1)
+            if top > self.header.rows_above
         }
-        if merged_down:
+        if merged:
             self.notes.append("has merged cells, whose values were given to each of their rows")
         above: list[Any] = []
-        for index, row in islice(enumerate(_rows(self._sheet)), self._rows_above + 1, None):
-            if merged_down or self._shown:
+        for index, row in islice(enumerate(_rows(self._sheet)), self.header.rows_above + 1, None):
+            if merged or self._shown:
                 row = [
-                    above[at] if (index, at) in merged_down else self._shown.get((index, at), cell)
+                    above[at] if (index, at) in merged else self._shown.get((index, at), cell)
                     for at, cell in enumerate(row)
                 ]
-            above, is_empty = row, row.count(None) == len(row)
-            if not self.skips([] if is_empty else list(map(text_of, row))):
+            above = row
+            if not self.skips([] if row.count(None) == len(row) else list(map(text_of, row))):
                 yield index + 1, row
 
     def _inspect(self, file: InputFile) -> bool:
@@ -82,34 +80,23 @@ class WorkbookSource(Source):
         with ZipFile(file.local) as book:
             file.check_unpacked_size(sum(part.file_size for part in book.infolist()))
             names = [name for name in book.namelist() if re.search(r"sheet\w*\.xml$|styles", name)]
-            parts = list(map(book.read, names))
+            parts = [book.read(name).decode("latin-1") for name in names]
         for xml in parts:
-            cells = _FILLED_CELL.findall(xml)
-            letters = max({letters for letters, _ in cells}, key=_column_number, default=b"")
-            if cells and int(cells[-1][1]) * _column_number(letters) > MAX_SHEET_CELLS:
+            cells = _FILLED_CELL.findall(xml) or [("A", 1)]
+            last = max({letters for letters, _ in cells}, key=column_index_from_string)
+            if int(cells[-1][1]) * column_index_from_string(last) > MAX_SHEET_CELLS:
                 raise FairpipeError(
-                    f"{self.path} has values as far as column {letters.decode()} and row "
+                    f"{self.path} has values as far as column {last} and row "
                     f"{int(cells[-1][1]):,}. Delete any stray cell, or save the table as CSV."
                 )
-            if b"</f>" in xml and _UNCOMPUTED.search(re.sub(rb't="str".*?</c>', b"", xml)):
-                self.notes.append(
-                    "has formulas with no saved value, which were read as empty. Open it in a "
-                    "spreadsheet and save it to compute them"
-                )
+            if "</f>" in xml and _UNCOMPUTED.search(re.sub(r't="str".*?</c>', "", xml)):
+                self.notes.append("has formulas with no saved value, which were read as empty")
         return any(map(_ERROR_OR_ZEROS.search, parts))
-
-
-def _is_hidden(tab: Any) -> bool:
-    return tab.visible != SheetVisibleEnum.Visible
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
     """From cell A1 on."""
-    for row in sheet.iter_rows() if sheet.start else ():
+    for row in sheet.iter_rows():
         is_empty = row.count("") == len(row)  # a stray cell may lie a million rows down
         yield [None] * sheet.start[1] + ([None] * len(row) if is_empty else list(map(_typed, row)))
 
@@ -122,13 +109,11 @@ def _typed(cell: Any) -> Any:
 
 def _errors_and_codes(file: InputFile, sheet: str) -> dict[tuple[int, int], str]:
     """What calamine cannot give: errors such as #N/A, and 007, which is 7 in the format 000."""
-    import openpyxl
-
     shown = {}
     with file.local.open("rb") as stream:
-        cells: Any = openpyxl.load_workbook(stream, read_only=True, data_only=True)[sheet]
-        cells.reset_dimensions()  # some programs write wrong ones
-        for cell in (cell for row in cells for cell in row if cell.value is not None):
+        rows = openpyxl.load_workbook(stream, read_only=True, data_only=True)[sheet]
+        rows.reset_dimensions()  # some programs write wrong ones
+        for cell in (cell for row in rows for cell in row if cell.value is not None):
             is_code = type(cell.value) is int and re.fullmatch("00+", cell.number_format)
             if is_code or cell.data_type == "e":
                 digits = len(cell.number_format) if is_code else 0

@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, filterfalse
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +24,19 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_IN_EXCEL = 10**15
 _NEEDS_ESCAPE = re.compile(r"\r|_(?=x[0-9A-Fa-f]{4}_)")  # XML drops a CR; Excel's escape is _x000D_
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠].", re.DOTALL)
-_SIGNED_NUMBER = re.compile(r" *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%? *")
+_SIGNED_NUMBER = r" *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%? *"
+_FORMULA = re.compile(rf"(?!{_SIGNED_NUMBER}\Z)([\t\r]|\s*[-+=@＝＋－＠].)", re.DOTALL)
 
 
 def escape_formula(cell: Any) -> Any:
     """A text that a spreadsheet would run gains an apostrophe. A number such as -3 does not."""
-    return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def write_table(
     path: Path, names: Sequence[str], batches: Batches, escape_formulas: bool = True
 ) -> int:
-    """Return how many cells a spreadsheet would run, were they not escaped: only CSV has any.
+    """Return how many cells of a CSV file a spreadsheet would run as formulas, if not escaped.
 
     Nothing is left at `path` unless every batch was written.
     """
@@ -70,10 +70,6 @@ def write_table(
     return 0
 
 
-def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
-
-
 def _rows(batches: Batches) -> Iterator[tuple[Any, ...]]:
     for columns in batches:
         yield from zip(*(column.values() for column in columns), strict=True)
@@ -87,8 +83,7 @@ def _write_delimited(
         writer = csv.writer(file, delimiter=delimiter)
         for batch in chain([[Column([name]) for name in names]], batches):
             columns = [column.texts() for column in batch]
-            suspects = filter(_FORMULA.match, chain.from_iterable(columns))
-            found = sum(1 for _ in filterfalse(_SIGNED_NUMBER.fullmatch, suspects))
+            found = sum(1 for _ in filter(_FORMULA.match, chain.from_iterable(columns)))
             if found and escape:
                 columns = [list(map(escape_formula, column)) for column in columns]
             writer.writerows(zip(*columns, strict=True))
@@ -109,7 +104,13 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.table([column.to_arrow() for column in batch], names) for batch in batches)
+    def typed(column: Column) -> pa.Array:
+        if isinstance(column.cells, list):  # it has no type, and a later batch could hold any
+            return pa.array(column.texts(), pa.string())
+        is_arrow = isinstance(column.cells, pa.Array)
+        return column.cells if is_arrow else pa.array(column.cells, from_pandas=True)
+
+    tables = (pa.table(list(map(typed, batch)), names) for batch in batches)
     first = next(tables)
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):

@@ -121,7 +121,6 @@ TWO_COLUMNS = {
         np.array(PAIRS, "U1,U1"), mask=[(hide, False) for hide in MASK]
     ),
     "pandas DataFrame": pd.DataFrame(PAIRS, dtype="category"),
-    "pandas columns of one name": pd.DataFrame(PAIRS, columns=["g", "g"]),
     "list of Series": [pd.Series(WORDS, name="g"), pl.Series(OTHERS)],
     "list of arrays": [np.array(WORDS), OTHERS],
     "pandas MultiIndex": pd.MultiIndex.from_arrays([WORDS, OTHERS]),
@@ -150,7 +149,7 @@ def test_one_column_gives_the_plain_answer(case):
 @pytest.mark.parametrize("case", TWO_COLUMNS)
 def test_two_columns_are_crossed_as_groups_and_refused_as_labels(case):
     assert names_in(groups_of(TWO_COLUMNS[case], 4)) == ["b / x", "a / y", None, "b / y"]
-    with pytest.raises(FairpipeError, match=r"one name for each row, but has \d columns"):
+    with pytest.raises(FairpipeError, match=r"one value for each row, but has \d columns"):
         categories_of(TWO_COLUMNS[case], "y_true")
 
 
@@ -162,8 +161,9 @@ def test_two_columns_are_crossed_as_groups_and_refused_as_labels(case):
         ("abab", "not str"),
         (iter(WORDS), "not list_iterator"),
         (sparse.csr_array(np.eye(4)), "not csr_array"),
-        (np.zeros((4, 1, 1)), "has the shape"),
+        (np.zeros((4, 1, 1)), "not the shape"),
         ([], "is empty"),
+        (pd.DataFrame(PAIRS, columns=["g", "g"]), "two columns of one name"),
         (pd.DataFrame(), "(no|0) columns"),
         (pa.array(WORDS[:3]), "has 3 rows, but there are 4"),
     ],
@@ -173,14 +173,6 @@ def test_what_is_no_column_is_refused(values, message):
     for read in (lambda: groups_of(values, 4), lambda: numbers_of(values, "y_score", 4)):
         with pytest.raises(FairpipeError, match=message):
             read()
-
-
-@pytest.mark.parametrize(
-    "case", [case for case in ONE_COLUMN if case.startswith(("pandas", "Pol"))]
-)
-def test_a_long_series_gives_the_same_answer(case, monkeypatch):
-    monkeypatch.setattr("fairpipe.tables.arrays._FEW_ROWS", 0)
-    test_one_column_gives_the_plain_answer(case)
 
 
 def test_scores_are_one_finite_number_a_row():

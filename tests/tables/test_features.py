@@ -49,7 +49,6 @@ def test_a_model_fitted_on_any_source_reads_every_other_alike(sources):
     for source in sources:
         table = read_table(source, features=["*"], categorical=["zip"], options=OPTIONS)
         np.testing.assert_array_equal(table.features, EXPECTED)
-        assert len(table.sha256) == 64
         for other in sources:
             file = TableFile(other, list(MIXED), options=OPTIONS)
             [batch] = file.batches()
@@ -91,7 +90,6 @@ def test_an_unknown_category_is_missing_and_a_vector_of_another_length_is_refuse
 def test_identifiers_are_no_features_and_measurements_are(name, values, is_identifier):
     others = {f"x{at}": rng.normal(size=ROWS) for at in range(70)}  # so wide that it is float32
     table = read_table({name: values} | others, features=["*"])
-    assert table.left_out == [name] * is_identifier
     assert table.features.shape == (ROWS, 71 - is_identifier)
     assert any("not a feature" in note for note in table.notes) == is_identifier
 

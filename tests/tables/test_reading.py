@@ -11,7 +11,8 @@ import pytest
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables import MISSING, joined_groups, read_table
-from fairpipe.tables.limits import MAX_FIELD_CHARACTERS, MAX_SPELLINGS
+from fairpipe.tables.categories import MAX_SPELLINGS
+from fairpipe.tables.delimited import MAX_FIELD_CHARACTERS
 
 CLEAN = 'text,label,x\n"café, ""au lait""",yes,1.5\n"two\nlines",no,-2\n007,yes,0.25\n'
 SEMICOLONS = 'text;label;x\n"café, ""au lait""";yes;1,5\n"two\nlines";no;-2\n007;yes;0,25\n'
@@ -214,8 +215,7 @@ def test_only_an_empty_cell_is_missing_and_codes_stay_apart(saved):
     table = read_table(saved("g,n\n" + "".join(f"{c},0\n" for c in cells)), categories=["g"])
     expected = ["NA", "None", None, "007", "7", "1.1", "1.10", "10", "7", "a", "a."]
     assert names_in(table.categories["g"]) == expected
-    assert "'NA', 'None' counts as a name" in " ".join(table.notes)
-    assert "'a', 'a.' differ only in punctuation" in " ".join(table.notes)
+    assert "'NA', 'None' counts as a value" in " ".join(table.notes)
 
 
 def test_groups_are_joined_and_a_missing_part_leaves_no_group(saved):
@@ -246,9 +246,9 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "\n \n", "is empty"),
         ("a.csv", "label,x\n", "no rows"),
         ("a.csv", "lable,x\na,1\n", "no column 'label'. Did you mean 'lable'"),
-        ("a.csv", "label,label,x\na,b,1\n", "more than one column"),
-        ("a.csv", "label,x,x\na,1,1\nb,1,2\n", "more than one column.*differ in row 3"),
-        ("a.csv", "Label,LABEL,x\na,b,1\n", "more than one column"),
+        ("a.csv", "label,label,x\na,b,1\n", "differs from column number 1, of the same name"),
+        ("a.csv", "label,x,x\na,1,1\nb,1,2\n", "row 3, column 'x'.*same name"),
+        ("a.csv", "Label,LABEL,x\na,b,1\n", "same name"),
         ("a.csv", 'x,label\n1,a\n2,"b\n3,c\n', "row 3: a quoted field is never closed"),
         ("a.csv", "label,x\na,1\nb,c,2\n", "row 3: 3 field"),
         ("a.csv", "label,x\na,1\nb", "row 3: 1 field"),
@@ -260,12 +260,12 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "label;x\na;1.234\nb;2,5\n", "Use one decimal mark"),
         ("a.csv", 'label,x\na,"[1, 2]"\nb,[3]\n', "row 3, column 'x'.*holds 1 number"),
         ("a.csv", "label,x\néé,1\n".encode() + b"\xc3,2\n", "damaged"),
-        ("a.csv", gzip.compress(b"label,x\n", mtime=0)[:-4], "cannot be unpacked"),
+        ("a.csv", gzip.compress(b"label,x\n", mtime=0)[:-4], "cannot be read or unpacked"),
         ("a.csv", bytes(range(256)), "not text"),
         ("a.jsonl", '{"label": 1, "x": 1}\n{"label"\n', "line 2: not valid JSON"),
         ("a.jsonl", '{"label": 1, "x": 1}\n[1]', "row 2: not a JSON object"),
         ("a.parquet", FRAME.to_parquet()[:200], "not a whole Parquet file"),
-        ("a.xlsx", b"PK\x03\x04 cut short", "not a whole .xlsx"),
+        ("a.xlsx", b"PK\x03\x04 cut short", "cannot be read or unpacked"),
     ],
     ids=lambda value: repr(value)[:30],
 )
