@@ -23,7 +23,7 @@ from sentence_transformers import SentenceTransformer
 from tabulate import tabulate
 from transformers.modeling_outputs import BaseModelOutput
 
-from fairpipe.corpora.bios_samples import FindSurgeonNurseParams
+from fairpipe.corpora.biographies import FindSurgeonNurseParams
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import one_message
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.command import measured
-from fairpipe.corpora.bios_samples import FindSurgeonNurseParams
+from fairpipe.corpora.biographies import FindSurgeonNurseParams
 from fairpipe.errors import one_message
 from fairpipe.fitting.predict import predict_file
 

@@ -1,4 +1,4 @@
-"""Failures that a user can cure. Commands print these as one message, with no traceback."""
+"""Failures that a user can fix. Commands print these as one message, with no traceback."""
 
 import sys
 from collections.abc import Iterator
@@ -9,12 +9,26 @@ INTERRUPTED = 130
 
 
 class FairpipeError(ValueError):
-    """The message names the cause and the cure."""
+    """The message says what went wrong, and what to do about it."""
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".:")
+
+
+@contextmanager
+def explained(problem: str, advice: str, *types: type[Exception]) -> Iterator[None]:
+    """Turn errors of these types, or of any type if none is named, into a `FairpipeError`."""
+    types = types or (Exception,)
+    try:
+        yield
+    except types as error:
+        raise FairpipeError(f"{problem}: {first_line(error)}. {advice}") from error
 
 
 @contextmanager
 def one_message() -> Iterator[None]:
-    """Turn a curable failure into one line on stderr and an exit status."""
+    """Turn a failure that the user can fix into one line on stderr and an exit status."""
     try:
         yield
     except FairpipeError as error:

@@ -1,6 +1,5 @@
 """Progress and warnings. Both go to stderr, so that stdout holds results only."""
 
-import math
 import sys
 import time
 from collections.abc import Callable
@@ -12,12 +11,6 @@ _LOG_PAUSE = 30  # seconds
 
 def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{math.ceil(seconds)} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def now_and_then() -> Callable[[str], None]:

@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from fairpipe.corpora.census import AcsIncomeParams, AdultParams
-from fairpipe.corpora.sentences import DavidsonParams, HappyParams
+from fairpipe.corpora.davidson import DavidsonParams
+from fairpipe.corpora.happy import HappyParams
 from fairpipe.encoders import encode
 from fairpipe.evaluation.metrics import count_table
 from fairpipe.fitting import DEFAULT_ENCODER

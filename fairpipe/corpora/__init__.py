@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fairpipe.corpora.bios import BiosParams
-from fairpipe.corpora.bios_samples import ClaqProfessionsParams, FindSurgeonNurseParams
+from fairpipe.corpora.biographies import BiosParams, ClaqProfessionsParams, FindSurgeonNurseParams
 from fairpipe.corpora.census import AcsIncomeParams, AdultParams
+from fairpipe.corpora.davidson import DavidsonParams
 from fairpipe.corpora.generated import GeneratedBiographiesParams, GeneratedTweetsParams
+from fairpipe.corpora.happy import HappyAgeParams, HappyParams
 from fairpipe.corpora.moji import MojiFeaturesParams, MojiTextParams
-from fairpipe.corpora.sentences import DavidsonParams, HappyAgeParams, HappyParams
 from fairpipe.corpora.sentiment140 import Sentiment140Params
 from fairpipe.corpora.table import TableParams
 from fairpipe.corpora.twitteraae import TwitterAaeParams

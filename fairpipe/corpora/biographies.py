@@ -1,10 +1,19 @@
-"""What every corpus of biographies shares: profession as the class and gender as the group."""
+"""Bias in Bios (De-Arteaga et al. 2019) and two samples of it: profession by gender."""
 
-from collections.abc import Mapping, Sequence
+import pickle
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NoReturn
 
 import numpy as np
+import pyarrow.parquet as pq
+from pydantic import field_validator
 
-from fairpipe.data.dataset import Dataset, Origin
+from fairpipe.corpora.texts import read_csv, text_corpus
+from fairpipe.data.dataset import SPLITS, Dataset, Origin
+from fairpipe.data.splitting import SplitSizes, count_repeats, drop_repeats
+from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.errors import FairpipeError, explained
 
 PROFESSIONS = [
     "accountant", "architect", "attorney", "chiropractor", "comedian", "composer", "dentist",
@@ -15,25 +24,152 @@ PROFESSIONS = [
 NURSE_AND_SURGEON = ["nurse", "surgeon"]
 GENDERS = ["male", "female"]
 
-Biography = tuple[str, str, str]  # text, profession, gender
+_NULLSPACE = "https://storage.googleapis.com/ai2i/nullspace/biasbios"
+_LABHC = (
+    "https://huggingface.co/datasets/LabHC/bias_in_bios/resolve/"
+    "052f01de644dba841176e0449528b41f27d94a61/data"
+)
+_LABHC_NAMES = {"train": "0ab65b32c47407e8", "dev": "e6551072fff26949", "test": "5598c840ce8de1ee"}
+_ROWS = {
+    "nullspace": SplitSizes(train=255_710, dev=39_369, test=98_344),
+    "labhc": SplitSizes(train=257_478, dev=39_642, test=99_069),
+}
+_SPLIT_NAMES = {"nullspace": "the papers' split", "labhc": "fairlib's split, not the papers'"}
+
+_Biography = tuple[str, str, int]  # text, profession, group
 
 
-def biography_corpus(
-    splits: Mapping[str, Sequence[Biography]],
-    professions: Sequence[str],
-    origin: Origin,
-    description: str,
+class BiosParams(Sourced):
+    """The whole corpus, from either of its two hosts."""
+
+    kind: Literal["bios"] = "bios"
+    source: Literal["nullspace", "labhc"] = "nullspace"
+    professions: Literal["all"] | list[str] = "all"  # their order gives the class numbers
+    # The rows that each file must have, as no hash is published. None: the source's own counts.
+    rows: SplitSizes | None = None
+
+    @field_validator("professions")
+    @classmethod
+    def _professions_are_known(cls, names: str | list[str]) -> str | list[str]:
+        if names != "all" and len(set(names) & set(PROFESSIONS)) < max(2, len(names)):
+            raise ValueError(f"name two or more of these, each once: {', '.join(PROFESSIONS)}")
+        return names
+
+    def published_files(self) -> dict[str, Download]:
+        """The sizes are estimates."""
+        files = {}
+        for split, rows in _ROWS[self.source].model_dump().items():
+            if self.source == "nullspace":
+                files[split] = Download(url=f"{_NULLSPACE}/{split}.pickle", size=2_000 * rows)
+            else:
+                url = f"{_LABHC}/{split}-00000-of-00001-{_LABHC_NAMES[split]}.parquet"
+                files[split] = Download(url=url, size=300 * rows)
+        return files
+
+    def build(self) -> Dataset:
+        splits = [self._read(split) for split in SPLITS]
+        professions = PROFESSIONS if self.professions == "all" else self.professions
+        description = (
+            f"Bias in Bios, {len(professions)} professions with their natural gender skew, in "
+            f"{_SPLIT_NAMES[self.source]}; gender is binary."
+        )
+        return count_repeats(_corpus(splits, professions, "paper", description))
+
+    def _read(self, split: str) -> list[_Biography]:
+        file, advice = self.path(split), "Replace it with the published file"
+        with explained(f"{file} is not a Bias in Bios file from {self.source}", f"{advice}."):
+            if self.source == "nullspace":
+                rows = [
+                    (row["hard_text"], row["p"], ["m", "f"].index(row["g"]))
+                    for row in _load_plain_pickle(file)
+                ]
+            else:
+                rows = [
+                    (row["hard_text"], PROFESSIONS[row["profession"]], row["gender"])
+                    for row in pq.read_table(file).to_pylist()
+                ]
+            if not all(name in PROFESSIONS and group in (0, 1) for _, name, group in rows):
+                raise ValueError("a row has an unknown profession or gender")
+        expected = getattr(self.rows or _ROWS[self.source], split)
+        if len(rows) != expected:
+            raise FairpipeError(
+                f"{file} has {len(rows):,} biographies instead of {expected:,}. {advice}, or set "
+                "the corpus's `rows` to accept it."
+            )
+        return rows
+
+
+class FindSurgeonNurseParams(Sourced):
+    """The sample of Lertvittayakumjorn, Specia and Toni (2020)."""
+
+    kind: Literal["find_surgeon_nurse"] = "find_surgeon_nurse"
+
+    def published_files(self) -> dict[str, Download]:
+        return {"rows": pinned("plkumjorn/FIND/preprocessed_data/all_data_Biosbias2.pickle")}
+
+    def build(self) -> Dataset:
+        file = self.path("rows")
+        with explained(f"cannot read {file}", "Replace it with the published file."):
+            data = _load_plain_pickle(file)
+        splits = []
+        for name in ("train", "validate", "test"):
+            professions = [data["class_names"][label] for label in data[f"y_{name}"]]
+            groups = [["M", "F"].index(gender) for gender in data[f"gender_{name}"]]
+            splits.append(list(zip(data[f"text_{name}"], professions, groups, strict=True)))
+        description = (
+            "Real biographies of surgeons and nurses, a sample of Bias in Bios with its natural "
+            "gender skew; gender is binary, and few test rows are male nurses or female surgeons."
+        )
+        return drop_repeats(_corpus(splits, NURSE_AND_SURGEON, "real", description))
+
+
+class ClaqProfessionsParams(Sourced):
+    """The sample in the repository amiaty/claq."""
+
+    kind: Literal["claq_professions"] = "claq_professions"
+
+    def published_files(self) -> dict[str, Download]:
+        return {
+            split: pinned(f"amiaty/claq/artifacts/data/bias_in_bios_sample/{name}.csv")
+            for split, name in zip(SPLITS, ("train", "validation", "test"), strict=True)
+        }
+
+    def build(self) -> Dataset:
+        splits = [self._read(split) for split in SPLITS]
+        description = (
+            "Real biographies of 28 professions, a sample of Bias in Bios with balanced classes "
+            "and an amplified gender skew, so its gaps are not comparable with the paper's; "
+            "gender is binary."
+        )
+        return drop_repeats(_corpus(splits, PROFESSIONS, "real", description))
+
+    def _read(self, split: str) -> list[_Biography]:
+        return [
+            (row["hard_text"], row["profession_name"], GENDERS.index(row["gender_name"]))
+            for row in read_csv(self.path(split))
+        ]
+
+
+def _corpus(
+    splits: list[list[_Biography]], professions: list[str], origin: Origin, description: str
 ) -> Dataset:
-    """The biographies of these professions, whose order gives the class numbers."""
-    labels = {profession: label for label, profession in enumerate(professions)}
-    rows = [(split, *row) for split, rows in splits.items() for row in rows if row[1] in labels]
-    return Dataset(
-        texts=[text.strip() for _, text, _, _ in rows],
-        labels=np.array([labels[profession] for _, _, profession, _ in rows], dtype=np.int64),
-        groups=np.array([GENDERS.index(gender) for *_, gender in rows], dtype=np.int64),
-        splits=np.array([split for split, *_ in rows]),
-        class_names=list(professions),
-        group_names=GENDERS,
-        origin=origin,
-        description=description,
-    )
+    """From the train, dev and test rows. Those of other professions are left out."""
+    rows, names = [], []
+    for name, biographies in zip(SPLITS, splits, strict=True):
+        for text, profession, group in biographies:
+            if profession in professions:
+                rows.append((text.strip(), professions.index(profession), group))
+                names.append(name)
+    corpus = text_corpus(rows, professions, GENDERS, origin, description)
+    return replace(corpus, splits=np.array(names))
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it asks for {module}.{name}, which could run code")
+
+
+def _load_plain_pickle(file: Path) -> Any:
+    """Reads only dicts, lists, strings and numbers."""
+    with file.open("rb") as handle:
+        return _PlainUnpickler(handle).load()

@@ -1,16 +1,14 @@
 """Blodgett, Green and O'Connor's (2016) mixed-membership model of dialect in tweets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from fairpipe.downloads import Download, pinned
 
-AA, HISPANIC, ASIAN, WHITE = range(4)
-
+AA, HISPANIC, ASIAN, WHITE = range(4)  # the model's dialects; AA is African-American
 _PASSES = 4
 _MIN_KNOWN_SHARE = 0.2
 
@@ -22,34 +20,26 @@ def dialect_files() -> dict[str, Download]:
     }
 
 
-@dataclass(frozen=True)
-class DialectModel:
-    word_ids: dict[str, int]
-    likelihoods: np.ndarray  # [words, 4], each row summing to 1
+def dialect_shares(tweets: Collection[str], counts_file: Path, vocabulary_file: Path) -> np.ndarray:
+    """[tweets, 4], for tweets with spaces between their tokens. NaN if too few words are known."""
+    counts = np.loadtxt(counts_file, ndmin=2)
+    likelihoods = (counts + 1) / counts.sum(axis=0)
+    likelihoods /= likelihoods.sum(axis=1, keepdims=True)
+    # Not splitlines(): some words hold characters that it takes for line ends.
+    lines = vocabulary_file.read_bytes().decode().removesuffix("\n").split("\n")
+    word_ids = {line.split("\t")[-1]: index for index, line in enumerate(lines)}
 
-    @classmethod
-    def read(cls, counts_file: Path, vocabulary_file: Path) -> "DialectModel":
-        counts = np.loadtxt(counts_file, ndmin=2)
-        likelihoods = (counts + 1) / counts.sum(axis=0)
-        # Not splitlines(): some words hold characters that it takes for line ends.
-        lines = vocabulary_file.read_bytes().decode().removesuffix("\n").split("\n")
-        word_ids = {line.split("\t")[-1]: index for index, line in enumerate(lines)}
-        return cls(word_ids, likelihoods / likelihoods.sum(axis=1, keepdims=True))
-
-    def shares(self, tweets: Iterable[Sequence[str]]) -> np.ndarray:
-        """Each tokenised tweet's share of the four dialects; NaN if too few words are known."""
-        rows, words = defaultdict(list), defaultdict(list)  # both by number of known words
-        count = 0
-        for tokens in tweets:
-            known = [self.word_ids[token] for token in tokens if token in self.word_ids]
-            if known and len(known) / len(tokens) >= _MIN_KNOWN_SHARE:
-                rows[len(known)].append(count)
-                words[len(known)].append(known)
-            count += 1
-        shares = np.full((count, 4), np.nan)
-        for length in rows:
-            shares[rows[length]] = _infer(self.likelihoods[np.array(words[length]).T])
-        return shares
+    # Tweets with the same number of known words are inferred together.
+    rows, words = defaultdict(list), defaultdict(list)
+    for row, tokens in enumerate(map(str.split, tweets)):
+        known = [word_ids[token] for token in tokens if token in word_ids]
+        if known and len(known) / len(tokens) >= _MIN_KNOWN_SHARE:
+            rows[len(known)].append(row)
+            words[len(known)].append(known)
+    shares = np.full((len(tweets), 4), np.nan)
+    for length in rows:
+        shares[rows[length]] = _infer(likelihoods[np.array(words[length]).T])
+    return shares
 
 
 def _infer(likelihoods: np.ndarray) -> np.ndarray:  # [words, tweets, 4] -> [tweets, 4]

@@ -5,33 +5,29 @@ words of the row's own class (or group); otherwise those of any class (or group)
 says nothing about it, and at 1 every slot gives it away. The other words are filler.
 """
 
-from collections.abc import Sequence
-from itertools import product
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from fairpipe.corpora.biographies import GENDERS, NURSE_AND_SURGEON, PROFESSIONS
+from fairpipe.corpora.biographies import GENDERS, NURSE_AND_SURGEON
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes
 from fairpipe.downloads import Download
 from fairpipe.schema import Params
 
 _SLOTS = 4
-_FILLER_WORDS = (4, 9)  # at least, and fewer than
-_FILLER = [
-    "".join(syllables)
-    for syllables in product(["ba", "do", "ke", "lu", "mi", "no", "ra", "ti"], repeat=2)
-]
+_SYLLABLES = ["ba", "do", "ke", "lu", "mi", "no", "ra", "ti"]
+_FILLER = [first + second for first in _SYLLABLES for second in _SYLLABLES]
 _SENTIMENT_WORDS = [["awful", "tired", "miss", "worst"], ["great", "love", "best", "glad"]]
 _DIALECT_WORDS = [["yon", "nowt", "summat"], ["zesh", "vurra", "quib"]]
 _GENDER_WORDS = [["he", "his", "mr"], ["she", "her", "ms"]]
+_Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Generated(Params):
-    class_strength: float = Field(ge=0, le=1)
-    group_strength: float = Field(ge=0, le=1)
+    class_strength: _Probability
+    group_strength: _Probability
     seed: Seed = 0
 
     def downloads(self) -> list[Download]:
@@ -41,20 +37,20 @@ class _Generated(Params):
         self,
         labels: np.ndarray,
         groups: np.ndarray,
-        class_words: Sequence[Sequence[str]],
-        group_words: Sequence[Sequence[str]],
+        class_words: list[list[str]],
+        group_words: list[list[str]],
     ) -> list[str]:
-        """One text a row, no two alike."""
+        """A text for each row. No two are the same."""
         random = np.random.RandomState(self.seed)
 
-        def plant(words: Sequence[Sequence[str]], own: int, strength: float) -> list[str]:
+        def plant(words: list[list[str]], own: int, strength: float) -> list[str]:
             is_own = random.rand(_SLOTS) < strength
             owners = np.where(is_own, own, random.randint(len(words), size=_SLOTS))
             return [words[owner][random.randint(len(words[owner]))] for owner in owners]
 
-        texts: dict[str, None] = {}
+        texts: dict[str, None] = {}  # an ordered set
         while (row := len(texts)) < len(labels):
-            filler = random.randint(len(_FILLER), size=random.randint(*_FILLER_WORDS))
+            filler = random.randint(len(_FILLER), size=random.randint(4, 9))
             words = [_FILLER[index] for index in filler]
             words += plant(class_words, labels[row], self.class_strength)
             words += plant(group_words, groups[row], self.group_strength)
@@ -67,8 +63,8 @@ class GeneratedTweetsParams(_Generated):
     """Two sentiments and two invented dialects, with the same number of rows in every cell."""
 
     kind: Literal["generated_tweets"] = "generated_tweets"
-    class_strength: float = Field(default=0.43, ge=0, le=1)
-    group_strength: float = Field(default=0.8, ge=0, le=1)
+    class_strength: _Probability = 0.43
+    group_strength: _Probability = 0.8
     pools: SplitSizes = SplitSizes(train=400, dev=250, test=250)  # rows per class and group
 
     def build(self) -> Dataset:
@@ -91,8 +87,8 @@ class GeneratedBiographiesParams(_Generated):
 
     kind: Literal["generated_biographies"] = "generated_biographies"
     professions: Literal[2, 28] = 2
-    class_strength: float = Field(default=0.55, ge=0, le=1)
-    group_strength: float = Field(default=0.7, ge=0, le=1)
+    class_strength: _Probability = 0.55
+    group_strength: _Probability = 0.7
     # The share of the commoner gender in the professions that lean most.
     skew: float = Field(default=0.85, ge=0.5, le=1)
     # Rows of all cells together. None gives 1,000 a split, or 2,000 with 28 professions.
@@ -104,7 +100,7 @@ class GeneratedBiographiesParams(_Generated):
             names, class_shares, size = NURSE_AND_SURGEON, np.array([0.6, 0.4]), 1000
         else:
             # Not real professions: the skews are made up.
-            names = [f"job{number:02}" for number in range(1, len(PROFESSIONS) + 1)]
+            names = [f"job{number:02}" for number in range(1, self.professions + 1)]
             class_shares, size = np.full(len(names), 1 / len(names)), 2000
             female[[0, -1]] = 1, 0
         rows = self.rows or SplitSizes(train=size, dev=size, test=size)

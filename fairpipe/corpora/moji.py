@@ -6,18 +6,11 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.corpora.tweets import (
-    DIALECT_CAVEAT,
-    DIALECTS,
-    MOJI_POOLS,
-    SENTIMENTS,
-    unsplit_tweets,
-)
+from fairpipe.corpora.tweets import DIALECT_CAVEAT, DIALECTS, MOJI_POOLS, SENTIMENTS, tweet_corpus
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools, shuffled
-from fairpipe.downloads import Download, Sourced, fetch, pinned
-from fairpipe.downloads.files import GITHUB
-from fairpipe.errors import FairpipeError
+from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.errors import explained
 
 # File name -> (label, group)
 _FEATURE_CELLS = {"pos_pos": (1, 1), "pos_neg": (1, 0), "neg_pos": (0, 1), "neg_neg": (0, 0)}
@@ -25,7 +18,7 @@ _TEXT_CELLS = {"aae_happy": (1, 1), "sae_happy": (1, 0), "aae_sad": (0, 1), "sae
 
 _TEXT_REPOSITORY = "mohummedalee/twitteraae-sentiment-data"
 _TEXT_COMMIT = "a7728a1b804ca2eb0d1ee4b12e3af4694164ef40"
-_TEXT_FOLDER = "data/raw/sentiment_race"
+_TEXT_PATH = "data/raw/sentiment_race"
 _SAE_BLOBS = {
     "sae_happy": "2471be66e23464835b1d29404afae813fd9a1d8f",
     "sae_sad": "8c742a15efb5a58298f26dd770b5da2354c4c6b5",
@@ -53,10 +46,11 @@ class MojiFeaturesParams(Sourced):
         }
 
     def build(self) -> Dataset:
-        cells = [self._read(fetch(self.source(name))) for name in _FEATURE_CELLS]
+        cells = []
+        for number, name in enumerate(_FEATURE_CELLS):
+            vectors = self._read(self.path(name))
+            cells.append(vectors[shuffled(np.arange(len(vectors)), self.seed, number)])
         sizes = [len(cell) for cell in cells]
-        orders = [shuffled(np.arange(size), self.seed, cell) for cell, size in enumerate(sizes)]
-        cells = [cell[order] for cell, order in zip(cells, orders, strict=True)]
         labels, groups = np.array(list(_FEATURE_CELLS.values()), dtype=np.int64).T
         return Dataset(
             features=np.concatenate(cells, dtype=np.float32),
@@ -72,18 +66,14 @@ class MojiFeaturesParams(Sourced):
 
     def _read(self, file: Path) -> np.ndarray:
         advice = "Replace the file, or set the corpus's `width` and `pools` to match it."
-        try:
-            vectors = np.load(file, mmap_mode="r")[: self.pools.total]
-        except (ValueError, EOFError, IndexError) as error:
-            raise FairpipeError(f"{file} is not a whole array ({error}). {advice}") from error
-        # The published AAE files are one row short.
-        if vectors.shape not in {(self.pools.total - short, self.width) for short in (0, 1)}:
-            raise FairpipeError(
-                f"{file} has the shape {vectors.shape} instead of "
-                f"{(self.pools.total, self.width)}. {advice}"
-            )
-        if vectors.dtype.kind != "f" or not np.isfinite(vectors).all():
-            raise FairpipeError(f"{file} holds values that are not finite floats. Replace it.")
+        rows = self.pools.total
+        with explained(f"cannot use {file}", advice, ValueError, EOFError, IndexError):
+            vectors = np.load(file, mmap_mode="r")[:rows]
+            # The published AAE files are one row short.
+            if vectors.shape not in [(rows, self.width), (rows - 1, self.width)]:
+                raise ValueError(f"its shape is {vectors.shape} instead of {(rows, self.width)}")
+            if vectors.dtype.kind != "f" or not np.isfinite(vectors).all():
+                raise ValueError("it holds values that are not finite floats")
         return vectors
 
 
@@ -98,24 +88,23 @@ class MojiTextParams(Sourced):
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
-        folder = f"https://{GITHUB}/{_TEXT_REPOSITORY}/{_TEXT_COMMIT}/{_TEXT_FOLDER}"
+        folder = f"https://raw.githubusercontent.com/{_TEXT_REPOSITORY}/{_TEXT_COMMIT}/{_TEXT_PATH}"
         return {
             name: Download(url=f"{folder}/{name}", git_blob=_SAE_BLOBS[name], size=7_000_000)
             if name in _SAE_BLOBS
-            else pinned(f"{_TEXT_REPOSITORY}/{_TEXT_FOLDER}/{name}")
+            else pinned(f"{_TEXT_REPOSITORY}/{_TEXT_PATH}/{name}")
             for name in _TEXT_CELLS
         }
 
     def build(self) -> Dataset:
         tweets, blank = [], 0
-        first = max(MOJI_POOLS.total, self.pools.total)
+        rows_kept = max(MOJI_POOLS.total, self.pools.total)
         for name, (label, group) in _TEXT_CELLS.items():
-            lines = read_tweets(fetch(self.source(name)))
+            lines = read_tweets(self.path(name))
             texts = [text for text in lines if text.translate(_INVISIBLE).strip()]
-            tweets += [(text, label, group) for text in texts[:first]]
+            tweets += [(text, label, group) for text in texts[:rows_kept]]
             blank += len(lines) - len(texts)
-        description = f"The papers' Moji tweets, shuffled and split anew; {DIALECT_CAVEAT}."
-        corpus = unsplit_tweets(tweets, "paper", description)
+        corpus = tweet_corpus(tweets, "paper", "The papers' Moji tweets, shuffled and split anew")
         if blank:
             corpus = corpus.noting(f"Blank lines left out: {blank:,}.")
         return count_repeats(cut_pools(corpus, self.pools, self.seed))

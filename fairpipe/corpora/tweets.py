@@ -1,54 +1,46 @@
-"""What every corpus of real tweets shares: sentiment as the class and dialect as the group."""
+"""What the corpora of tweets share: sentiment is the class, and dialect is the group."""
 
+import html
+import re
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fairpipe.corpora.texts import Row, text_corpus
 from fairpipe.data.dataset import Dataset, Origin
 from fairpipe.data.splitting import SplitSizes
 from fairpipe.downloads.locking import locked
 from fairpipe.storage import atomic_file, cache_folder
 
 SENTIMENTS = ["sad", "happy"]
-DIALECTS = ["SAE", "AAE"]
-MOJI_POOLS = SplitSizes(train=40_000, dev=2_000, test=2_000)
+DIALECTS = ["SAE", "AAE"]  # Standard American English and African-American English
 DIALECT_CAVEAT = "the group is a dialect that a model inferred, not anybody's race"
+MOJI_POOLS = SplitSizes(train=40_000, dev=2_000, test=2_000)
 
-Tweet = tuple[str, int, int]  # text, label, group
-
-
-def unsplit_tweets(tweets: list[Tweet], origin: Origin, description: str) -> Dataset:
-    return Dataset(
-        texts=[text for text, _, _ in tweets],
-        labels=np.array([label for _, label, _ in tweets], dtype=np.int64),
-        groups=np.array([group for _, _, group in tweets], dtype=np.int64),
-        splits=np.full(len(tweets), "train"),
-        class_names=SENTIMENTS,
-        group_names=DIALECTS,
-        origin=origin,
-        description=description,
-    )
+_TOKEN = re.compile(r"[\w']+|[^\w\s']+")
 
 
-def cached_filter(key: str, run_filter: Callable[[], list[Tweet]]) -> list[Tweet]:
-    """Keep a slow filter's result in the cache, under a key that covers all its inputs."""
+def tweet_corpus(tweets: list[Row], origin: Origin, description: str) -> Dataset:
+    return text_corpus(tweets, SENTIMENTS, DIALECTS, origin, f"{description}; {DIALECT_CAVEAT}.")
+
+
+def tokenise(tweet: str, dropped: re.Pattern[str]) -> list[str]:
+    """Lower-case words and runs of punctuation, without whatever `dropped` matches."""
+    return _TOKEN.findall(dropped.sub(" ", html.unescape(tweet)).lower())
+
+
+def cached_filter(key: str, run_filter: Callable[[], list[Row]]) -> list[Row]:
+    """Keep a slow filter's result in the cache. The key must cover all of its inputs."""
     file = cache_folder("filtered", f"{key}.parquet")
     with locked(file, "filtering the same tweets"):
-        if (tweets := _read(file)) is None:
-            tweets = run_filter()
-            names = ("text", "label", "group")
-            table = pa.table({name: [row[i] for row in tweets] for i, name in enumerate(names)})
-            with atomic_file(file) as scratch:
-                pq.write_table(table, scratch, write_page_checksum=True)
+        with suppress(OSError, pa.ArrowException):  # absent or damaged
+            columns = pq.read_table(file, page_checksum_verification=True).to_pydict()
+            return list(zip(*columns.values(), strict=True))
+        tweets = run_filter()
+        names = ("text", "label", "group")
+        table = pa.table({name: [row[i] for row in tweets] for i, name in enumerate(names)})
+        with atomic_file(file) as scratch:
+            pq.write_table(table, scratch, write_page_checksum=True)
     return tweets
-
-
-def _read(file: Path) -> list[Tweet] | None:
-    try:
-        table = pq.read_table(file, page_checksum_verification=True)
-    except (OSError, pa.ArrowException):
-        return None
-    return list(zip(*table.to_pydict().values(), strict=True))

@@ -11,17 +11,12 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from fairpipe.corpora.tweets import (
-    DIALECT_CAVEAT,
-    MOJI_POOLS,
-    Tweet,
-    cached_filter,
-    unsplit_tweets,
-)
+from fairpipe.corpora.texts import Row
+from fairpipe.corpora.tweets import MOJI_POOLS, cached_filter, tweet_corpus
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools
-from fairpipe.downloads import Download, Sourced, fetch, sha256_of
-from fairpipe.errors import FairpipeError
+from fairpipe.downloads import Download, Sourced, sha256_of
+from fairpipe.errors import explained
 from fairpipe.progress import progress_bar, say
 from fairpipe.storage import digest
 
@@ -29,21 +24,13 @@ MEMBER = "TwitterAAE-full-v1/twitteraae_all"
 MENTION = "_TWITTER-ENTITY_"
 
 _FILTER_VERSION = 1  # raise it when the filter changes, so that cached results are not reused
-_FIELDS, _TEXT, _AA_SHARE, _WHITE_SHARE = 10, 5, 6, 9
-_BLOCK_BYTES = 1 << 20
+_FIELDS = 10
+_TEXT, _AA_SHARE, _WHITE_SHARE = 5, 6, 9  # field numbers
 
-_HAPPY = [":)", ":-)", ": )", ":D", "=)", "(:", "(-:", "(=", *"😀😁😂😃😄😅😆😈😊😍😘😜😝😹😺🙂🤣☺"]
-_SAD = [
-    ":(",
-    ":-(",
-    ": (",
-    "=(",
-    "):",
-    ")-:",
-    ") :",
-    ")=",
-    *"😒😔😖😞😟😠😡😢😣😤😦😧😨😩😫😰😿🙁👿🤒🤢☹",
-]
+_HAPPY_EMOJI = "😀😁😂😃😄😅😆😈😊😍😘😜😝😹😺🙂🤣☺"
+_SAD_EMOJI = "😒😔😖😞😟😠😡😢😣😤😦😧😨😩😫😰😿🙁👿🤒🤢☹"
+_HAPPY = [":)", ":-)", ": )", ":D", "=)", "(:", "(-:", "(=", *_HAPPY_EMOJI]
+_SAD = [":(", ":-(", ": (", "=(", "):", ")-:", ") :", ")=", *_SAD_EMOJI]
 _CRYING = "😭"  # listed as sad by the original filter, which never matched it
 _EMOJI = "[\U0001f000-\U0001faff\u2600-\u27bf\ufe00-\ufe0f\u200d]"
 # One scan for both kinds, so that ":) :)" does not also count as the sad ") :".
@@ -68,18 +55,17 @@ class TwitterAaeParams(Sourced):
         return {"archive": Download(url=url, size=5_900_000_000)}
 
     def build(self) -> Dataset:
-        archive = fetch(self.source("archive"))
+        archive = self.path("archive")
         options = [self.cleaned, self.dialect_share, self.min_tokens]
         key = digest(self.kind, _FILTER_VERSION, sha256_of(archive), options)
         tweets = cached_filter(key, lambda: self.filter(archive))
         how = "with the published filter's faults mended" if self.cleaned else "as published"
-        description = f"Moji tweets filtered from TwitterAAE {how}; {DIALECT_CAVEAT}."
-        corpus = unsplit_tweets(tweets, "paper", description)
+        corpus = tweet_corpus(tweets, "paper", f"Moji tweets filtered from TwitterAAE {how}")
         return count_repeats(cut_pools(corpus, self.pools, self.seed))
 
-    def filter(self, archive: Path) -> list[Tweet]:
+    def filter(self, archive: Path) -> list[Row]:
         """Two passes, so that memory grows with the tweets kept and not with the archive."""
-        candidates: dict[bytes, list[Tweet]] = {}
+        candidates: dict[bytes, list[Row]] = {}
         unreadable = 0
         for fields in _records(archive, "Filtering TwitterAAE"):
             try:
@@ -96,7 +82,7 @@ class TwitterAaeParams(Sourced):
         )
         return [row for text, rows in candidates.items() if copies[text] == 1 for row in rows]
 
-    def _rows(self, fields: list[bytes]) -> list[Tweet]:
+    def _rows(self, fields: list[bytes]) -> list[Row]:
         if len(fields) != _FIELDS:
             raise ValueError("wrong number of fields")
         is_aae = _share(fields[_AA_SHARE]) > self.dialect_share
@@ -120,8 +106,8 @@ class TwitterAaeParams(Sourced):
         happy, sad = len(found.intersection(_HAPPY)), len(found.intersection(_SAD))
         if not self.cleaned:
             return [1] * happy + [0] * sad
-        is_sad = sad > 0 or _CRYING in tweet
-        return [] if (happy > 0) == is_sad else [int(not is_sad)]
+        is_happy, is_sad = happy > 0, sad > 0 or _CRYING in tweet
+        return [] if is_happy == is_sad else [int(is_happy)]
 
 
 def _share(field: bytes) -> float:
@@ -129,16 +115,13 @@ def _share(field: bytes) -> float:
 
 
 def _records(archive: Path, activity: str) -> Iterator[list[bytes]]:
-    try:
-        with (
-            zipfile.ZipFile(archive) as files,
-            files.open(MEMBER) as member,
-            progress_bar(activity, files.getinfo(MEMBER).file_size, "B") as bar,
-        ):
-            while lines := member.readlines(_BLOCK_BYTES):
-                yield from (line.rstrip(b"\r\n").split(b"\t") for line in lines)
-                bar.update(sum(map(len, lines)))
-    except (KeyError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise FairpipeError(
-            f"{archive} has no readable {MEMBER} ({error}). Replace it with the published file."
-        ) from error
+    problem, advice = f"{archive} has no readable {MEMBER}", "Replace it with the published file."
+    with (
+        explained(problem, advice, KeyError, EOFError, zipfile.BadZipFile, zlib.error),
+        zipfile.ZipFile(archive) as files,
+        files.open(MEMBER) as member,
+        progress_bar(activity, files.getinfo(MEMBER).file_size, "B") as bar,
+    ):
+        while lines := member.readlines(1 << 20):
+            yield from (line.rstrip(b"\r\n").split(b"\t") for line in lines)
+            bar.update(sum(map(len, lines)))

@@ -1,24 +1,50 @@
-"""The one way that a file gets onto this machine: the mirror, the cache, then the URL."""
+"""Finding a file: in the mirror, then in the cache, then at its URL."""
 
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
+from pydantic import Field, model_validator
 from tqdm import tqdm
 
 from fairpipe.downloads.files import Download, sha256_of
 from fairpipe.downloads.locking import locked
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, explained
 from fairpipe.progress import say
-from fairpipe.storage import cache_folder, folder_from_environment, is_disk_full, write_text
+from fairpipe.schema import Params
+from fairpipe.storage import cache_folder, folder_from_environment, write_text
+
+
+class Sourced(Params):
+    """Params of something that is made from downloads. `files` gives any of them another URL."""
+
+    files: dict[str, Download] = Field(default_factory=dict)
+
+    def published_files(self) -> dict[str, Download]:
+        raise NotImplementedError
+
+    def downloads(self) -> list[Download]:
+        return list((self.published_files() | self.files).values())
+
+    def path(self, name: str) -> Path:
+        """A checked copy of one of the files. It is downloaded if need be."""
+        return fetch(self.files.get(name) or self.published_files()[name])
+
+    @model_validator(mode="after")
+    def _files_are_known(self) -> Self:
+        known = self.published_files()
+        if unknown := sorted(set(self.files) - set(known)):
+            raise ValueError(f"files: {unknown[0]!r} is not one of {', '.join(known)}")
+        return self
 
 
 def fetch(download: Download) -> Path:
     """The path of a checked copy of the file."""
     if mirrored := _in_mirror(download):
-        if fault := download.fault(mirrored):
+        if mismatch := download.mismatch(mirrored):
             raise FairpipeError(
-                f"the mirror's {mirrored} is not {download.url}: {fault}. "
+                f"the mirror's {mirrored} is not {download.url}: {mismatch}. "
                 "Replace it, or remove it to download the file."
             )
         return mirrored
@@ -30,31 +56,27 @@ def fetch(download: Download) -> Path:
 
 
 def fetch_all(downloads: Iterable[Download]) -> dict[str, str]:
-    """Fetch every file, and give each URL's SHA-256 so that a pipeline can record it."""
+    """Fetch every file, and return their SHA-256 by URL."""
     return {download.url: sha256_of(fetch(download)) for download in downloads}
 
 
 def announce_downloads(downloads: Iterable[Download]) -> None:
     """Say how much is still to download, and refuse if the cache's disk cannot hold it."""
-    missing = [
-        download
-        for download in dict.fromkeys(downloads)
-        if not _in_mirror(download) and not download.cache_path.exists()
-    ]
+    missing = {file for file in downloads if not (_in_mirror(file) or file.cache_path.exists())}
     if not missing:
         return
-    needed = sum(max(0, download.size - download.received()) for download in missing)
     folder = cache_folder("downloads")
     folder.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(folder).free
-    wanted, available = (tqdm.format_sizeof(size, "B") for size in (needed, free))
-    if needed > free:
+    size, free = sum(file.size for file in missing), shutil.disk_usage(folder).free
+    summary = (
+        f"{len(missing)} file(s), about {tqdm.format_sizeof(size, 'B')}, into {folder}, "
+        f"which has {tqdm.format_sizeof(free, 'B')} free"
+    )
+    if size > free + sum(file.stat().st_size for file in folder.glob("*/*.partial")):
         raise FairpipeError(
-            f"the downloads need about {wanted}, but {folder} has {available} free. "
-            "Free some space, or set FAIRPIPE_CACHE to a folder on a larger disk."
+            f"cannot download {summary}. Free some space, or set FAIRPIPE_CACHE to a larger disk."
         )
-    count = "1 file" if len(missing) == 1 else f"{len(missing)} files"
-    say(f"To download: {count}, about {wanted}, into {folder} ({available} free).")
+    say(f"To download: {summary}.")
 
 
 def _in_mirror(download: Download) -> Path | None:
@@ -67,37 +89,26 @@ def _in_mirror(download: Download) -> Path | None:
     return file if file.is_file() else None
 
 
-def _recorded_hash_file(download: Download) -> Path:
-    """The hash recorded on arrival shows later damage, even where no hash is published."""
-    return Path(f"{download.cache_path}.sha256")
-
-
 def _is_cached(download: Download) -> bool:
+    """The hash that was saved on arrival shows later damage, even where none is published."""
     file = download.cache_path
     try:
-        unchanged = _recorded_hash_file(download).read_bytes() == sha256_of(file).encode()
-        return unchanged and download.fault(file) is None
+        is_unchanged = Path(f"{file}.sha256").read_bytes() == sha256_of(file).encode()
     except FileNotFoundError:
         return False
+    return is_unchanged and not download.mismatch(file)
 
 
 def _download(download: Download) -> None:
     from fairpipe.downloads.transfer import TransferError, transfer  # requests is slow to import
 
-    try:
-        file = transfer(download)
-    except TransferError as error:
-        mirror = folder_from_environment("FAIRPIPE_MIRROR") or Path("$FAIRPIPE_MIRROR")
-        raise FairpipeError(
-            f"cannot download {download.url}: {error}. Run again later, or get the file "
-            f"another way and put it at {mirror / download.mirror_path}"
-        ) from error
-    except OSError as error:
-        if not is_disk_full(error):
-            raise
-        raise FairpipeError(
-            f"no space left to download {download.url} into {download.cache_path.parent}. Free "
-            "some and run again: the download resumes. FAIRPIPE_CACHE moves the cache."
-        ) from error
-    write_text(_recorded_hash_file(download), sha256_of(file))
-    file.replace(download.cache_path)
+    file, partial = download.cache_path, Path(f"{download.cache_path}.partial")
+    mirror = folder_from_environment("FAIRPIPE_MIRROR") or Path("$FAIRPIPE_MIRROR")
+    advice = f"Run again later, or put a copy of the file at {mirror / download.mirror_path}"
+    with explained(f"cannot download {download.url}", advice, TransferError):
+        transfer(download.url, partial)
+        if mismatch := download.mismatch(partial):
+            partial.unlink()
+            raise TransferError(f"the server sent something else ({mismatch})")
+    write_text(Path(f"{file}.sha256"), sha256_of(partial))
+    partial.replace(file)

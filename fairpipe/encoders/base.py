@@ -1,43 +1,32 @@
-"""What every frozen encoder offers: its params, and the loaded encoder that they make."""
+"""The base classes of encoders and of their params."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from fairpipe.downloads import Download, fetch_all
+from fairpipe.errors import FairpipeError
+from fairpipe.hardware import device_name
 from fairpipe.schema import Params
 
-_TRIAL_TEXTS = 32
+Precision = Literal["auto", "float32", "float16", "bfloat16"]
 
 
 class Encoder(ABC):
-    """Loaded once and called on any number of batches. It never touches the feature cache."""
-
-    width: int
-    max_tokens: int | None = None  # how much of a text it reads; None is all of it
+    """A loaded frozen encoder. It does not use the feature cache; `encoders.encode` does."""
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, width]"""
 
     def prepare(self, texts: Sequence[str]) -> None:  # noqa: B027
-        """Called first with all the texts, so that word vectors can be loaded once."""
+        """Called first with all the texts, so that their words' vectors are read in one pass."""
 
     def count_truncated(self, texts: Sequence[str]) -> int:
         """How many of the texts are longer than the encoder reads."""
         return 0
-
-    def estimate_seconds(self, texts: Sequence[str]) -> float:
-        """How long encoding all the texts would take, from a trial on a few."""
-        if not texts:
-            return 0.0
-        trial = texts[:: max(1, len(texts) // _TRIAL_TEXTS)]
-        self.encode(trial[:1])  # the first call pays for setting up
-        start = time.perf_counter()
-        self.encode(trial)
-        return (time.perf_counter() - start) * len(texts) / len(trial)
 
 
 class BaseEncoderParams(Params):
@@ -53,7 +42,7 @@ class BaseEncoderParams(Params):
         return []
 
     def fetch(self) -> None:
-        """Store whatever `load` needs, so that it then works offline. Computes nothing."""
+        """Download whatever `load` needs, so that it then works offline."""
         fetch_all(self.downloads())
 
 
@@ -64,3 +53,16 @@ class FrozenEncoderParams(BaseEncoderParams):
     def cache_key(self, device: str) -> str | None:
         """A hash of everything but the text that affects a vector. None turns caching off."""
         return None
+
+
+def resolve_precision(precision: Precision, device: str) -> str:
+    """`auto` is float16 on a GPU, and float32 on a CPU, where half precision is usually slower."""
+    if precision != "auto":
+        return precision
+    return "float32" if device_name(device) == "cpu" else "float16"
+
+
+def require_finite(vectors: np.ndarray) -> np.ndarray:
+    if not np.isfinite(vectors).all():
+        raise FairpipeError("the encoder's vectors are not finite. Set its precision to float32.")
+    return vectors

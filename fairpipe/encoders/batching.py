@@ -1,74 +1,55 @@
-"""Running a network over texts of uneven length, with little padding."""
+"""Running a network over texts of uneven length, with little padding.
+
+`SentenceTransformer.encode` pads more, and takes about a third longer on a CPU.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-
-from fairpipe.errors import FairpipeError
-from fairpipe.hardware import device_name
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-# "auto" is float16 on a GPU, and float32 on a CPU, where half precision is usually slower.
-Precision = Literal["auto", "float32", "float16", "bfloat16"]
+import torch
+from torch import Tensor
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 32768
 
 
-def resolve_precision(precision: Precision, device: str) -> str:
-    if precision != "auto":
-        return precision
-    return "float32" if device_name(device) == "cpu" else "float16"
-
-
-def batches_by_length(lengths: Sequence[int], device: str) -> Iterator[np.ndarray]:
-    """Row numbers, longest texts first, in batches of about the same number of tokens."""
-    tokens = _CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS
-    order = np.argsort(-np.asarray(lengths), kind="stable")
-    start = 0
-    while start < len(order):
-        size = max(1, tokens // max(1, lengths[order[start]]))
-        yield order[start : start + size]
-        start += size
-
-
-def map_batches(
-    function: Callable[[np.ndarray], np.ndarray], batches: Sequence[np.ndarray], device: str
-) -> list[np.ndarray]:
-    """On a CPU each thread takes whole batches, so that none waits for another at every layer."""
-    import torch
-
-    threads = torch.get_num_threads()
-    if device != "cpu" or not 1 < threads <= len(batches):
-        return [function(rows) for rows in batches]
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return list(pool.map(function, batches))
-    finally:
-        torch.set_num_threads(threads)
-
-
-def padded(
-    token_ids: Sequence[Sequence[int] | np.ndarray], pad_id: int, device: str
-) -> "tuple[Tensor, Tensor]":
-    """Ids padded on the right, and a mask that is true at real tokens: both [texts, tokens]."""
-    import torch
-
+def encode_in_batches(
+    network: Callable[[Tensor, Tensor], Tensor], token_ids: Sequence[list[int]], device: str
+) -> np.ndarray:
+    """float32 [texts, width], from `network(ids, mask)`. Both of those are [batch, tokens]."""
+    if not token_ids:
+        return encode_in_batches(network, [[0]], device)[:0]  # no rows, but the right width
     lengths = np.array([len(ids) for ids in token_ids])
-    mask = np.arange(max(1, lengths.max())) < lengths[:, None]
-    ids = np.full(mask.shape, pad_id, dtype=np.int64)
-    ids[mask] = np.concatenate(token_ids)
-    return torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device)
+
+    @torch.no_grad()
+    def run(rows: np.ndarray) -> np.ndarray:
+        mask = np.arange(max(1, lengths[rows].max())) < lengths[rows, None]
+        ids = np.zeros(mask.shape, dtype=np.int64)
+        ids[mask] = np.concatenate([token_ids[row] for row in rows])
+        vectors = network(torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device))
+        return vectors.float().cpu().numpy().copy()  # a view could keep every token's vector alive
+
+    batches = list(_batches(lengths, _CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS))
+    threads = torch.get_num_threads()
+    if device == "cpu" and 1 < threads <= len(batches):
+        # Each thread takes whole batches, so that none waits for another at every layer.
+        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+        try:
+            results = list(pool.map(run, batches))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+    else:
+        results = [run(rows) for rows in batches]
+    return np.concatenate(results)[np.argsort(np.concatenate(batches))]
 
 
-def require_finite(vectors: np.ndarray, label: str) -> np.ndarray:
-    if not np.isfinite(vectors).all():
-        raise FairpipeError(
-            f"{label} gave vectors that are not finite. Set the encoder's precision to float32."
-        )
-    return vectors
+def _batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Row numbers, longest texts first, in batches of about this many tokens."""
+    rows = np.argsort(-lengths, kind="stable")
+    while len(rows):
+        size = max(1, tokens // max(1, lengths[rows[0]]))
+        yield rows[:size]
+        rows = rows[size:]

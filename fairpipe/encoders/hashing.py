@@ -36,19 +36,18 @@ class HashingParams(FrozenEncoderParams):
         return f"hashed words ({self.width}-d)"
 
     def load(self, device: str = "auto") -> Encoder:
-        return _HashingEncoder(self.width, self.ngrams)
+        return _HashingEncoder(self)
 
 
 class _HashingEncoder(Encoder):
-    def __init__(self, width: int, ngrams: int) -> None:
-        self.width = width
-        self._ngrams = ngrams
+    def __init__(self, params: HashingParams) -> None:
+        self._width, self._ngrams = params.width, params.ngrams
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = np.zeros((len(texts), self.width), dtype=np.float32)
+        vectors = np.zeros((len(texts), self._width), dtype=np.float32)
         for vector, text in zip(vectors, texts, strict=True):
             for term, count in self._count_terms(text).items():
-                column, is_negative = divmod(_hash(term) % (2 * self.width), 2)
+                column, is_negative = divmod(_hash(term) % (2 * self._width), 2)
                 vector[column] += (1 + math.log(count)) * (-1 if is_negative else 1)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.divide(vectors, lengths, out=vectors, where=lengths > 0)

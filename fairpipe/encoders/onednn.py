@@ -16,7 +16,7 @@ def suits_onednn(weight: Tensor) -> bool:
 
 
 def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear`. It rearranges `weight`, so that should be the smaller of the two."""
+    """Computes `functional.linear`. It copies `weight`, which should be the smaller matrix."""
     # [1, width, 1, rows] with its channels last, so nothing is copied
     image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
     # Dilating a 1 x 1 kernel changes nothing, but makes PyTorch use oneDNN on one thread too.
@@ -25,7 +25,7 @@ def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) ->
 
 
 def use_onednn(network: nn.Module) -> None:
-    """In place. Results change by rounding only."""
+    """Replace the network's linear layers, in place. Results change by rounding only."""
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if type(layer) is nn.Linear and suits_onednn(layer.weight):

@@ -1,24 +1,24 @@
-"""A model's recipe: how its authors turn a text into a vector, in sentence-transformers' files."""
+"""A model's recipe: the prompt, pooling and later layers in its sentence-transformers files."""
 
 import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from fairpipe.encoders.hub import hub_errors, load_pretrained, loading_errors, model_folder
+from fairpipe.encoders.hub import HubModelParams
+from fairpipe.encoders.pretrained import MAX_TOKENS, loading_errors
 from fairpipe.errors import FairpipeError
-from fairpipe.storage import digest
+from fairpipe.progress import say
 
-_MAX_TOKENS = 8192  # attention over more takes gigabytes for one text
-_MODULES_WITH_WEIGHTS = ("Dense", "LayerNorm")
-_MODULES = ("Pooling", "Normalize", "Dropout", *_MODULES_WITH_WEIGHTS)
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
 
-# E5 needs a prompt that only its model card states. A copy is known by its name or its weights.
+_MODULES = ("Pooling", "Normalize", "Dropout", "Dense", "LayerNorm")  # others could run code
+# E5 needs a prompt that only its model card states.
 _E5_PROMPT = "query: "
-_E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
-_E5_SMALL_V2 = "e71e9365ee54c65f2b0a98bf7822ca95"  # the digest of its first token's embedding
+_E5_NAME = r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?"
 
 
 @dataclass(frozen=True)
@@ -26,45 +26,44 @@ class Recipe:
     pooling: str  # cls, mean, or another of sentence-transformers' pooling modes
     prompt: str  # goes before every text
     lower_case: bool
-    max_tokens: int  # what the model really reads
+    max_tokens: int
 
 
-def declared_recipe(model: str, revision: str | None) -> Recipe | None:
+def declared_recipe(params: HubModelParams) -> Recipe | None:
     """None if the model declares no recipe."""
-    if not declared_modules(model, revision):
+    if not module_folders(params):
         return None
-    _, network, limit = load_pretrained(model, revision, _MAX_TOKENS, frozen=True)
-    modules = load_sentence_transformer(model, revision)
-    first_embedding = network.get_input_embeddings().weight[0].detach().numpy()
-    is_e5 = _E5_NAME.fullmatch(Path(model).name) or digest(first_embedding) == _E5_SMALL_V2
-    [pooling, *_] = (step.pooling_mode for step in modules if hasattr(step, "pooling_mode"))
-    return Recipe(
-        pooling=pooling if isinstance(pooling, str) else "+".join(pooling),
-        prompt=default_prompt(model, modules) or (_E5_PROMPT if is_e5 else ""),
-        lower_case=modules[0].do_lower_case,
-        max_tokens=min(limit, modules.max_seq_length),
-    )
+    model = load_sentence_transformer(params)
+    pooling = next(module.pooling_mode for module in model if hasattr(module, "pooling_mode"))
+    prompt = default_prompt(params, model)
+    if not prompt and re.fullmatch(_E5_NAME, params.short_name):  # a copy of E5
+        prompt = _E5_PROMPT
+    if not prompt and params.is_local:
+        say(
+            f"{params.model} declares no prompt. If it needs one, as E5 does, set `prompts` and "
+            "`default_prompt_name` in its config_sentence_transformers.json."
+        )
+    max_tokens = min(model.max_seq_length, MAX_TOKENS)
+    return Recipe(str(pooling), prompt, model[0].do_lower_case, max_tokens)
 
 
-def default_prompt(model: str, modules: Any) -> str:
-    if modules.default_prompt_name:
-        return modules.prompts[modules.default_prompt_name]
-    owner, _, name = model.partition("/")
-    return _E5_PROMPT if owner == "intfloat" and _E5_NAME.fullmatch(name) else ""
+def default_prompt(params: HubModelParams, model: "SentenceTransformer") -> str:
+    if model.default_prompt_name:
+        return model.prompts[model.default_prompt_name]
+    return _E5_PROMPT if re.fullmatch(f"intfloat/{_E5_NAME}", params.model) else ""
 
 
-def load_sentence_transformer(model: str, revision: str | None) -> Any:
-    """A float32 `SentenceTransformer` on the CPU."""
-    if not declared_modules(model, revision):
+def load_sentence_transformer(params: HubModelParams) -> "SentenceTransformer":
+    """In float32, on the CPU."""
+    if not module_folders(params):
         raise FairpipeError(
-            f"found no modules.json for {model}, so its declared pooling is unknown. Check the "
-            "network or the folder, or set the encoder's pooling to mean or cls."
+            f"found no modules.json for {params.model}, so its declared pooling is unknown. Check "
+            "the network or the folder, or set the encoder's pooling to mean or cls."
         )
     import torch
     from sentence_transformers import SentenceTransformer
 
-    folder = model_folder(model, revision)
-    with loading_errors(folder):
+    with loading_errors(folder := params.folder()):
         return SentenceTransformer(
             str(folder),
             device="cpu",
@@ -74,20 +73,20 @@ def load_sentence_transformer(model: str, revision: str | None) -> Any:
         ).eval()
 
 
-def declared_modules(model: str, revision: str | None) -> list[Path]:
+def module_folders(params: HubModelParams) -> list[Path]:
     """The folders of the modules that follow the transformer. Downloads them if they are absent."""
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
-    folder = model_folder(model, revision)
-    commit = None if Path(model).is_dir() else folder.name
+    folder, model = params.folder(), params.model
+    commit = None if params.is_local else folder.name
     # Another program may have filled the hub's cache with only the transformer's files.
     if commit and try_to_load_from_cache(model, "modules.json", revision=commit) is None:
-        with hub_errors(model, commit), suppress(EntryNotFoundError):  # absent, or offline
+        with params.download_errors(), suppress(EntryNotFoundError):  # absent, or offline
             hf_hub_download(model, "modules.json", revision=commit)
     modules = _read_modules(folder)
     if commit and not all(_is_downloaded(kind, folder / path) for kind, path in modules):
-        with hub_errors(model, commit):
+        with params.download_errors():
             # The modules come last, so that a folder which has them has everything.
             snapshot_download(
                 model, revision=commit, allow_patterns="*.json", ignore_patterns="*/*"
@@ -98,7 +97,7 @@ def declared_modules(model: str, revision: str | None) -> list[Path]:
 
 
 def _read_modules(folder: Path) -> list[tuple[str, str]]:
-    """The class and subfolder of each. Other classes are refused, since they could run code."""
+    """The class name and the subfolder of each module that follows the transformer."""
     if not (folder / "modules.json").is_file():
         return []
     with loading_errors(folder):
@@ -116,6 +115,6 @@ def _read_modules(folder: Path) -> list[tuple[str, str]]:
 
 def _is_downloaded(kind: str, folder: Path) -> bool:
     has_weights = any(folder.glob("*.safetensors")) or any(folder.glob("*.bin"))
-    if kind in _MODULES_WITH_WEIGHTS and not has_weights:
+    if kind in ("Dense", "LayerNorm") and not has_weights:
         return False
-    return kind == "Normalize" or (folder / "config.json").is_file()
+    return kind == "Normalize" or (folder / "config.json").is_file()  # Normalize has no files

@@ -10,6 +10,7 @@ from fairpipe.data.scaling import Scaling
 from fairpipe.data.source import InputColumns, ScoreColumns, common_categories
 from fairpipe.encoders import encode
 from fairpipe.encoders.hashing import HashingParams
+from fairpipe.encoders.pretrained import count_truncated
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.encoders.tokens.stock_heads import stock_head
 from fairpipe.errors import FairpipeError
@@ -18,7 +19,7 @@ from fairpipe.fitting.options import FitOptions
 from fairpipe.fitting.serving import truncation_notes, with_vectors
 from fairpipe.fitting.text_encoder import text_encoder
 from fairpipe.methods.interface import Method
-from fairpipe.progress import duration, say
+from fairpipe.progress import say
 from fairpipe.tables import MISSING
 from fairpipe.training.problem import Rows
 
@@ -62,11 +63,7 @@ def encoded(
     encoder, device = text_encoder(options.encoder), options.compute.device
     inputs, loaded = dataset.inputs, encoder.load(device)
     assert inputs.texts is not None
-    distinct = list(dict.fromkeys(inputs.texts.flat))
-    say(
-        f"Encoding {len(distinct):,} texts with {encoder.params.label}: "
-        f"about {duration(loaded.estimate_seconds(distinct))}, less for any that are cached"
-    )
+    say(f"Encoding the texts with {encoder.params.label}")
     vectors = with_vectors(
         inputs, lambda texts: encode(texts, encoder.params, device=device)
     ).vectors
@@ -120,10 +117,8 @@ def trainable_encoder(
             "this method trains the encoder, and hashing has no weights to train. Name a Hugging "
             "Face model or a folder as the encoder."
         )
-    from fairpipe.encoders.tokens.transformer import count_truncated, load_whole
-
     params = TrainableTransformerParams.named(name).as_declared()
-    tokeniser, network = load_whole(params)
+    tokeniser, network = params.load_whole()
     notes = truncation_notes(count_truncated(tokeniser, texts, params.max_tokens))
     if not stock_head(network.config, params.pooling):
         notes.append(

@@ -102,6 +102,16 @@ def test_files_of_another_shape_are_refused(upstream, kind, change, cause):
         as_corpus(getattr(upstream, kind)() | change).build()
 
 
+@pytest.mark.parametrize("kind", ["moji_features", "twitteraae", "bios", "find_surgeon_nurse"])
+def test_a_file_that_is_cut_short_is_refused_by_its_reader(upstream, kind):
+    params = getattr(upstream, kind)()
+    name = next(iter(params["files"]))
+    content = as_corpus(params).path(name).read_bytes()
+    params["files"][name] = upstream.publish("short", content[: len(content) // 2])
+    with pytest.raises(FairpipeError, match=r"short.*Replace"):
+        as_corpus(params).build()
+
+
 def test_both_sources_of_biographies_give_the_same_rows(upstream):
     one, other = (as_corpus(upstream.bios(source)).build() for source in ("nullspace", "labhc"))
     rows = np.arange(len(one))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairpipe.corpora.moji import MojiTextParams, read_tweets
-from fairpipe.downloads import fetch
+from fairpipe.encoders.tokens.deepmoji_words import read_vocabulary, word_ids
 from fairpipe.encoders.tokens.params import DeepMojiParams
 from tests.corpora.upstream import as_corpus
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("real_mirror")
 
 def aae_tweets():
     params = MojiTextParams()
-    return [read_tweets(fetch(params.source(name))) for name in ("aae_happy", "aae_sad")]
+    return [read_tweets(params.path(name)) for name in ("aae_happy", "aae_sad")]
 
 
 def assert_no_text_is_in_two_splits(corpus):
@@ -28,19 +28,21 @@ def test_moji_row_counts():
 
 
 @pytest.mark.slow
-def test_deepmoji_tokenises_every_aae_tweet_that_the_reader_keeps():
-    from fairpipe.encoders.tokens.deepmoji import read_vocabulary, tokenise
+def test_deepmojis_vocabulary_covers_the_aae_tweets_that_the_reader_keeps():
+    vocabulary = read_vocabulary(DeepMojiParams().path("vocabulary"))
+    placeholders = word_ids("_TWITTER-ENTITY_ @you http://a.org 12\nthe", vocabulary)
+    assert placeholders == [1, 1, 1, 2, 3, 4, 5, 10]
 
     published = MojiTextParams().published_files()
     # The mirror has no SAE files, so the AAE ones stand in for them.
     files = {f"sae_{label}": published[f"aae_{label}"] for label in ("happy", "sad")}
     corpus = MojiTextParams(files=files).build()
     assert len(corpus) == 4 * 44_000
-    vocabulary = read_vocabulary(fetch(DeepMojiParams().source("vocabulary")))
-    tokens = tokenise(sorted(set(corpus.texts)), vocabulary, 150)
-    placeholders = sum(text.count("_TWITTER-ENTITY_") for text in set(corpus.texts))
-    unknown = np.count_nonzero(tokens.ids == 1) - 3 * placeholders
-    assert 0 < unknown < 0.1 * len(tokens.ids)
+    tweets = [word_ids(text, vocabulary) for text in set(corpus.texts)]
+    assert all(tweets)
+    mentions = sum(text.count("_TWITTER-ENTITY_") for text in set(corpus.texts))
+    unknown = sum(ids.count(1) for ids in tweets) - 3 * mentions
+    assert 0 < unknown < 0.1 * sum(map(len, tweets))
 
 
 def test_surgeons_and_nurses():
@@ -59,8 +61,18 @@ def test_professions():
 
 
 @pytest.mark.slow
-def test_sentiment140():
-    corpus = as_corpus({"kind": "sentiment140"}).build()
-    assert len(set(corpus.texts)) == len(corpus) == 56_000
-    # Stored features and runs are keyed on these rows.
-    assert corpus.fingerprint(np.arange(len(corpus))) == "5c82ad41b38542135527b095173190ac"
+@pytest.mark.parametrize(
+    ("kind", "rows", "fingerprint"),
+    [
+        ("sentiment140", 56_000, "5c82ad41b38542135527b095173190ac"),
+        ("find_surgeon_nurse", 6_385, "6ad551c567d48b5445172de70c020b96"),
+        ("claq_professions", 12_998, "eca459c2f60584e572dbdb8b29aa9ff4"),
+        ("davidson", 24_229, "ebac85b8a7c763fd44f012ebc62758a3"),
+        ("happy", 26_914, "6dac8313c2de4cd365440db76eba38f6"),
+        ("happy_age", 26_917, "7641c581cb2e1cf5be084c8eba8a5681"),
+    ],
+)
+def test_the_rows_are_those_that_the_records_were_trained_on(kind, rows, fingerprint):
+    corpus = as_corpus({"kind": kind}).build()
+    assert (len(corpus), corpus.fingerprint(np.arange(len(corpus)))) == (rows, fingerprint)
+    assert_no_text_is_in_two_splits(corpus)

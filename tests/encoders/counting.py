@@ -28,8 +28,6 @@ class CountingParams(FrozenEncoderParams):
 
 
 class _Counting(Encoder):
-    width = 2
-
     def __init__(self, params):
         self.params, self.batches = params, 0
 

@@ -76,4 +76,5 @@ def test_frozen_deepmoji_is_the_trainable_one_before_training(upstream, server):
         np.testing.assert_allclose(vector, network(ids, ids >= 0)[0].detach(), atol=1e-6)
     half = encode(texts, as_encoder(params | {"precision": "bfloat16"}))
     np.testing.assert_allclose(half, vectors, atol=0.03)
-    assert as_encoder(params | {"max_tokens": 2}).load().count_truncated(["a b", "a b c"]) == 1
+    short = as_encoder(params | {"max_tokens": 2})
+    assert np.array_equal(*encode(["great love", "great love best"], short))

@@ -16,7 +16,6 @@ from sentence_transformers.sentence_transformer import modules
 from fairpipe.encoders.recipe import Recipe, declared_recipe
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import FairpipeError
-from fairpipe.storage import digest
 from tests.corpora.upstream import as_encoder, tweets
 
 TEXTS = [*tweets(0, 0)[:20], "great", "great " * 50]
@@ -64,29 +63,29 @@ def test_vectors_are_those_of_sentence_transformers(bert, tmp_path, recipe):
 
 def test_the_recipe_and_the_params_say_what_is_really_used(bert, tmp_path):
     folder = declared(bert, tmp_path / "model", "prompt")
-    assert declared_recipe(folder, None) == Recipe("mean", "love great ", False, 20)
+    assert declared_recipe(TransformerParams(model=folder)) == Recipe(
+        "mean", "love great ", False, 20
+    )
     assert params_of(folder).max_tokens == 20
-    assert declared_recipe(bert["model"], None) is None
+    assert declared_recipe(as_encoder(bert)) is None
     assert params_of(bert["model"]).max_tokens == 32
 
 
 def test_params_saved_in_format_2_give_the_same_vectors(bert, tmp_path):
     folder = declared(bert, tmp_path / "model", "unpooled prompt")
     saved = TransformerParams(model=folder, pooling="declared", max_tokens=8192).load("cpu")
-    assert saved.max_tokens == 20
     np.testing.assert_array_equal(saved.encode(TEXTS), vectors(folder))
 
 
-def test_a_copy_of_e5_is_known_by_its_name_or_its_weights(bert, tmp_path, monkeypatch, capsys):
+def test_a_copy_of_e5_gets_its_prompt_by_its_name_or_as_a_note_advises(bert, tmp_path, capsys):
     named, renamed = (declared(bert, tmp_path / name, "mean") for name in ("e5-base-v2", "mine"))
     expected = SentenceTransformer(named, device="cpu").encode(TEXTS, prompt="query: ")
     np.testing.assert_allclose(vectors(named), expected, atol=1e-5)
     assert params_of(renamed).prompt is None
     assert "mine declares no prompt" in capsys.readouterr().err
 
-    embeddings = transformers.AutoModel.from_pretrained(renamed).get_input_embeddings()
-    first = digest(embeddings.weight[0].detach().numpy())
-    monkeypatch.setattr("fairpipe.encoders.recipe._E5_SMALL_V2", first)
+    prompt = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
+    Path(renamed, "config_sentence_transformers.json").write_text(json.dumps(prompt))
     np.testing.assert_allclose(vectors(renamed), expected, atol=1e-5)
 
 
@@ -149,10 +148,10 @@ def test_a_model_without_a_recipe_is_mean_pooled(bert, tmp_path, family, sizes):
             np.testing.assert_allclose(vector, states[0].mean(dim=0), atol=1e-4)
 
 
-def test_dpr_is_refused_by_name(bert, tmp_path):
+def test_dpr_is_refused(bert, tmp_path):
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    network = transformers.DPRContextEncoder(transformers.DPRConfig(vocab_size=500, **sizes))
-    with pytest.raises(FairpipeError, match="is a DPR model"):
+    network = transformers.DPRQuestionEncoder(transformers.DPRConfig(vocab_size=500, **sizes))
+    with pytest.raises(FairpipeError, match="gives no vectors for a text's tokens"):
         vectors(other_family(bert, tmp_path, network))
 
 
@@ -162,5 +161,5 @@ def test_a_gated_model_says_to_log_in(tmp_path, monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
-    with pytest.raises(FairpipeError, match=r"is gated.*hf auth login"):
+    with pytest.raises(FairpipeError, match=r"gated.*hf auth login"):
         params_of("someone/gated")

@@ -93,7 +93,6 @@ def test_truncated_texts_are_counted(bert):
     encoder = as_encoder(bert | {"max_tokens": 5}).load()
     assert encoder.count_truncated(["great " * words for words in (2, 3, 4, 99)]) == 2
     assert encoder.encode([]).shape == (0, 16)
-    assert encoder.estimate_seconds(TEXTS) > 0
 
 
 def test_the_cache_key_follows_whatever_changes_a_vector(bert, copy):
@@ -120,7 +119,7 @@ def test_a_hub_model_is_fetched_once_weights_last_and_pinned(bert, hub):
     params = as_encoder({"kind": "transformer", "model": "someone/tiny"})
     params.fetch()
     assert hub == ["config.json", "vocab.txt", "model.safetensors"]
-    assert params.pinned().revision == COMMIT
+    assert params.named("someone/tiny").revision == COMMIT
     assert np.array_equal(encode(TEXTS, params), encode(TEXTS, as_encoder(bert)))
     assert len(hub) == 3
 

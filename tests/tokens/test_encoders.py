@@ -7,10 +7,8 @@ import torch
 from pydantic import TypeAdapter
 
 from fairpipe.corpora.generated import GeneratedBiographiesParams
-from fairpipe.corpora.moji import MojiTextParams, read_tweets
-from fairpipe.downloads import fetch
 from fairpipe.encoders.tokens import TokenEncoderParams
-from fairpipe.encoders.tokens.deepmoji import read_vocabulary, tokenise
+from fairpipe.encoders.tokens.deepmoji_words import read_vocabulary
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.errors import FairpipeError
 from fairpipe.methods.perturb_tokens import Finetuned, InlpFinetuned, PerturbWord, _predictor
@@ -138,7 +136,7 @@ def test_an_empty_text_is_refused():
 
 def test_published_weights_land_where_they_belong(upstream):
     params = upstream.deepmoji()
-    state = torch.load(fetch(as_token_encoder(params).source("weights")), weights_only=True)
+    state = torch.load(as_token_encoder(params).path("weights"), weights_only=True)
     weights = {name: weight.numpy() for name, weight in state.items()}
     weights["table.weight"] = weights["embed.weight"]
     weights["attention"] = weights["attention_layer.attention_vector"]
@@ -207,19 +205,3 @@ def test_the_birnn_learns_28_professions(bert):
     assert [len(run.details["history"]) for run in runs[:2]] == [3, 4]
     for run in runs:
         assert (run.predictions["test"] == test.labels).mean() > 0.8
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "rows"), [("aae_happy", 73_093), ("aae_sad", 44_058)])
-def test_the_real_vocabulary_covers_the_real_tweets(real_mirror, name, rows):
-    vocabulary = read_vocabulary(fetch(as_token_encoder({"kind": "deepmoji"}).source("vocabulary")))
-    placeholders = tokenise(["_TWITTER-ENTITY_ @you http://a.org 12\nthe"], vocabulary, 150)
-    assert placeholders.ids.tolist() == [1, 1, 1, 2, 3, 4, 5, 10]
-
-    tweets = read_tweets(fetch(MojiTextParams().source(name)))
-    tokens = tokenise(tweets, vocabulary, 150)
-    assert len(tokens.lengths) == rows
-    from_mentions = 3 * sum(tweet.count("_TWITTER-ENTITY_") for tweet in tweets)
-    unknown = ((tokens.ids == 1).sum() - from_mentions) / (len(tokens.ids) - from_mentions)
-    print(name, len(tokens.ids), unknown)
-    assert unknown < 0.1

@@ -11,7 +11,6 @@ from fairpipe.encoders.tokens.params import (
     TrainableTransformerParams,
 )
 
-# Every member has `label`, `downloads()`, `fetch()` and `load(texts)`.
 TokenEncoderParams = Annotated[
     TrainableTransformerParams | DeepMojiParams | ScratchDeepMojiParams | BiRNNParams,
     Field(discriminator="kind"),

@@ -1,16 +1,15 @@
-"""Text as the words that DeepMoji's vocabulary expects."""
+"""DeepMoji's tokeniser and vocabulary."""
 
+import json
 import re
 import unicodedata
+from pathlib import Path
 
 from anyascii import anyascii
 
-UNKNOWN = "CUSTOM_UNKNOWN"
-MENTION = "CUSTOM_AT"
-URL = "CUSTOM_URL"
-NUMBER = "CUSTOM_NUMBER"
-BREAK = "CUSTOM_BREAK"
+from fairpipe.errors import explained
 
+UNKNOWN = "CUSTOM_UNKNOWN"
 _LETTERS = "[A-Za-z]+"
 _HANDLE = "[A-Za-z0-9_]+"
 _URL = r"(?:https?://|www\.)[!$-_a-z]+"
@@ -41,15 +40,28 @@ _LINE_BREAK = re.compile(r"\\{1,2}[nr]|[\n\r]|<br>")
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f]")
 _LONG_RUN = re.compile(r"(.)\1{2,}")
 _PLACEHOLDERS = {
-    NUMBER: re.compile(r"^\d+$"),
-    MENTION: re.compile(f"@{_HANDLE}"),
-    URL: re.compile(_URL),
+    "CUSTOM_NUMBER": re.compile(r"^\d+$"),
+    "CUSTOM_AT": re.compile(f"@{_HANDLE}"),
+    "CUSTOM_URL": re.compile(_URL),
 }
+
+
+def read_vocabulary(file: Path) -> dict[str, int]:
+    problem = f"{file} is not DeepMoji's vocabulary"
+    with explained(problem, "Delete it and fetch it again.", ValueError, TypeError, AttributeError):
+        vocabulary = json.loads(file.read_bytes())
+        if UNKNOWN not in vocabulary or set(vocabulary.values()) != set(range(len(vocabulary))):
+            raise ValueError(f"it lacks {UNKNOWN}, or its ids do not count up from 0")
+    return vocabulary
+
+
+def word_ids(text: str, vocabulary: dict[str, int]) -> list[int]:
+    return [vocabulary.get(word, vocabulary[UNKNOWN]) for word in split_words(text)]
 
 
 def split_words(text: str) -> list[str]:
     """Lower-case tokens, with placeholders for mentions, links, integers and line breaks."""
-    text = _LINE_BREAK.sub(f" {BREAK} ", text.strip().lower())
+    text = _LINE_BREAK.sub(" CUSTOM_BREAK ", text.strip().lower())
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _VARIATION_SELECTOR.sub("", text))
         text = "".join(map(_plain_punctuation, text))

@@ -23,21 +23,18 @@ class Tokens:
     def from_lists(cls, texts: Iterable[Sequence[int]]) -> "Tokens":
         arrays = [np.array(ids, dtype=np.int32) for ids in texts]
         lengths = np.array([len(ids) for ids in arrays], dtype=np.int64)
-        if not lengths.all():
-            raise FairpipeError(
-                f"text {lengths.argmin()} (counting from 0) has no tokens. Remove empty texts."
-            )
+        require_tokens(lengths.tolist())
         return cls(np.concatenate(arrays), lengths)
 
     @classmethod
     def from_words(cls, texts: Iterable[Sequence[str]]) -> "Tokens":
-        """Numbered as they first appear."""
+        """The words are numbered in the order in which they first appear."""
         ids: dict[str, int] = {}
         tokens = cls.from_lists([ids.setdefault(word, len(ids)) for word in text] for text in texts)
         return replace(tokens, vocabulary=list(ids))
 
     def compacted(self) -> "Tokens":
-        """Renumbered without holes: the vocabulary holds the old ids.
+        """With the ids that occur renumbered from 0. The vocabulary holds their old ids.
 
         Adam never moves the embedding of a token that does not occur, so cutting the table down
         to these ids changes no result and spares every step a sweep over the rest.
@@ -47,7 +44,7 @@ class Tokens:
 
 
 class TokenEncoder(nn.Module, ABC):
-    """An encoder cut in two at its word vectors, so that they can be perturbed.
+    """A trainable encoder in two steps, so that the word vectors between them can be perturbed.
 
     `mask` is [batch, tokens] and true at real tokens; padding comes last.
     """
@@ -66,7 +63,7 @@ class TokenEncoder(nn.Module, ABC):
 
     @abstractmethod
     def draw_weights(self) -> None:
-        """Draw whatever is not pre-trained afresh, from torch's global generator."""
+        """Initialise the weights that are not pre-trained, from torch's global generator."""
 
     def options(self) -> list[str]:
         """Whatever decides the encoder's results besides its code and its weights."""
@@ -76,7 +73,11 @@ class TokenEncoder(nn.Module, ABC):
         return self.pool(self.embed(ids, mask), mask)
 
 
-Loaded = tuple[Tokens, TokenEncoder]
+def require_tokens(lengths: list[int]) -> None:
+    if 0 in lengths:
+        raise FairpipeError(
+            f"text {lengths.index(0)} (counting from 0) has no tokens. Remove empty texts."
+        )
 
 
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ DIRECTIONS = ("", "_reverse")
 
 
 class HardSigmoidBiLSTM(nn.Module):
-    """Parameters are named and laid out as in `nn.LSTM`: blocks i, f, candidate, o."""
+    """Parameters are named and laid out as in `nn.LSTM`: input, forget, cell, output."""
 
     slope: Tensor
     offset: Tensor
@@ -50,11 +50,11 @@ class HardSigmoidBiLSTM(nn.Module):
         both = both.transpose(1, 2)  # [2, tokens, batch, width]
 
         # σ's slope and offset go into the weights, so that the loop only has to clip.
-        bias = (self._both("bias_ih") + self._both("bias_hh")) * self.slope + self.offset
-        input_weight = self._both("weight_ih").mT * self.slope
+        bias = (self._stacked("bias_ih") + self._stacked("bias_hh")) * self.slope + self.offset
+        input_weight = self._stacked("weight_ih").mT * self.slope
         from_inputs = torch.baddbmm(bias.unsqueeze(1), both.flatten(1, 2), input_weight)
         from_inputs = from_inputs.unflatten(1, both.shape[1:3]).transpose(0, 1)
-        weight = self._both("weight_hh").mT * self.slope
+        weight = self._stacked("weight_hh").mT * self.slope
         # Under mixed precision the loop stays in float32, since its rounding would add up.
         states = Recurrence.apply(from_inputs.to(weight.dtype), weight)
 
@@ -62,7 +62,8 @@ class HardSigmoidBiLSTM(nn.Module):
         backwards = backwards.gather(1, mirror.expand_as(backwards))
         return torch.cat([forwards, backwards], dim=-1) * mask.unsqueeze(-1)
 
-    def _both(self, name: str) -> Tensor:
+    def _stacked(self, name: str) -> Tensor:
+        """A parameter of both directions: [2, ...]."""
         return torch.stack([self.get_parameter(f"{name}_l0{suffix}") for suffix in DIRECTIONS])
 
 
@@ -73,7 +74,7 @@ class Recurrence(torch.autograd.Function):
     def forward(context: Any, from_inputs: Tensor, weight: Tensor) -> Tensor:
         gates = from_inputs.clone(memory_format=torch.contiguous_format)
         input_gate, forget_gate, raw_candidate, output_gate = gates.chunk(4, dim=-1)
-        candidate, squashed = gates.new_empty(2, *input_gate.shape)
+        candidate, tanh_cell = gates.new_empty(2, *input_gate.shape)
         hidden, cell = gates.new_zeros(2, len(gates) + 1, *input_gate.shape[1:])
         for step in range(len(gates)):
             gates[step].baddbmm_(hidden[step], weight)
@@ -81,28 +82,28 @@ class Recurrence(torch.autograd.Function):
             gates[step].clamp_(0, 1)
             torch.mul(forget_gate[step], cell[step], out=cell[step + 1])
             cell[step + 1].addcmul_(input_gate[step], candidate[step])
-            torch.tanh(cell[step + 1], out=squashed[step])
-            torch.mul(output_gate[step], squashed[step], out=hidden[step + 1])
-        context.save_for_backward(weight, gates, candidate, squashed, hidden, cell)
+            torch.tanh(cell[step + 1], out=tanh_cell[step])
+            torch.mul(output_gate[step], tanh_cell[step], out=hidden[step + 1])
+        context.save_for_backward(weight, gates, candidate, tanh_cell, hidden, cell)
         return hidden[1:]
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, d_outputs: Tensor) -> tuple[Tensor, Tensor | None]:
-        weight, gates, candidate, squashed, hidden, cell = context.saved_tensors
+        weight, gates, candidate, tanh_cell, hidden, cell = context.saved_tensors
         input_gate, forget_gate, _, output_gate = gates.chunk(4, dim=-1)
-        passes = ((gates > 0) & (gates < 1)).chunk(4, dim=-1)
-        # How each block moves the cell (the first three) or the hidden state (the last). The
-        # loop multiplies in the gradient that arrives there.
+        is_unclipped = ((gates > 0) & (gates < 1)).chunk(4, dim=-1)
+        # The derivatives of the cell by the first three blocks, and of the hidden state by the
+        # last. The loop multiplies them by the gradients of the cell and the hidden state.
         local = [
-            candidate * passes[0],
-            cell[:-1] * passes[1],
+            candidate * is_unclipped[0],
+            cell[:-1] * is_unclipped[1],
             input_gate * (1 - candidate**2),
-            squashed * passes[3],
+            tanh_cell * is_unclipped[3],
         ]
         d_blocks = torch.stack(local, dim=-2)  # [tokens, 2, batch, 4, units]
         d_gates = d_blocks.flatten(-2)  # a view
-        cell_to_hidden = output_gate * (1 - squashed**2)
+        cell_to_hidden = output_gate * (1 - tanh_cell**2)
 
         d_hidden = d_outputs.clone(memory_format=torch.contiguous_format)
         d_cell = torch.zeros_like(cell[0])

@@ -1,30 +1,33 @@
-"""The kinds of token-level encoder.
+"""The params of the trainable encoders.
 
-`load(texts)` tokenises the texts and returns them with an encoder whose embedding table holds
-just their tokens.
+`load(texts)` tokenises the texts, and returns the tokens with an encoder whose embedding table has
+rows for those tokens only. Modules that need torch are imported there.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt
 
-from fairpipe.downloads import Download, Sourced, fetch, pinned
+from fairpipe.downloads import Download, Sourced, pinned
 from fairpipe.encoders.base import BaseEncoderParams
-from fairpipe.encoders.fasttext import FastTextParams
-from fairpipe.encoders.hub import HubModelParams, load_pretrained
-from fairpipe.encoders.input_embeddings import InputEmbeddingsParams
+from fairpipe.encoders.hub import HubModelParams
+from fairpipe.encoders.pretrained import load_pretrained, tokenise
 from fairpipe.encoders.recipe import declared_recipe
+from fairpipe.encoders.tokens.deepmoji_words import read_vocabulary, split_words, word_ids
 from fairpipe.encoders.tokens.stock_heads import Activation, stock_head
 from fairpipe.encoders.transformer import TransformerParams
+from fairpipe.encoders.word_vectors import FastTextParams, InputEmbeddingsParams
 from fairpipe.errors import FairpipeError
 
 if TYPE_CHECKING:
-    from fairpipe.encoders.tokens.interface import Loaded
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+    from fairpipe.encoders.tokens.interface import TokenEncoder, Tokens
+    from fairpipe.encoders.tokens.transformer import Transformer
 
 Pooling = Literal["cls", "mean", "max", "lasttoken"]
-_MOST_TOKENS = 512  # training on longer texts takes too much memory
+_MAX_DECLARED_TOKENS = 512  # training on longer texts takes too much memory
 
 
 class TrainableTransformerParams(HubModelParams):
@@ -42,39 +45,69 @@ class TrainableTransformerParams(HubModelParams):
         return f"{self.short_name} (fine-tuned, {self.pooling.replace('cls', 'CLS')})"
 
     def as_declared(self) -> Self:
-        """A copy that follows the model's recipe, and has the head of transformers' classifier.
+        """A copy that follows the model's recipe, with the head of transformers' own classifier.
 
         With no recipe it pools as that classifier does. The task head takes the place of any
         layers that the recipe has after its pooling.
         """
-        _, network, limit = load_pretrained(self.model, self.revision, self.max_tokens)
-        changes: dict[str, Any] = {"max_tokens": limit}
+        recipe = declared_recipe(self)
+        if recipe and recipe.pooling not in get_args(Pooling):
+            raise FairpipeError(
+                f"{self.short_name} pools by {recipe.pooling}, which cannot be fine-tuned. Use a "
+                "method on frozen features, or another encoder."
+            )
+        wanted = min(recipe.max_tokens, _MAX_DECLARED_TOKENS) if recipe else self.max_tokens
+        tokeniser, network = load_pretrained(self, wanted)
+        changes = {}
         if head := stock_head(network.config):
             changes |= {"pooling": "cls", "head_activation": head.activation}
-        if recipe := declared_recipe(self.model, self.revision):
-            if recipe.pooling not in get_args(Pooling):
-                raise FairpipeError(
-                    f"{self.short_name} pools by {recipe.pooling}, which cannot be fine-tuned. Use "
-                    "a method on frozen features, or another encoder."
-                )
-            changes |= vars(recipe) | {"max_tokens": min(recipe.max_tokens, _MOST_TOKENS)}
-        return self.model_copy(update=changes)
+        if recipe:
+            changes |= vars(recipe)
+        return self.model_copy(update=changes | {"max_tokens": tokeniser.model_max_length})
 
-    def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.transformer import load_transformer
+    def load_whole(self) -> "tuple[PreTrainedTokenizerBase, PreTrainedModel]":
+        """A tokeniser that applies the prompt, and the network with its whole vocabulary."""
+        from tokenizers import normalizers
+        from transformers import PreTrainedTokenizerFast
 
-        return load_transformer(self, texts)
+        tokeniser, network = load_pretrained(self, self.max_tokens)
+        # The prompt and the casing go into the tokeniser, so that a saved model applies them too.
+        steps = [normalizers.Prepend(self.prompt)] if self.prompt else []
+        steps += [normalizers.Lowercase()] if self.lower_case else []
+        if steps:
+            backend = tokeniser.backend_tokenizer
+            steps += [backend.normalizer] if backend.normalizer else []
+            backend.normalizer = normalizers.Sequence(steps)
+            tokeniser = PreTrainedTokenizerFast(
+                tokenizer_object=backend,
+                model_max_length=tokeniser.model_max_length,
+                **tokeniser.special_tokens_map,
+            )
+        # A checkpoint without a pooler gets a random one. It is never used, but would change the
+        # key under which runs are stored.
+        for name, parameter in network.named_parameters():
+            if "pooler" in name:
+                parameter.detach().zero_()
+        return tokeniser, network
+
+    def load(
+        self, texts: Sequence[str], special_tokens: bool = True
+    ) -> "tuple[Tokens, Transformer]":
+        from fairpipe.encoders.tokens.interface import Tokens
+        from fairpipe.encoders.tokens.transformer import Transformer, keep_vocabulary
+
+        tokeniser, network = self.load_whole()
+        token_ids = tokenise(tokeniser, texts, tokeniser.model_max_length, special_tokens)
+        tokens = Tokens.from_lists(token_ids).compacted()
+        keep_vocabulary(network, tokens.vocabulary)
+        return tokens, Transformer(network, self.pooling, self.head_activation)
 
 
-class DeepMojiParams(Sourced, BaseEncoderParams):
-    """DeepMoji with its published weights and vocabulary. The weights decide the widths."""
+class PublishedDeepMoji(Sourced):
+    """What frozen and trainable DeepMoji share. The published weights decide the widths."""
 
     kind: Literal["deepmoji"] = "deepmoji"
     max_tokens: PositiveInt = 150
-
-    @property
-    def label(self) -> str:
-        return "DeepMoji (fine-tuned)"
 
     def published_files(self) -> dict[str, Download]:
         weights = "https://www.dropbox.com/s/q8lax9ary32c7t9/pytorch_model.bin?dl=1"
@@ -83,11 +116,20 @@ class DeepMojiParams(Sourced, BaseEncoderParams):
             "vocabulary": pinned("huggingface/torchMoji/model/vocabulary.json"),
         }
 
-    def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.deepmoji import load_published
 
-        weights, vocabulary = fetch(self.source("weights")), fetch(self.source("vocabulary"))
-        return load_published(weights, vocabulary, self.max_tokens, texts)
+class DeepMojiParams(PublishedDeepMoji, BaseEncoderParams):
+    @property
+    def label(self) -> str:
+        return "DeepMoji (fine-tuned)"
+
+    def load(self, texts: Sequence[str]) -> "tuple[Tokens, TokenEncoder]":
+        from fairpipe.encoders.tokens.interface import Tokens
+        from fairpipe.encoders.tokens.recurrent import read_deepmoji
+
+        vocabulary = read_vocabulary(self.path("vocabulary"))
+        token_ids = (word_ids(text, vocabulary)[: self.max_tokens] for text in texts)
+        tokens = Tokens.from_lists(token_ids).compacted()
+        return tokens, read_deepmoji(self.path("weights"), len(vocabulary), tokens.vocabulary)
 
 
 class ScratchDeepMojiParams(BaseEncoderParams):
@@ -102,14 +144,17 @@ class ScratchDeepMojiParams(BaseEncoderParams):
     def label(self) -> str:
         return f"DeepMoji's architecture ({4 * self.units + self.word_width}-d, from scratch)"
 
-    def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.deepmoji import load_untrained
+    def load(self, texts: Sequence[str]) -> "tuple[Tokens, TokenEncoder]":
+        from fairpipe.encoders.tokens.interface import Tokens
+        from fairpipe.encoders.tokens.recurrent import DeepMoji
 
-        return load_untrained(self.word_width, self.units, self.max_tokens, texts)
+        tokens = Tokens.from_words(split_words(text)[: self.max_tokens] for text in texts)
+        words = len(tokens.vocabulary)
+        return tokens, DeepMoji(words, self.word_width, self.units, pretrained=False)
 
 
 class BiRNNParams(BaseEncoderParams):
-    """Two BiLSTMs over a frozen transformer's states, or over static word vectors."""
+    """Two BiLSTMs over a frozen transformer's last layer, or over static word vectors."""
 
     kind: Literal["birnn"] = "birnn"
     vectors: TransformerParams | InputEmbeddingsParams | FastTextParams = Field(
@@ -128,12 +173,17 @@ class BiRNNParams(BaseEncoderParams):
     def fetch(self) -> None:
         self.vectors.fetch()
 
-    def load(self, texts: Sequence[str]) -> "Loaded":
-        from fairpipe.encoders.tokens.birnn import load_on_subwords, load_on_words
+    def load(self, texts: Sequence[str]) -> "tuple[Tokens, TokenEncoder]":
+        from fairpipe.encoders.tokens.interface import Tokens
+        from fairpipe.encoders.tokens.recurrent import ContextualBiRNN, StaticBiRNN
 
         if self.vectors.kind == "fasttext":
-            return load_on_words(self.vectors, self.units, self.max_tokens, texts)
-        transformer = TrainableTransformerParams(
+            tokens = Tokens.from_words(text.split()[: self.max_tokens] for text in texts)
+            return tokens, StaticBiRNN(self.vectors.word_vectors(tokens.vocabulary), self.units)
+        is_contextual = self.vectors.kind == "transformer"
+        tokens, transformer = TrainableTransformerParams(
             model=self.vectors.model, revision=self.vectors.revision, max_tokens=self.max_tokens
-        )
-        return load_on_subwords(transformer, self.vectors.kind == "transformer", self.units, texts)
+        ).load(texts, special_tokens=is_contextual)
+        if is_contextual:
+            return tokens, ContextualBiRNN(transformer, self.units)
+        return tokens, StaticBiRNN(transformer.table.weight.detach().numpy(), self.units)

@@ -1,10 +1,13 @@
 """The classification heads that transformers itself puts on each architecture.
 
-Each is a dense layer on the first token, an activation and an output layer. A task head that is
-trained in the same form can take its place, so the model then needs no code of ours.
+Each is a dense layer on the first token, an activation and an output layer. The task head is
+trained in the same form, so that `fairpipe export` can write a plain transformers model.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
 
 Activation = Literal["tanh", "relu", "gelu"]
 
@@ -29,14 +32,12 @@ STOCK_HEADS = {
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
 }
-
-
-# In these, one more layer of the usual kind can put the tokens' mean in the first position.
+# For these, `export` can add a transformer layer that puts the tokens' mean in the first position.
 _CAN_AVERAGE = {"bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"}
 
 
-def stock_head(config: Any, pooling: str = "cls") -> StockHead | None:
-    """None if no classifier of transformers can pool this network so."""
+def stock_head(config: "PretrainedConfig", pooling: str = "cls") -> StockHead | None:
+    """None if transformers has no classifier for this network with this pooling."""
     can_pool = pooling == "cls" or (pooling == "mean" and config.model_type in _CAN_AVERAGE)
     is_decoder = getattr(config, "is_decoder", False)  # its first token sees none of the text
     return STOCK_HEADS.get(config.model_type) if can_pool and not is_decoder else None

@@ -10,17 +10,11 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from fairpipe.encoders.batching import batches_by_length, padded
-from fairpipe.encoders.hub import first_line
+from fairpipe.encoders.batching import encode_in_batches
+from fairpipe.encoders.pretrained import count_truncated, tokenise
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
-from fairpipe.encoders.tokens.transformer import (
-    Transformer,
-    count_truncated,
-    keep_vocabulary,
-    load_whole,
-    tokenise,
-)
-from fairpipe.errors import FairpipeError
+from fairpipe.encoders.tokens.transformer import Transformer, keep_vocabulary
+from fairpipe.errors import FairpipeError, first_line
 from fairpipe.training.predictor import Arrays, as_array, from_array
 from fairpipe.training.tokens.model import on
 from fairpipe.training.tokens.predictor import DESCRIPTION, TokenPredictor, load_trained, under
@@ -37,7 +31,7 @@ class TransformerPredictor(TokenPredictor):
         cls, params: TrainableTransformerParams, encoder: Arrays, head: Arrays, tokens: list[int]
     ) -> Self:
         """From weights whose embedding table has only `tokens`."""
-        tokeniser, network = load_whole(params)
+        tokeniser, network = params.load_whole()
         vocabulary, whole = keep_vocabulary(network), Transformer(network)
         load_trained(whole, vocabulary, encoder, tokens)
         network.config.architectures = [type(network).__name__]
@@ -54,12 +48,7 @@ class TransformerPredictor(TokenPredictor):
     def sentence_vectors(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
         tokeniser, encoder = self.modules
         token_ids = list(tokenise(tokeniser, texts, self.params.max_tokens))
-        encoder = on(device, encoder)
-        vectors = np.empty((len(texts), encoder.width), np.float32)
-        with torch.no_grad():
-            for rows in batches_by_length(list(map(len, token_ids)), device):
-                ids, mask = padded([token_ids[row] for row in rows], 0, device)
-                vectors[rows] = encoder(ids, mask).cpu().numpy()
+        vectors = encode_in_batches(on(device, encoder), token_ids, device)
         return np.nan_to_num(vectors, neginf=0)  # a text with no tokens has no vector
 
     def count_truncated(self, texts: Sequence[str]) -> int:
