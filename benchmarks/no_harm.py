@@ -6,7 +6,7 @@ counts in the gap there, even one that was too small to judge in training.
 
 import sys
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from fairpipe.data.dataset import TRAIN, Dataset
 from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.evaluation.metrics import count_table, dto, macro_f1
-from fairpipe.fitting.fit import fit
-from fairpipe.fitting.options import FitOptions
-from fairpipe.methods.auto.model import CrossFitted
+from fairpipe.fitting.fit import FitOptions, fit
 
 PROBLEMS, MOST_HARM = 200, 0.02
 FRESH_ROWS = 2000  # a cell
@@ -69,10 +67,9 @@ def harm(seed: int) -> tuple[float, float]:
         description="",
         dev_is_drawn=True,
     )
-    fitted = fit(dataset, FitOptions(seed=seed, keep_weights=["auto"], build_model=False))
-    models: Any = [fitted.runs["auto"][at or 0].predictor for at in (0, fitted.choice("auto"))]
+    chosen = fit(dataset, FitOptions(seed=seed)).model
     features, labels, groups = population.draw(np.full(shape, FRESH_ROWS), rng)
-    scores = CrossFitted.block_logits(models, Inputs(table=features))
+    scores = [model.decide(Inputs(table=features))[0] for model in (chosen.at(0, ""), chosen)]
     weights = population.sizes[labels, groups]
     counts = np.stack(
         [count_table(labels, groups, own.argmax(1), shape, weights) for own in scores]

@@ -1,4 +1,4 @@
-"""`fairpipe fit`'s search as a scikit-learn estimator."""
+"""`fairpipe fit` as a scikit-learn estimator."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.fitting import DEFAULT_ENCODER, DEFAULT_METHOD
-from fairpipe.fitting.containers import dataset_of, inputs_for
-from fairpipe.fitting.device import announced_device
-from fairpipe.fitting.model import Model, check_replaceable
+from fairpipe.fitting.containers import dataset_of, inputs_for, numbered
+from fairpipe.fitting.model import Model
 from fairpipe.fitting.serving import Serving
 from fairpipe.hardware import device_name
-from fairpipe.storage import atomic_folder
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fairpipe.fitting.card import Card
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):
@@ -101,44 +101,35 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None
     ) -> Self:
         """`sensitive_features` has a group for each row, or several columns; NaN is unknown."""
-        # Applying a model needs none of these, and some import torch.
+        # Applying a model needs neither, and they are slow to import.
         from fairpipe.auditing.options import AuditOptions
-        from fairpipe.fitting.fit import fit
-        from fairpipe.fitting.options import FitOptions
-        from fairpipe.fitting.plan import check_method
-        from fairpipe.search.store import ScratchStore
-        from fairpipe.training.workers import ComputeParams
+        from fairpipe.fitting.fit import FitOptions, fit
 
-        check_method(str(self.method))
         self._check_estimator()
         bounds = {"max_gap": self.max_gap, "min_recall": self.min_recall}
         asked = AuditOptions(criterion=self.criterion, positive=self.positive, **bounds)
-        dataset, classes = dataset_of(X, y, sensitive_features, sample_weight, self)
-        encoder, seed = str(self.encoder or DEFAULT_ENCODER), self.random_state
-        can_use_gpu = self.method != DEFAULT_METHOD or bool(dataset.texts and encoder != "hashing")
-        device = announced_device(str(self.device), can_use_gpu)
+        is_wrapped, seed = self.estimator is not None, self.random_state
+        dataset, classes = dataset_of(X, y, sensitive_features, sample_weight, is_wrapped)
         if not (isinstance(seed, Integral) and seed >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
-
-        store = ScratchStore()
+        notes: list[str] = []
         options = FitOptions(
-            goal=asked.goal(dataset.class_names),
-            method=self.method,
-            encoder=encoder,
+            asked=asked,
+            method=str(self.method),
+            encoder=str(self.encoder or DEFAULT_ENCODER),
+            device=str(self.device),
+            seed=int(seed),
             estimator=self.estimator,
             classes=classes,
-            seed=int(seed),
-            compute=ComputeParams(device=device),
-            store=store if dataset.texts else None,  # so that fine-tuning can resume
-            notify=lambda notes: _warn(notes, depth=6),
+            notify=notes.extend,
         )
-        fitted = fit(dataset, options)
-        store.discard()
-        assert fitted.model is not None
-        self._hold(fitted.model, classes, fitted.card)
+        self._card: Card | None = fit(dataset, options)
+        self._hold(self._card.model, classes)
         if self.verdict_ not in (None, "met"):
             given = ", ".join(f"{name}={value}" for name, value in bounds.items() if value)
-            _warn([f"{given}: {self.verdict_}. {self.reason_}"])
+            notes.append(f"{given}: {self.verdict_}. {self.reason_}")
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -151,7 +142,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return self._decide(X)[1]
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self._decide(X)[0].argmax(axis=1)
+        best = self._decide(X)[0].argmax(axis=1)  # first, since it checks that there are classes
         return self.classes_[best]
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -159,9 +150,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         from fairpipe.fitting.card import Card
 
         check_is_fitted(self)
-        check_replaceable(out := Path(folder))
-        with atomic_folder(out.resolve()) as scratch:
-            (self._card or Card(self._model)).write_into(scratch)
+        (self._card or Card(self._model)).save(Path(folder))
 
     @property
     def frontier_(self) -> "pd.DataFrame":
@@ -180,8 +169,12 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _hold(self, model: Model, classes: np.ndarray, card: Any = None) -> None:
-        self._model, self._card, self.classes_ = model, card, classes
+    def _hold(self, model: Model, classes: np.ndarray) -> None:
+        self._model, self.classes_, given = model, classes, model.columns.given
+        if width := len(given) or model.columns.sparse_width:
+            self.n_features_in_ = width
+        if given != numbered(len(given)):
+            self.feature_names_in_ = np.array(given, object)
         if choice := model.choice:
             self.method_, self.config_ = choice.method, choice.config
             self.reason_, self.verdict_ = choice.reason, choice.verdict
@@ -190,9 +183,10 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         model = self._model
         serving = Serving(model, device_name(str(self.device)) if model.has_transformer else "cpu")
-        inputs, notes = inputs_for(X, serving, self)
+        inputs, notes = inputs_for(X, serving)
         decided = serving.decide(inputs)
-        _warn(notes + serving.notes(), depth=4)
+        for note in notes + serving.notes():
+            warnings.warn(note, stacklevel=3)
         return decided
 
     def _check_estimator(self) -> None:
@@ -228,12 +222,6 @@ def load(folder: str | PathLike[str], trusted: Sequence[str] = ()) -> FairClassi
             encoder=None if choice.encoder == DEFAULT_ENCODER else choice.encoder,
             random_state=choice.seed,
         )
-    if given := model.source.given:
-        classifier.n_features_in_ = len(given)
+    classifier._card = None
     classifier._hold(model, np.array(classes))
     return classifier
-
-
-def _warn(notes: list[str], depth: int = 3) -> None:
-    for note in notes:
-        warnings.warn(note, stacklevel=depth)

@@ -78,7 +78,7 @@ def test_the_command_the_estimator_and_the_pipeline_predict_alike(tmp_path, monk
     rows, stored = pipeline.corpora["mine"].rows, RunFile.load(next(tmp_path.glob("data/**/*.npz")))
     [chosen] = pipeline.study.records.read().query(f"fit_choice and method == '{method}'").config
     [run] = [run for run in stored.runs if (run.method, run.config) == (method, chosen)]
-    expected = by_command[rows.file_rows[stored.rows["test"]]]
+    expected = by_command[rows.file.splits == "test"]
     assert len(expected) > 150
     assert np.array(rows.class_names)[run.predictions["test"]].tolist() == expected.tolist()
 

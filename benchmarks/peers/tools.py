@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers.tasks import Split
+from fairpipe.auditing.options import AuditOptions
+from fairpipe.data.table import TableSpec
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.fitting.commands import fit_file
+from fairpipe.fitting.fit import FitOptions
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.predict import predict_file
-from fairpipe.fitting.request import FitRequest
 from fairpipe.search.choice import choose
 
 FAIRLEARN_BOUNDS = 0.01, 0.03  # on a group's distance from the mean. Each is a whole training.
@@ -129,11 +131,11 @@ def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
     options: dict[str, Any] = {"features": tuple(inputs), "categorical": tuple(task.categories)}
     if is_repair:
         inputs, trained = pd.DataFrame({"p": _chances(split, "labels")[:, 1]}), split.dev
-        options = {"scores": ("p",), "use_group": True}
+        options = {"score": ("p",), "use_group": True}
     elif task.is_text:
-        options = {"text": "text"}
-    options |= {"max_gap": goal.max_gap, "min_recall": goal.min_recall}
-    options |= {"criterion": goal.criterion.name, "label": "y", "groups": ("g",), "split": "split"}
+        options = {"text": ("text",)}
+    bounds: dict[str, Any] = {"max_gap": goal.max_gap, "min_recall": goal.min_recall}
+    asked = AuditOptions(criterion=goal.criterion.name, **bounds)
     tested = split.test if goal == DEFAULT else split.test & ~split.fresh
     table = inputs.assign(y=task.labels, g=task.groups, split=np.where(trained, "train", "test"))
     with tempfile.TemporaryDirectory() as folder:
@@ -151,8 +153,9 @@ def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
             return on_test(pd.read_parquet(scored).prediction)
 
         table[trained | tested].to_parquet(file)
-        card = fit_file(FitRequest(file=file, out=out, **options)).card
-        assert card is not None and card.test is not None
+        spec = TableSpec(file=file, label="y", group=("g",), split="split", **options)
+        card = fit_file(spec, FitOptions(asked=asked, out=out))
+        assert card.test is not None
         if goal == DEFAULT:
             predictions = on_test(card.test.chosen.predictions)
             return CommandResult(predictions, predictions, None)

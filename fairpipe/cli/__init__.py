@@ -7,11 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairpipe.cli.commands import BOUND_NOT_SHOWN
-from fairpipe.cli.options import command_line_parser
+from fairpipe.cli.parser import command_line_parser
 from fairpipe.errors import FairpipeError, one_message
-
-__all__ = ["BOUND_NOT_SHOWN", "main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -30,8 +27,7 @@ def _as_typed(arguments: Sequence[str]) -> str:
     """For a card, which is shared: an absolute path could name its author, so it is cut short."""
     shown = []
     for argument in arguments:
-        flag, equals, value = (
-            argument.rpartition("=") if argument[:2] == "--" else ("", "", argument)
-        )
-        shown.append(flag + equals + (Path(value).name if Path(value).is_absolute() else value))
+        value = argument.rpartition("=")[2] if argument.startswith("--") else argument
+        is_path = Path(value).is_absolute()
+        shown.append(argument.removesuffix(value) + Path(value).name if is_path else argument)
     return os.fsencode(shlex.join(["fairpipe", *shown])).decode(errors="replace")

@@ -1,23 +1,26 @@
 """What each subcommand does. Each imports what it needs, so that `audit` starts quickly."""
 
-import argparse
 import json
 import os
 import sys
-from typing import Any
+from argparse import Namespace
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
-from fairpipe.errors import FairpipeError
 from fairpipe.fitting import CONTINUOUS_METHOD, DEFAULT_ENCODER, DEFAULT_METHOD
-from fairpipe.fitting.request import FitRequest
 from fairpipe.progress import say
 from fairpipe.tables import ReadOptions, refuse_overwriting
 from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
 
+if TYPE_CHECKING:
+    from fairpipe.fitting.card import Card
+
 BOUND_NOT_SHOWN = 3
 
 
-def audit(options: argparse.Namespace) -> None:
+def audit(options: Namespace) -> None:
+    """score anybody's predictions by class and group"""
     from fairpipe.auditing import audit_file, page
     from fairpipe.auditing.options import AuditOptions
 
@@ -29,21 +32,12 @@ def audit(options: argparse.Namespace) -> None:
         options.file,
         options.label,
         models,
-        _groups(options),
-        AuditOptions(
-            criterion=options.criterion,
-            positive=options.positive,
-            references=options.reference,
-            threshold=options.threshold,
-            min_rows=options.min_rows,
-            max_gap=options.max_gap,
-            min_recall=options.min_recall,
-            each_group=options.each_group,
-        ),
+        tuple(dict.fromkeys(options.group)),
+        AuditOptions(**_fields(AuditOptions, options), references=options.reference),
         unit=options.unit,
         weight=options.weight,
         bins=_bins(options),
-        reading=_reading(options),
+        reading=ReadOptions(options.encoding, options.missing),
     )
     say_notes(audit.notes)
     title = f"Audit of {' and '.join(models)} in {file_name(options.file)}"
@@ -57,78 +51,60 @@ def audit(options: argparse.Namespace) -> None:
         raise SystemExit(BOUND_NOT_SHOWN)
 
 
-def fit(options: argparse.Namespace) -> None:
+def fit(options: Namespace) -> None:
+    """train a fairer classifier on a table, and test it"""
     if not (options.text or options.features or options.categorical):
         options.parser.error("name the inputs with --text or --features")
     default = CONTINUOUS_METHOD if options.continuous else DEFAULT_METHOD
-    method = default if options.method is None else options.method
-    _train(options, method=method, continuous=options.continuous)
+    _fit(options, default if options.method is None else options.method)
 
 
-def repair(options: argparse.Namespace) -> None:
+def repair(options: Namespace) -> None:
+    """make an existing model's scores fairer, without retraining it"""
     if options.use_group == bool(options.text or options.features or options.categorical):
         options.parser.error(
             "give either --use-group, or the --text or --features to estimate the group from"
         )
-    scores = tuple(dict.fromkeys(options.score))
-    _train(options, scores=scores, threshold=options.threshold, use_group=options.use_group)
+    _fit(options, DEFAULT_METHOD)
 
 
-def _train(options: argparse.Namespace, **particular: Any) -> None:
+def _fit(options: Namespace, method: str) -> None:
     if options.encoder and not options.text:
-        raise FairpipeError("--encoder reads text, so it cannot go with --features alone.")
+        options.parser.error("--encoder reads text, so it cannot go with --features alone")
 
+    from fairpipe.auditing.options import AuditOptions
+    from fairpipe.data.table import TableSpec
     from fairpipe.fitting.commands import fit_file
+    from fairpipe.fitting.fit import FitOptions
 
-    card = fit_file(
-        FitRequest(
-            file=options.file,
-            out=options.out,
-            label=options.label,
-            groups=_groups(options),
-            text=tuple(dict.fromkeys(options.text)),
-            features=tuple(dict.fromkeys(options.features)),
-            categorical=tuple(dict.fromkeys(options.categorical)),
-            exclude=tuple(options.exclude),
-            split=options.split,
-            unit=options.unit,
-            encoder=options.encoder or DEFAULT_ENCODER,
-            device=options.device,
-            max_gap=options.max_gap,
-            min_recall=options.min_recall,
-            criterion=options.criterion,
-            positive=options.positive,
-            min_rows=options.min_rows,
-            weight=options.weight,
-            bins=_bins(options),
-            reading=_reading(options),
-            seed=options.seed,
-            command=options.command_line,
-            **particular,
-        )
-    ).card
-    assert card is not None and card.test is not None
+    settings = FitOptions(
+        asked=AuditOptions(**_fields(AuditOptions, options)),
+        method=method,
+        encoder=options.encoder or DEFAULT_ENCODER,
+        device=options.device,
+        seed=options.seed,
+        out=options.out,
+    )
+    card = fit_file(TableSpec(**_fields(TableSpec, options)), settings, options.command_line)
     _print_card(card, options.json)
-    if card.test.chosen.verdict not in (None, "met"):
+    if card.test and card.test.chosen.verdict not in (None, "met"):
         raise SystemExit(BOUND_NOT_SHOWN)
 
 
-def choose(options: argparse.Namespace) -> None:
+def choose(options: Namespace) -> None:
+    """pick another point of a saved model's frontier"""
     from fairpipe.fitting.commands import choose_again
 
-    given = options.model, options.max_gap, options.out, tuple(options.trust)
-    _print_card(card := choose_again(*given, options.command_line), options.json)
-    if not card.facts["bound_shown"]:
+    command = options.command_line
+    card = choose_again(options.model, options.max_gap, options.out, options.trust, command)
+    say(f"Saved the model in {options.out}; its report is {options.out / 'card.html'}")
+    _print_card(card, options.json)
+    if not card.bound_shown:
         raise SystemExit(BOUND_NOT_SHOWN)
 
 
-def _print_card(card: Any, as_json: bool) -> None:
-    from fairpipe.auditing.page import to_terminal
-
-    _print(card.to_dict() if as_json else to_terminal(card.markdown(brief=True)))
-
-
-def predict(options: argparse.Namespace) -> None:
+def predict(options: Namespace) -> None:
+    """add a saved model's predictions to a table"""
     from fairpipe.fitting.predict import predict_file
 
     rows = predict_file(
@@ -136,7 +112,7 @@ def predict(options: argparse.Namespace) -> None:
         options.file,
         options.out,
         options.prefix,
-        _reading(options),
+        ReadOptions(options.encoding, options.missing),
         options.escape_formulas,
         options.device,
         options.trust,
@@ -144,14 +120,16 @@ def predict(options: argparse.Namespace) -> None:
     say(f"Wrote {rows:,} row(s) to {options.out}")
 
 
-def export(options: argparse.Namespace) -> None:
+def export(options: Namespace) -> None:
+    """write a fine-tuned model as a Hugging Face folder"""
     from fairpipe.fitting.export import export_model
 
     say_notes(export_model(options.model, options.out))
     say(f'Wrote {options.out}, which transformers.pipeline("text-classification") loads')
 
 
-def compare(options: argparse.Namespace) -> None:
+def compare(options: Namespace) -> None:
+    """compare methods on a table, over several repeats"""
     if not (options.text or options.features or options.categorical or options.vectors):
         options.parser.error("name the inputs with --text, --features or --vectors")
     if options.encoder and (options.vectors or not options.text):
@@ -161,15 +139,11 @@ def compare(options: argparse.Namespace) -> None:
     results, page = options.out / "results.csv", options.out / "index.html"
     refuse_overwriting([options.file], [results, page])
 
+    from fairpipe.data.table import TableSpec
     from fairpipe.experiment.compare import compare
 
-    lists = "group", "text", "features", "categorical", "exclude", "missing"
-    corpus: dict[str, Any] = {key: list(dict.fromkeys(vars(options)[key])) for key in lists}
-    corpus |= {key: vars(options)[key] for key in ("label", "split", "unit", "weight", "encoding")}
-    corpus |= {"file": str(options.file), "vectors": options.vectors, "bins": _bins(options)}
-    own: dict[str, Any] = {
-        "corpus": corpus | {"seed": options.seed, "dev_share": FitRequest.dev_share}
-    }
+    corpus = _fields(TableSpec, options) | {"file": str(options.file), "vectors": options.vectors}
+    own: dict[str, Any] = {"corpus": corpus | {"dev_share": TableSpec.dev_share}}
     if options.text and not options.vectors:
         own["encoder"] = options.encoder or DEFAULT_ENCODER
     seeds = range(options.seed, options.seed + options.repeats)
@@ -182,7 +156,8 @@ def compare(options: argparse.Namespace) -> None:
     _print(table)
 
 
-def reproduce(options: argparse.Namespace) -> None:
+def reproduce(options: Namespace) -> None:
+    """run the papers' experiments, without DVC or a checkout"""
     from fairpipe.experiment.pipeline import reproduce
 
     reproduce(
@@ -190,18 +165,27 @@ def reproduce(options: argparse.Namespace) -> None:
     )
 
 
-def _groups(options: argparse.Namespace) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(options.group))
+def _fields(kind: Any, options: Namespace) -> dict[str, Any]:
+    """The flags that are named as the dataclass's fields are. A list has each entry once."""
+    values = {
+        field.name: vars(options)[field.name] for field in fields(kind) if field.name in options
+    }
+    for name, value in values.items():
+        if isinstance(value, list):
+            values[name] = _bins(options) if name == "bins" else tuple(dict.fromkeys(value))
+    return values
 
 
-def _bins(options: argparse.Namespace) -> dict[str, tuple[float, ...]]:
+def _bins(options: Namespace) -> dict[str, tuple[float, ...]]:
     if len(bins := dict(options.bins)) < len(options.bins):
         say_notes(["--bins was given more than once for a column; the last is used"])
     return bins
 
 
-def _reading(options: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(options.encoding, tuple(options.missing))
+def _print_card(card: "Card", as_json: bool) -> None:
+    from fairpipe.auditing.page import to_terminal
+
+    _print(card.to_dict() if as_json else to_terminal(card.markdown(brief=True)))
 
 
 def _print(result: str | dict[str, Any]) -> None:

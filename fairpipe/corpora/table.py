@@ -7,13 +7,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from fairpipe.data.dataset import Dataset
-from fairpipe.data.spec import TableSpec
 from fairpipe.data.splitting import Seed
-from fairpipe.data.table import read_dataset
+from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.downloads import Download
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
-from fairpipe.tables import ReadOptions
 
 # One name stands for a list of one.
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -51,12 +49,8 @@ class TableParams(Params):
         return []
 
     def build(self) -> Dataset:
-        spec = TableSpec(
-            file=Path(self.file).expanduser(),
-            groups=self.group,
-            reading=ReadOptions(self.encoding, self.missing),
-            **self.model_dump(exclude={"kind", "file", "group", "vectors", "encoding", "missing"}),
-        )
+        roles = self.model_dump(exclude={"kind", "file", "vectors"})
+        spec = TableSpec(file=Path(self.file).expanduser(), **roles)
         vectors = _read_vectors(Path(self.vectors).expanduser()) if self.vectors else None
         return read_dataset(spec, vectors=vectors)
 

@@ -14,7 +14,7 @@ _LARGEST_MIXED_SET = 20
 _CHUNK_VALUES = 2**22
 _LONG_TEXT = 60  # characters
 _FEWEST_IDS = 50
-_TRIED_ROWS, TRIED_COLUMNS = 100, 32  # of each cell, in looking for interpolated rows
+_SMOTE_ROWS, SMOTE_COLUMNS = 100, 32  # of each cell, that are tried for signs of SMOTE
 _ON_A_LINE = 0.999  # a cosine, which allows for rounded values
 _INTERPOLATED_SHARE = 0.15
 
@@ -35,6 +35,15 @@ def copied_inputs(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.
             for text, key, copy in pairs
         ]
     return related_rows([texts], len(cells))
+
+
+def as_numbers(X: Any) -> Any:
+    """What a wrapped estimator is given, as a matrix in which rows can be compared; or None."""
+    if hasattr(X, "iloc") and X.ndim == 2:
+        columns = [column for _, column in X.items()]
+        coded = [c if c.dtype.kind in "iuf" else c.astype(str).factorize()[0] for c in columns]
+        return np.column_stack([np.array(column, float) for column in coded])
+    return X if X.ndim == 2 and X.dtype.kind in "biuf" and X.size else None
 
 
 def row_keys(features: Any) -> np.ndarray:
@@ -61,7 +70,7 @@ def copied_rows(features: Any, cells: np.ndarray) -> np.ndarray:
             by_chance = max(by_chance, nearly * agreeing / (1 - agreeing))
     if equal == pairs or equal <= _BEYOND_CHANCE * by_chance:
         return np.arange(len(whole))
-    _, first, codes, sizes = np.unique(whole, True, True, True)
+    _, first, codes, sizes = np.unique_all(whole)
     # Many equal rows of different cells hold default values, such as all zeros.
     mixed = np.bincount(codes, cells != cells[first][codes]) > 0
     defaults = (mixed & (sizes > _LARGEST_MIXED_SET))[codes]
@@ -89,16 +98,16 @@ def interpolated_cells(numbers: np.ndarray, cells: np.ndarray) -> list[int]:
 
     SMOTE makes such rows. If every cell is like that, it is the nature of the columns.
     """
-    numbers = np.nan_to_num(numbers[:, :TRIED_COLUMNS].astype(np.float64)).clip(-1e100, 1e100)
+    numbers = np.nan_to_num(numbers[:, :SMOTE_COLUMNS].astype(np.float64)).clip(-1e100, 1e100)
     numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0).clip(1e-100)
-    large = np.flatnonzero(np.bincount(cells) >= _TRIED_ROWS)
+    large = np.flatnonzero(np.bincount(cells) >= _SMOTE_ROWS)
     shares = [_share_on_lines(numbers[cells == cell]) for cell in large]
     found = large[np.greater(shares, _INTERPOLATED_SHARE)].tolist()
     return found if len(found) < len(large) else []
 
 
 def _share_on_lines(points: np.ndarray) -> float:
-    tried = points[:: len(points) // _TRIED_ROWS][:_TRIED_ROWS]
+    tried = points[:: len(points) // _SMOTE_ROWS][:_SMOTE_ROWS]
     lengths, on_lines = (points**2).sum(axis=1), 0
     for point in tried:
         distances = lengths - 2 * points @ point + point @ point
@@ -122,15 +131,6 @@ def _without_serial_numbers(features: np.ndarray) -> np.ndarray:
 
 def _all_differ(values: np.ndarray) -> bool:
     return len(np.unique(values)) == len(values)
-
-
-def related_notes(units: np.ndarray) -> list[str]:
-    sizes = np.bincount(units)
-    note = (
-        f"{sizes[sizes > 1].sum():,} rows are copies of each other or share a unit. Each of their "
-        f"{(sizes > 1).sum():,} sets stays in one split, and counts as one unit in the intervals"
-    )
-    return [note] if sizes.max() > 1 else []
 
 
 def _block_keys(features: Any) -> np.ndarray:

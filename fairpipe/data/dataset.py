@@ -5,20 +5,17 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fairpipe.data.columns import InputColumns
 from fairpipe.data.inputs import Inputs, take_rows
-from fairpipe.data.source import InputColumns
 from fairpipe.storage import digest
 
 SPLITS = TRAIN, DEV, TEST = "train", "dev", "test"
+SKIPPED = "skipped"  # a row of a user's file that is in no split
 TRAIN_POOL = "train_pool"  # the rows that a setting's train was drawn from
 Origin = Literal["generated", "stand-in", "real", "paper", "own"]
 RowIds = dict[str, np.ndarray]  # by split
 
 _FINGERPRINT_ROWS = 4096  # bounds the memory that hashing wide features takes
-_ROW_ARRAYS = (
-    *("features", "vectors", "text_columns", "scores", "raw"),
-    *("labels", "groups", "splits", "units", "weights", "attribute", "file_rows"),
-)
 
 
 @dataclass(frozen=True)
@@ -27,12 +24,13 @@ class TableOrigin:
 
     name: str
     sha256: str
-    row_numbers: np.ndarray  # of every data row, skipped ones too, as a spreadsheet shows them
+    row_numbers: np.ndarray  # of every data row, as a spreadsheet shows them
+    splits: np.ndarray  # of those rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    """One entry a row. `splits` names the pool from which a setting may draw the row."""
+    """Each array has an entry for each row. A setting draws its rows from within `splits`."""
 
     texts: list[str] | None = field(default=None, repr=False)
     features: Any = field(default=None, repr=False)  # [rows, width]; from Python it may be sparse
@@ -51,14 +49,14 @@ class Dataset:
     dev_is_drawn: bool = False  # at random from train, and not chosen by the data's author
 
     # Only a user's table has these.
-    source: InputColumns | None = None
+    columns: InputColumns = field(default_factory=InputColumns)
     classes_are_text: bool = True  # otherwise their names spell numbers or booleans
     text_columns: np.ndarray | None = field(default=None, repr=False)  # those that `texts` joins
     scores: np.ndarray | None = None  # an existing model's, as given: [rows, score columns]
     raw: Any = field(default=None, repr=False)  # X as it came, for a wrapped estimator
     unscored: list[str] = field(default_factory=list)  # classes and groups that were skipped whole
+    has_synthetic_rows: bool = False  # such as SMOTE makes
     file: TableOrigin | None = None
-    file_rows: np.ndarray | None = None  # each row's place among the file's data rows
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,17 +69,17 @@ class Dataset:
     @property
     def inputs(self) -> Inputs:
         """What a model may read."""
-        texts, source = self.text_columns, self.source or InputColumns()
+        texts, columns = self.text_columns, self.columns
         if texts is None and self.texts is not None:
             texts = np.array(self.texts, object)[:, None]
         return Inputs(
-            table=None if source.sparse_width else self.features,
-            sparse=self.features if source.sparse_width else None,
-            levels=() if source.wrapped else source.levels,
+            table=None if columns.sparse_width else self.features,
+            sparse=self.features if columns.sparse_width else None,
+            levels=() if columns.wrapped else columns.levels,
             vectors=self.vectors,
             texts=texts,
             scores=self.scores,
-            groups=self.groups if source.groups else None,
+            groups=self.groups if columns.groups else None,
             raw=self.raw,
         )
 
@@ -100,8 +98,8 @@ class Dataset:
         return f"{self.class_names[label]} / {self.group_names[group]}"
 
     def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: getattr(self, name) for name in _ROW_ARRAYS}
-        taken = {name: take_rows(part, rows) for name, part in arrays.items() if part is not None}
+        arrays = {name: part for name, part in vars(self).items() if hasattr(part, "shape")}
+        taken = {name: take_rows(part, rows) for name, part in arrays.items()}
         texts = None if self.texts is None else [self.texts[row] for row in rows]
         return replace(self, texts=texts, **taken)
 

@@ -112,6 +112,12 @@ def fold_rows(cells: np.ndarray, units: np.ndarray, folds: int, seed: int) -> np
     return split_rows(cells, units, dict.fromkeys(range(folds), 1), seed)
 
 
+def drawn_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
+    """As many row ids as there are weights, by systematic resampling."""
+    marks = (np.arange(len(weights)) + np.random.default_rng(seed).random()) * weights.mean()
+    return np.searchsorted(np.cumsum(weights)[:-1], marks)
+
+
 def leaking_rows(splits: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Rows whose unit is in a later split too. Without them, test stays whole and unseen."""
     ranks = (splits == DEV) + 2 * (splits == TEST)

@@ -3,53 +3,74 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from fairpipe.data.copies import TRIED_COLUMNS, copied_inputs, interpolated_cells, related_notes
-from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN, Dataset, TableOrigin
-from fairpipe.data.leaks import leak_notes
-from fairpipe.data.source import GroupColumns, InputColumns, ScoreColumns, columns_by_class
-from fairpipe.data.spec import TableSpec
+from fairpipe.data.checks import checked
+from fairpipe.data.columns import GroupColumns, InputColumns
+from fairpipe.data.copies import copied_inputs
+from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN, Dataset, TableOrigin
+from fairpipe.data.scores import ScoreColumns
 from fairpipe.data.splitting import cells_of, completed_splits, leaking_rows, related_rows
 from fairpipe.errors import FairpipeError
-from fairpipe.tables import MISSING, Categories, Table, joined_groups, read_table
+from fairpipe.tables import MISSING, Categories, ReadOptions, Table, joined_groups, read_table
 from fairpipe.tables.bins import binned, edges_by_column, quartile_edges
 from fairpipe.tables.categories import check_sizes, name_key
 from fairpipe.tables.headers import file_name, folded, listed
 from fairpipe.tables.notes import skipped_notes
 
-SKIPPED = "skipped"
-_SPELLINGS = {
+_SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["dev", "development", "val", "valid", "validation"], DEV),
     **dict.fromkeys(["test", "testing"], TEST),
 }
 
 
-def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
-    """The rows come as train, then dev, then test, so that a split needs no copy.
+@dataclass(frozen=True, kw_only=True)
+class TableSpec:
+    """Which column has which role, and how to split. The fields are named after the flags."""
 
-    `vectors` has a row for each data row of the file.
-    """
-    edges = edges_by_column(spec.bins, spec.groups)
-    if spec.continuous and len(spec.groups) != 1:
-        raise FairpipeError(
-            f"--continuous needs one --group column of numbers, not {listed(spec.groups)}."
-        )
-    numeric = list(spec.groups if spec.continuous else edges)
-    named = [name for name in spec.groups if name not in numeric]
+    file: Path
+    label: str
+    group: tuple[str, ...]
+    text: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    score: tuple[str, ...] = ()
+    threshold: float | None = None
+    use_group: bool = False
+    split: str | None = None
+    unit: str | None = None
+    weight: str | None = None
+    bins: dict[str, tuple[float, ...]] = field(default_factory=dict)  # edges, by group column
+    continuous: bool = False
+    encoding: str | None = None
+    missing: tuple[str, ...] = ()
+    dev_share: float = 0.2
+    test_share: float = 0.2
+    seed: int = 0
+
+
+def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
+    """The rows come as train, then dev, then test. `vectors` has one for each row of the file."""
+    edges = edges_by_column(spec.bins, spec.group)
+    if spec.continuous and len(spec.group) != 1:
+        raise FairpipeError(f"--continuous needs one --group column, not {listed(spec.group)}.")
+    numeric = list(spec.group if spec.continuous else edges)
+    named = [name for name in spec.group if name not in numeric]
     table = read_table(
         spec.file,
-        texts=spec.texts,
+        texts=spec.text,
         categories=[spec.label, *named, *filter(None, [spec.split])],
         features=spec.features,
         categorical=spec.categorical,
         exclude=spec.exclude,
-        numbers=[*numeric, *spec.scores, *filter(None, [spec.weight])],
+        numbers=[*numeric, *spec.score, *filter(None, [spec.weight])],
         identifiers=[] if spec.unit is None else [spec.unit],
-        options=spec.reading,
+        options=ReadOptions(spec.encoding, spec.missing),
     )
     try:
         if vectors is not None and len(vectors) != len(table):
@@ -57,12 +78,11 @@ def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
                 f"it has {len(table):,} rows, but there are {len(vectors):,} vectors. Give one for "
                 "each row, in the same order."
             )
-        for name in set(numeric) - set(edges):
-            edges[name] = quartile_edges(table.numbers[name], name)
-        cut = {name: binned(table.numbers[name], edges[name], name) for name in edges}
-        table.categories.update(cut)
-        table.notes.extend(note for column in cut.values() for note in column.notes)
-        return _checked(_dataset(table, spec, edges, vectors))
+        for name in numeric:
+            edges[name] = edges.get(name) or quartile_edges(table.numbers[name], name)
+            table.categories[name] = binned(table.numbers[name], edges[name], name)
+            table.notes.extend(table.categories[name].notes)
+        return _dataset(table, spec, edges, vectors)
     except FairpipeError as error:
         where = file_name(spec.file) if str(spec.file) == "-" else spec.file
         raise FairpipeError(f"{where}: {error}") from None
@@ -71,69 +91,62 @@ def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
 def _dataset(
     table: Table, spec: TableSpec, edges: Mapping[str, Sequence[float]], vectors: np.ndarray | None
 ) -> Dataset:
-    others = [*spec.groups, *spec.texts, *spec.scores, spec.split, spec.unit, spec.weight]
+    others = [*spec.group, *spec.text, *spec.score, spec.split, spec.unit, spec.weight]
     if table.positions[spec.label] in [table.positions[name] for name in others if name]:
         raise FairpipeError(f"column {spec.label!r} is the label, so it can have no other role.")
     labels = table.categories[spec.label]
-    groups = joined_groups([table.categories[name] for name in spec.groups])
-    text_columns = np.array([table.texts[name] for name in spec.texts], object).T
+    groups = joined_groups([table.categories[name] for name in spec.group])
+    text_columns = np.array([table.texts[name] for name in spec.text], object).T
     texts = ["\n".join(row) for row in text_columns]
     features = table.features if table.feature_columns else None
     weights = table.numbers[spec.weight] if spec.weight else np.ones(len(table))
     if (weights < 0).any() or np.isinf(weights).any():
         raise FairpipeError(f"the weights in {spec.weight!r} must be finite and not negative.")
-    splits = np.full(len(table), TRAIN, "U7")
-    if spec.split:
-        splits = _given_splits(table.categories[spec.split], table)
 
+    # Skip the rows that lack something.
+    splits = _given_splits(table, spec.split) if spec.split else np.full(len(table), TRAIN, "U7")
     lacking = {"label": labels.codes == MISSING}
-    if spec.scores:
-        lacking["score"] = np.isnan([table.numbers[name] for name in spec.scores]).any(axis=0)
+    if spec.score:
+        lacking["score"] = np.isnan([table.numbers[name] for name in spec.score]).any(axis=0)
     elif texts and features is None and vectors is None:
         lacking["text"] = np.array([not folded(text) for text in texts])
     if spec.use_group:
         lacking["group"] = groups.codes == MISSING
-    if spec.split:
-        lacking["split"] = splits == SKIPPED
-    if spec.weight:
-        lacking["weight"] = ~(weights > 0)
+    lacking |= {"split": splits == SKIPPED, "weight": ~(weights > 0)}
     usable, notes = np.ones(len(table), bool), list(table.notes)
     for what, rows in lacking.items():
         notes += skipped_notes(**{what: rows & usable})
         usable &= ~rows
     if not usable.any():
-        raise FairpipeError(f"every row lacks its {' or '.join(lacking)}. Check the column names.")
+        lacked = " or ".join(what for what, rows in lacking.items() if rows.any())
+        raise FairpipeError(f"every row lacks its {lacked}. Check the column names.")
     _check_classes_and_groups(labels.select(usable), groups.select(usable))
-
-    cells = cells_of(labels.codes, groups.codes)
-    compared = [part for part in (features, vectors) if part is not None]
-    compared += [table.numbers[name] for name in spec.scores if compared]
-    numbers = np.column_stack(compared) if len(compared) > 1 else next(iter(compared), None)
-    copies = copied_inputs(texts, numbers, cells)
-    units = related_rows([copies, *table.identifiers.values()], len(table))
     splits[~usable] = SKIPPED
+
+    # Split, keeping copies and units together. Equal scores alone make no copy.
+    numbers = [part for part in (features, vectors) if part is not None]
+    if numbers and len(numbers) + len(spec.score) > 1:
+        numbers = [np.column_stack([*numbers, *(table.numbers[name] for name in spec.score)])]
+    cells = cells_of(labels.codes, groups.codes)
+    copies = copied_inputs(texts, numbers[0] if numbers else None, cells)
+    units = related_rows([copies, *table.identifiers.values()], len(table))
     if (leaking := leaking_rows(splits, units) & usable).any():
         splits[leaking] = SKIPPED
         notes.append(f"skipped {leaking.sum():,} row(s) whose copy or unit is in a later split too")
     absent = [split for split in (DEV, TEST) if split not in splits]
     if spec.split:
         notes += [f"no row is marked {split}, so some were taken from train" for split in absent]
-    splits = completed_splits(splits, cells, units, spec.shares, spec.seed)
+    shares = {TRAIN: 1 - spec.dev_share - spec.test_share, DEV: spec.dev_share}
+    splits = completed_splits(splits, cells, units, shares | {TEST: spec.test_share}, spec.seed)
 
     order = np.concatenate([np.flatnonzero(splits == split) for split in SPLITS])
-    named = [*labels.select(weights != 0).names, *groups.select(weights != 0).names]
+    in_file = Counter(labels.select(weights != 0).names + groups.select(weights != 0).names)
     labels, groups = labels.select(order), groups.select(order)
-    unscored = list((Counter(named) - Counter(labels.names + groups.names)).keys())
-    source = InputColumns(texts=spec.texts, features=table.feature_columns, reading=spec.reading)
-    scores = _score_columns(spec, labels.names)
-    read_groups = GroupColumns(columns=spec.groups, bins=edges, names=groups.names)
-    if features is not None:
-        seen = order[splits[order] != TEST]
-        codes = {name: table.categories[name].codes[seen] for name in spec.groups}
-        notes += leak_notes(features[seen], source.features, labels.codes[: len(seen)], codes)
-    return Dataset(
+    scores = ScoreColumns.named(spec.score, labels.names, spec.threshold) if spec.score else None
+    read_groups = GroupColumns(columns=spec.group, bins=edges, names=groups.names)
+    dataset = Dataset(
         texts=[texts[row] for row in order] if texts else None,
-        text_columns=text_columns[order] if len(spec.texts) > 1 else None,
+        text_columns=text_columns[order] if len(spec.text) > 1 else None,
         features=None if features is None else features[order],
         vectors=None if vectors is None else vectors[order],
         scores=scores and np.column_stack([table.numbers[name][order] for name in scores.columns]),
@@ -142,33 +155,29 @@ def _dataset(
         splits=splits[order],
         units=units[order],
         weights=weights[order] / weights[order].mean() if spec.weight else None,
-        attribute=table.numbers[spec.groups[0]][order] if spec.continuous else None,
+        attribute=table.numbers[spec.group[0]][order] if spec.continuous else None,
         class_names=labels.names,
         group_names=groups.names,
         origin="own",
         description=f"Your own rows, from {file_name(spec.file)}.",
         notes=notes,
         dev_is_drawn=DEV in absent,
-        source=source.model_copy(
-            update={"scores": scores, "groups": read_groups if spec.use_group else None}
+        columns=InputColumns(
+            texts=spec.text,
+            features=table.feature_columns,
+            scores=scores,
+            groups=read_groups if spec.use_group else None,
+            reading=ReadOptions(spec.encoding, spec.missing),
         ),
-        classes_are_text=labels.is_text
-        and (not (table.is_delimited and _spell_values(labels.names))),
-        unscored=unscored,
-        file=TableOrigin(file_name(spec.file), table.sha256, table.row_numbers),
-        file_rows=order,
+        classes_are_text=labels.is_text and not (table.is_delimited and _are_values(labels.names)),
+        unscored=list(in_file - Counter(labels.names + groups.names)),
+        file=TableOrigin(file_name(spec.file), table.sha256, table.row_numbers, splits),
     )
+    group_columns = {name: table.categories[name].codes[order] for name in spec.group}
+    return checked(_with_splits_checked(dataset), group_columns)
 
 
-def _score_columns(spec: TableSpec, classes: list[str]) -> ScoreColumns | None:
-    if len(spec.scores) == 1 and len(classes) == 2:
-        return ScoreColumns(columns=spec.scores, threshold=spec.threshold)
-    if spec.threshold is not None:
-        raise FairpipeError("--threshold is for two classes and one --score, the positive class's.")
-    return ScoreColumns(columns=columns_by_class(spec.scores, classes)) if spec.scores else None
-
-
-def _spell_values(names: list[str]) -> bool:
+def _are_values(names: list[str]) -> bool:
     """Whether they are all whole numbers, all decimals or all booleans, plainly written."""
     try:
         values = [json.loads(name.lower()) for name in names]
@@ -188,62 +197,35 @@ def _check_classes_and_groups(labels: Categories, groups: Categories) -> None:
             )
 
 
-def _given_splits(column: Categories, table: Table) -> np.ndarray:
-    splits = np.array([*(_SPELLINGS.get(name_key(name), "") for name in column.names), SKIPPED])
-    if unknown := [name for name, split in zip(column.names, splits, strict=False) if not split]:
+def _given_splits(table: Table, name: str) -> np.ndarray:
+    column = table.categories[name]
+    by_code = [_SPLIT_NAMES.get(name_key(value), "") for value in column.names]
+    splits = np.array([*by_code, SKIPPED])[column.codes]  # MISSING picks the last
+    if unknown := [value for value, split in zip(column.names, by_code, strict=True) if not split]:
         raise FairpipeError(
             f"the split column {column.column!r} holds {listed(unknown)}, first in row "
-            f"{table.row_numbers[np.argmax(splits[column.codes] == '')]:,}. "
-            "Use train, dev (or validation) and test."
+            f"{table.row_numbers[np.argmax(splits == '')]:,}. Use train, dev and test."
         )
-    return splits[column.codes]  # MISSING picks the last
+    return splits
 
 
-def _checked(dataset: Dataset) -> Dataset:
-    """Refuse splits that are too small, and note what else is amiss."""
+def _with_splits_checked(dataset: Dataset) -> Dataset:
+    """Refuse a split that is too small, and note the classes and groups that one lacks."""
     assert dataset.units is not None
+    notes = []
     for split in SPLITS:
         sizes = dataset.sizes(split)
-        if (sizes.sum(axis=1) > 0).sum() < (2 if split == TRAIN else 1) or not sizes[:, :-1].any():
+        has_class, has_group = sizes.any(axis=1), sizes[:, :-1].any(axis=0)
+        if has_class.sum() < (2 if split == TRAIN else 1) or not has_group.any():
             raise FairpipeError(
                 f"the {split} split has {sizes.sum():,} row(s), {sizes[:, :-1].sum():,} with a "
                 f"group: too few. Copies, and rows that share a unit, stay in one split, and there "
                 f"are {len(np.unique(dataset.units)):,} such sets. Add rows, or check the split "
                 "and unit columns."
             )
-    notes = []
-    if ungrouped := int((dataset.groups == MISSING).sum()):
-        notes.append(
-            f"{ungrouped:,} of {len(dataset):,} rows have no group: they help to train, by their "
-            "estimated chance of each group, and are left out of the test gaps"
-        )
-    notes += related_notes(dataset.units)
-    untrained = np.flatnonzero(~dataset.sizes(TRAIN)[:, :-1].any(axis=0))
-    if groups := [dataset.group_names[group] for group in untrained]:
-        notes.append(f"no training row is in the group(s) {listed(groups)}")
-    for split in SPLITS:
-        absent = np.flatnonzero(dataset.sizes(split).sum(axis=1) == 0)
-        if classes := [dataset.class_names[label] for label in absent]:
+        if classes := [dataset.class_names[label] for label in np.flatnonzero(~has_class)]:
             notes.append(f"the {split} split has no row of {listed(classes)}")
-    return _with_interpolated_rows_related(dataset.noting(*notes))
-
-
-def _with_interpolated_rows_related(dataset: Dataset) -> Dataset:
-    """Rows that SMOTE made are no evidence: such a cell's test rows count as one unit."""
-    assert dataset.source is not None and dataset.units is not None
-    numbers = dataset.vectors
-    if dataset.features is not None:
-        is_number = np.flatnonzero(np.equal(dataset.source.levels, 0))
-        numbers = dataset.features[:, is_number[:TRIED_COLUMNS]]
-    if numbers is None:
-        return dataset
-    cells, units, names = cells_of(dataset.labels, dataset.groups), dataset.units.copy(), []
-    for cell in interpolated_cells(numbers, cells):
-        units[(cells == cell) & (dataset.splits == TEST)] = units.max() + 1
-        row = int(np.argmax(cells == cell))
-        names.append(dataset.cell_name(dataset.labels[row], dataset.groups[row]))
-    note = (
-        f"many rows of the cell(s) {listed(names)} lie between other rows, as SMOTE makes them. "
-        "Such cells cannot be judged, and they mislead the choice. Give the original rows instead"
-    )
-    return replace(dataset, units=units).noting(note) if names else dataset
+        groups = [dataset.group_names[group] for group in np.flatnonzero(~has_group)]
+        if groups and split == TRAIN:
+            notes.append(f"no training row is in the group(s) {listed(groups)}")
+    return dataset.noting(*notes)

@@ -17,9 +17,9 @@ from fairpipe.experiment.params import PipelineParams
 from fairpipe.experiment.plan import Search
 from fairpipe.experiment.run_files import SCORED, RunFile
 from fairpipe.experiment.study import CONFIGURED
-from fairpipe.fitting.fit import Fitted, fit
-from fairpipe.fitting.options import FitOptions
-from fairpipe.fitting.plan import training_for
+from fairpipe.fitting.candidates import TrainedGrids, train_candidates
+from fairpipe.fitting.encoding import encode_columns
+from fairpipe.fitting.plan import TrainingPlan, training_for
 from fairpipe.hardware import device_name
 from fairpipe.methods import method_named
 from fairpipe.progress import progress_bar
@@ -81,18 +81,17 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
 def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
     search, finetune = trial.search, trial.search.finetune
     probed_class = finetune.probes.get(search.setting) if finetune else None
-    options = FitOptions(
+    plan = TrainingPlan(
         grids=search.grids,
         rows=trial.rows,
         training=finetune.training if finetune else _head_training(repeat.params, trial),
-        token_encoder=finetune.encoder if finetune else None,
+        encoder=finetune.encoder if finetune else None,
         seed=repeat.seed,
         compute=repeat.params.compute,
         store=repeat.store,
         keep_weights={name for name in search.grids if probed_class and _is_probed(name, trial)},
-        build_model=False,
     )
-    fitted = fit(trial.corpus.rows, options)
+    fitted = train_candidates(encode_columns(trial.corpus.rows, trial.rows), plan)
 
     # `fit` adds the plain model, which the search beside the configured model has recorded.
     names = [CONFIGURED] if CONFIGURED in search.grids else list(fitted.runs)
@@ -121,7 +120,7 @@ def _head_training(params: PipelineParams, trial: Trial) -> Any:
     return base.model_copy(update=trial.corpus.params.training.model_dump(exclude_unset=True))
 
 
-def _records(repeat: Repeat, trial: Trial, fitted: Fitted, name: str) -> list[Record]:
+def _records(repeat: Repeat, trial: Trial, fitted: TrainedGrids, name: str) -> list[Record]:
     search, corpus, data, rows = trial.search, trial.corpus, trial.corpus.rows, trial.rows
     train = rows[TRAIN][data.groups[rows[TRAIN]] >= 0]
     method, choice = method_named(fitted.runs[name][0].method), fitted.choice(name)
@@ -186,7 +185,9 @@ def _is_probed(name: str, trial: Trial) -> bool:
     return name in _PROBED or trial.corpus.rows.attribute is not None
 
 
-def _probe(repeat: Repeat, trial: Trial, fitted: Fitted, run: Run, label: str) -> dict[str, Any]:
+def _probe(
+    repeat: Repeat, trial: Trial, fitted: TrainedGrids, run: Run, label: str
+) -> dict[str, Any]:
     from fairpipe.experiment.probes import probe  # t-SNE is slow to import
 
     data, device = trial.corpus.rows, device_name(repeat.params.compute.device)

@@ -1,6 +1,6 @@
 """Fitting, saving and applying a model. `fit.py` is the place to start."""
 
-# The command line shows these, and must not import the rest for that.
+# These are here so that the command line can show them without importing the rest.
 DEFAULT_METHOD = "auto"
 PLAIN_METHOD = "vanilla"
 EVERY_METHOD = "all"

@@ -6,79 +6,84 @@ from pathlib import Path
 import numpy as np
 
 from fairpipe.data.dataset import TEST
-from fairpipe.data.source import InputColumns
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.fitted import Fitted
+from fairpipe.fitting.candidates import TrainedGrids
 from fairpipe.fitting.head import Head, fit_calibration
 from fairpipe.fitting.model import Choice, Model
 from fairpipe.methods.auto.model import CrossFitted
-from fairpipe.methods.interface import Method
 from fairpipe.search.choice import Candidate, Decision, frontier
 
 
-def build_model(fitted: Fitted, candidates: list[Candidate], decision: Decision) -> Model:
-    dataset, options, goal = fitted.dataset, fitted.options, fitted.options.goal
-    if fitted.trained[fitted.rivals[0]].status == "diverged":
+def build_model(
+    trained: TrainedGrids,
+    candidates: list[Candidate],
+    decision: Decision,
+    method: str,
+    encoder: str,
+) -> Model:
+    """`method` and `encoder` are as the user named them."""
+    dataset, plan, goal = trained.dataset, trained.plan, trained.plan.goal
+    plain, config = plan.configs[0], plan.configs[decision.chosen.rule]
+    if trained.run_of[plain].status == "diverged":
         raise FairpipeError("training diverged. Check the inputs for extreme values.")
-    config, source = fitted.rivals[decision.chosen.rule], dataset.source or InputColumns()
-    is_local = Path(options.encoder).is_absolute() and not source.encoder
-    has_bound = goal.max_gap is not None or goal.min_recall is not None
+    verdict = None
+    if (goal.max_gap or goal.min_recall) and TEST not in plan.rows:
+        judged = {"verifiable": False} if dataset.has_synthetic_rows else {}
+        verdict = decision.chosen.model_copy(update=judged).verdict(goal)
+    if plan.encoder and Path(encoder).is_absolute():  # a path could name the model's author
+        encoder = Path(encoder).name
     choice = Choice(
         method=config.name,
         config=config.model_dump(mode="json"),
         reason=decision.reason,
-        infers_group=config.infers_group and dataset.shape[1] > 1 and not source.groups,
+        infers_group=config.infers_group and dataset.shape[1] > 1 and not dataset.columns.groups,
         criterion=goal.criterion.name,
         positive=goal.positive,
         gap_name=goal.criterion.label,
         min_rows=goal.min_rows,
         max_gap=goal.max_gap,
         min_recall=goal.min_recall,
-        verdict=decision.chosen.verdict(goal) if has_bound and TEST not in fitted.rows else None,
-        searched=options.method,
-        encoder=(Path(options.encoder).name if is_local else options.encoder)
-        if source.texts
-        else None,
-        seed=options.seed,
+        verdict=verdict,
+        searched=method,
+        encoder=encoder if dataset.columns.texts else None,
+        seed=plan.seed,
     )
-    decider = decider_of(fitted, config)
-    model = Model(source, dataset.class_names, dataset.classes_are_text, decider, choice)
-    if not isinstance(fitted.trained[fitted.rivals[0]].predictor, CrossFitted):
+    decider = trained.run_of[config].predictor
+    assert decider is not None
+    if not isinstance(decider, CrossFitted):  # `auto` has calibrated itself
+        head = Head(trained.scaling, decider, 1.0, np.zeros(dataset.shape[0]))
+        dev = dataset.take(trained.dev)
+        logits = head.decide(dev.inputs, plan.compute.device)[0]
+        temperature, bias = fit_calibration(logits, dev.labels, dev.weights)
+        head = replace(head, temperature=temperature, bias=bias)
+        return Model(dataset.columns, dataset.class_names, dataset.classes_are_text, head, choice)
+    model = Model(dataset.columns, dataset.class_names, dataset.classes_are_text, decider, choice)
+    if plain.name != config.name:  # `auto` won among all methods, and the frontier is not its own
         return model
-    plain, *others = dict.fromkeys([*frontier(candidates), decision.chosen])
-    points = [plain, *sorted(others, key=lambda point: -point.gap)]
-    if source.groups and source.scores and source.scores.threshold is not None:
-        points = _with_thresholds(points, fitted, source.scores.threshold)
-    model = replace(model, choice=choice.model_copy(update={"frontier": tuple(points)}))
-    return model.at(decision.chosen.rule, decision.reason)
+    first, *others = dict.fromkeys([*frontier(candidates), decision.chosen])
+    points = _with_thresholds([first, *sorted(others, key=lambda point: -point.gap)], trained)
+    choice = choice.model_copy(update={"frontier": tuple(points)})
+    return replace(model, choice=choice).at(decision.chosen.rule, decision.reason)
 
 
-def decider_of(fitted: Fitted, config: Method) -> CrossFitted | Head:
-    """`auto` calibrates itself. Any other method is calibrated on dev."""
-    predictor = fitted.trained[config].predictor
-    assert predictor is not None
-    if isinstance(predictor, CrossFitted):
-        return predictor
-    head = Head(fitted.scaling, predictor, 1.0, np.zeros(fitted.dataset.shape[0]))
-    dev = fitted.dataset.take(fitted.held_out([config])[0])
-    logits = head.decide(dev.inputs, fitted.options.compute.device)[0]
-    temperature, bias = fit_calibration(logits, dev.labels, dev.weights)
-    return replace(head, temperature=temperature, bias=bias)
-
-
-def _with_thresholds(points: list[Candidate], fitted: Fitted, given: float) -> list[Candidate]:
+def _with_thresholds(points: list[Candidate], trained: TrainedGrids) -> list[Candidate]:
     """With one score and the group, a rule is a threshold for each group. The model uses those."""
-    dataset, positive = fitted.dataset, fitted.options.goal.positive
-    assert dataset.scores is not None
-    ids, predictions = fitted.held_out(fitted.rivals)
+    dataset, scores = trained.dataset, trained.dataset.columns.scores
+    if (
+        dataset.scores is None
+        or not (scores and dataset.columns.groups)
+        or scores.threshold is None
+    ):
+        return points
+    ids, predictions = trained.held_out(trained.plan.configs)
     members = [dataset.groups[ids] == group for group in range(dataset.shape[1])]
     ordered = [np.sort(dataset.scores[ids[rows], 0]) for rows in members]
-
-    def thresholds(point: Candidate) -> tuple[float, ...]:
-        rejected = [int((predictions[point.rule][rows] != positive).sum()) for rows in members]
-        return tuple(_cut(*pair, given) for pair in zip(ordered, rejected, strict=True))
-
-    return [point.model_copy(update={"thresholds": thresholds(point)}) for point in points]
+    found = []
+    for point in points:
+        rejected = [(predictions[point.rule][rows] != scores.positive).sum() for rows in members]
+        cuts = [_cut(*pair, scores.threshold) for pair in zip(ordered, rejected, strict=True)]
+        found.append(point.model_copy(update={"thresholds": tuple(cuts)}))
+    return found
 
 
 def _cut(ordered: np.ndarray, rejected: int, given: float) -> float:

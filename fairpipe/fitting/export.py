@@ -14,7 +14,8 @@ from torch import nn
 from fairpipe.downloads import sha256_of
 from fairpipe.encoders.tokens.stock_heads import StockHead, stock_head
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.model import Model, check_replaceable, refuse_inside
+from fairpipe.fitting.folders import check_replaceable, refuse_inside
+from fairpipe.fitting.model import Model
 from fairpipe.storage import atomic_folder, write_json
 from fairpipe.training.tokens.predictor import under
 from fairpipe.training.tokens.transformer import TransformerPredictor
@@ -54,7 +55,7 @@ def export_model(folder: Path, out: Path) -> list[str]:
         _check_agreement(scratch, trained)
         files = {path.name: sha256_of(path) for path in sorted(scratch.iterdir()) if path.is_file()}
         write_json(scratch / RECEIPT, {"fairpipe_version": __version__, "files": files})
-    limit, columns = trained.params.max_tokens, model.source.texts
+    limit, columns = trained.params.max_tokens, model.columns.texts
     notes = [f"call the pipeline with truncation=True: the model reads {limit} tokens of a text"]
     if pooling == "mean":
         notes.append("keep it in float32: its last layer, which averages the tokens, needs that")

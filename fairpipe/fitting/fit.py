@@ -1,95 +1,113 @@
-"""The one function that trains. The commands, `FairClassifier` and the pipeline all call it."""
+"""From a dataset to a tested model, for `fairpipe fit`, `repair` and `FairClassifier`.
 
-from dataclasses import replace
+`compare` and the pipeline bring their own rows and grids, and call only the steps that train.
+"""
 
-from fairpipe.data.dataset import DEV, TRAIN, TRAIN_POOL, Dataset, RowIds
-from fairpipe.fitting import plan
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairpipe.auditing.options import AuditOptions
+from fairpipe.data.dataset import TEST, Dataset
+from fairpipe.fitting import DEFAULT_ENCODER, DEFAULT_METHOD, continuous
 from fairpipe.fitting.building import build_model
-from fairpipe.fitting.encoding import encoded, training_rows
-from fairpipe.fitting.fitted import Fitted
-from fairpipe.fitting.options import FitOptions
-from fairpipe.fitting.testing import bound_notes, tested_card
-from fairpipe.methods.auto.method import Auto
-from fairpipe.methods.interface import Method
-from fairpipe.search.choice import REPAIR_GAP_WEIGHT, choose
-from fairpipe.search.runner import train_runs
-from fairpipe.search.runs import Run
-from fairpipe.training.problem import Problem, Rows
+from fairpipe.fitting.candidates import train_candidates
+from fairpipe.fitting.card import Card, Provenance
+from fairpipe.fitting.encoding import encode_columns, encode_texts
+from fairpipe.fitting.folders import MANIFEST
+from fairpipe.fitting.plan import TrainingPlan, default_grids, for_finetuning, for_heads, split_rows
+from fairpipe.fitting.serving import device_for
+from fairpipe.fitting.testing import bounds_met, evaluate, small_cell_notes
+from fairpipe.progress import say
+from fairpipe.search.choice import REPAIR_GAP_WEIGHT, choose, why_plain_stays
+from fairpipe.search.store import ScratchStore
+from fairpipe.tables.notes import say_notes
+from fairpipe.training.workers import ComputeParams
 
 
-def fit(dataset: Dataset, options: FitOptions) -> Fitted:
-    notes: list[str] = []
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    asked: AuditOptions = field(default_factory=AuditOptions)  # the criterion and the bounds
+    method: str = DEFAULT_METHOD  # or "all". Its default grid is searched.
+    encoder: str = DEFAULT_ENCODER  # for texts
+    device: str = "auto"
+    seed: int = 0
+    estimator: Any = None  # a user's classifier, in the place of `auto`'s own models
+    classes: np.ndarray | None = None  # the labels that it is given, by class code
+    provenance: Provenance = field(default_factory=Provenance)  # what the caller knows of it
+    out: Path | None = None  # where the model is saved
+    notify: Callable[[list[str]], None] = say_notes  # is given notes before and after training
 
-    def note(new: list[str]) -> None:
-        if options.build_model:
-            notes.extend(new)
-            options.notify(new)
+
+def fit(dataset: Dataset, options: FitOptions) -> Card:
+    """The card holds the model. A dataset without test rows gives an untested one."""
+    goal, is_auto = options.asked.goal(dataset.class_names), options.method == DEFAULT_METHOD
+    has_transformer = bool(dataset.texts) and options.encoder != "hashing"
+    device = device_for(options.device, can_use_gpu=has_transformer or not is_auto)
+    store = ScratchStore()  # from which a long search resumes
 
     # Split.
-    ids = options.rows or plan.split_ids(dataset, options.seed)
-    note(dataset.notes + bound_notes(dataset, ids, options.goal))
-
-    # Encode. Test rows decide nothing about how a column is read.
-    grids = plan.planned_grids(dataset, options)
-    configs = list(dict.fromkeys(config for grid in grids.values() for config in grid))
-    dataset = encoded(dataset, ids, configs, options, note)
-    data, scaling = training_rows(dataset, ids, configs, options)
-
-    # Train every candidate.
-    options = plan.with_defaults(options, data, ids, configs, note)
-    if options.rows is None and configs[0].trains_encoder:
-        ids = plan.finetuning_ids(dataset, ids, options.seed)
-    kept = [config for name in options.keep_weights for config in grids[name]]
-    trained = _train(configs, kept, data, ids, dataset.shape, options)
-    fitted = Fitted(dataset, options, ids, data, scaling, grids, trained)
-    if not options.build_model:
-        return fitted
-
-    # Choose, by what was measured on held-out rows.
-    candidates = fitted.candidates(fitted.rivals, to_save=True)
-    decision = choose(candidates, options.goal, 1 if dataset.scores is None else REPAIR_GAP_WEIGHT)
-    model = build_model(fitted, candidates, decision)
-
-    # Test, once, the very model that will be saved.
-    card = tested_card(fitted, model, candidates, decision, note)
-    return replace(fitted, model=model, card=replace(card, notes=notes))
-
-
-def _train(
-    configs: list[Method],
-    kept: list[Method],
-    data: Rows,
-    ids: RowIds,
-    shape: tuple[int, int],
-    options: FitOptions,
-) -> dict[Method, Run]:
-    scored = {split: data.take(rows) for split, rows in ids.items() if split != TRAIN_POOL}
-    train, dev = scored.pop(TRAIN), scored.pop(DEV)
-    needs_pool = TRAIN_POOL in ids and any(config.needs_pool for config in configs)
-    problem = Problem(
-        train=train,
-        dev=dev,
-        shape=shape,
-        pool=data.take(ids[TRAIN_POOL]) if needs_pool else None,
-        encoder=options.token_encoder,
-        goal=options.goal,
+    plan = TrainingPlan(
+        rows=split_rows(dataset, options.seed),
+        grids=default_grids(dataset, options.method),
+        goal=goal,
+        seed=options.seed,
+        compute=ComputeParams(device=device),
         estimator=options.estimator,
         classes=options.classes,
+        store=store if (options.out or dataset.texts) and not is_auto else None,
     )
-    jobs = [(configs, problem, options.store)]
-    if train.weights is not None or options.build_model:
-        # `auto` takes weights as they are, and its many points would each store the one model.
-        own = [config for config in configs if isinstance(config, Auto)]
-        others = [config for config in configs if not isinstance(config, Auto)]
-        if train.weights is not None and others:
-            train = train.take(plan.drawn_by_weight(train.weights, options.seed))
-        store = None if options.build_model else options.store
-        jobs = [(own, problem, store), (others, replace(problem, train=train), options.store)]
-    assert options.training is not None
-    runs: dict[Method, Run] = {}
-    settings = options.training, options.seed, options.compute
-    keep = configs if options.build_model else kept
-    for part, given, store in jobs:
-        trained = train_runs(part, given, scored, *settings, store=store, keep=keep) if part else []
-        runs.update(zip(part, trained, strict=True))
-    return runs
+    dataset = dataset.noting(*small_cell_notes(dataset, goal))
+    if dataset.attribute is not None:
+        continuous.check_probe_rows(dataset)
+
+    # Encode.
+    dataset = encode_columns(dataset, plan.rows, goal.positive)
+    if plan.configs[0].trains_encoder:
+        dataset, plan = for_finetuning(dataset, plan, options.encoder)
+    else:
+        dataset = encode_texts(dataset, plan, options.encoder)
+        plan = for_heads(dataset, plan)
+    options.notify(dataset.notes)
+
+    # Train every candidate, and choose one by its scores on held-out rows.
+    trained = train_candidates(dataset, replace(plan, keep_weights=plan.grids))
+    candidates = trained.measure(plan.configs)
+    decision = choose(candidates, goal, 1 if dataset.scores is None else REPAIR_GAP_WEIGHT)
+    model = build_model(trained, candidates, decision, options.method, options.encoder)
+    provenance = options.provenance.of_training(dataset, options.seed, device)
+    card = Card(model, decision, provenance, trained.summaries(candidates), dataset.notes)
+
+    # Test, once, the very model that will be saved.
+    if TEST in plan.rows:
+        test = evaluate(trained, model, decision.chosen.rule)
+        options.notify(test.notes)
+        if decision.outcome in ("nothing_to_fix", "too_few_rows"):
+            decision = why_plain_stays(decision.chosen, test.chosen.judged, goal)
+        card = replace(
+            card,
+            decision=decision,
+            provenance=provenance.model_copy(update={"met_above": bounds_met(trained, model)}),
+            notes=card.notes + test.notes,
+            test=test,
+        )
+        if dataset.attribute is not None:
+            card = replace(
+                card, continuous=continuous.comparison(trained, test, decision.chosen.rule)
+            )
+
+    # Save, whatever the verdict. But a floor that is out of reach must not cost a working model.
+    if (out := options.out) and card.test:
+        if (out / MANIFEST).exists() and card.test.floor_is_out_of_reach(candidates):
+            say(
+                f"fairpipe: these rows cannot show --min-recall {goal.min_recall:g} for any model, "
+                f"so the model in {out} was left as it is. Lower the floor, or add rows."
+            )
+        else:
+            card.save(out, dataset.file)
+            say(f"Saved the model in {out}; its report is {out / 'card.html'}")
+    store.discard()
+    return card

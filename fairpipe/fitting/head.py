@@ -50,7 +50,7 @@ class Head:
 
     def _logits(self, inputs: Inputs, device: str) -> np.ndarray:
         if self.finetuned:
-            return self.finetuned.logits(joined_texts(inputs).tolist(), device)
+            return self.finetuned.logits(joined_texts(inputs), device)
         # In double precision, a row's result does not depend on the rows beside it.
         return self.predictor.logits(dense_features(inputs, self.scaling).astype(np.float64))
 
@@ -74,10 +74,10 @@ class Head:
         return cls(scaling if reads_table else None, predictor, temperature, bias)
 
 
-def joined_texts(inputs: Inputs) -> np.ndarray:
+def joined_texts(inputs: Inputs) -> list[str]:
     """One text a row, as a fine-tuned encoder reads it."""
     assert inputs.texts is not None
-    return np.array(["\n".join(row) for row in inputs.texts], object)
+    return ["\n".join(row) for row in inputs.texts]
 
 
 def dense_table(inputs: Inputs) -> np.ndarray | None:
@@ -112,11 +112,11 @@ def fit_calibration(
     shares = (shares / shares.sum())[:, None]
 
     def cross_entropy(point: np.ndarray) -> tuple[float, np.ndarray]:
-        cooled = logits / np.exp(point[0])
-        log_chances = log_softmax(cooled + point[1:], axis=1)
-        error = shares * (np.exp(log_chances) - wanted)
-        gradient = np.append(-(error * cooled).sum(), error.sum(axis=0))
-        return -(shares * wanted * log_chances).sum(), gradient
+        scaled = logits / np.exp(point[0])
+        log_probabilities = log_softmax(scaled + point[1:], axis=1)
+        error = shares * (np.exp(log_probabilities) - wanted)
+        gradient = np.append(-(error * scaled).sum(), error.sum(axis=0))
+        return -(shares * wanted * log_probabilities).sum(), gradient
 
     bounds = [_LOG_TEMPERATURES, *[(None, None)] * classes]
     best = minimize(cross_entropy, np.zeros(1 + classes), jac=True, bounds=bounds).x

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,26 +13,21 @@ import safetensors.numpy
 from pydantic import PositiveFloat, ValidationError
 from safetensors import SafetensorError
 
+from fairpipe.data.columns import InputColumns
 from fairpipe.data.inputs import Inputs
-from fairpipe.data.source import InputColumns
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import criterion_named
 from fairpipe.evaluation.goal import MIN_ROWS, Goal
 from fairpipe.fitting import DEFAULT_METHOD, PLAIN_METHOD
+from fairpipe.fitting.folders import FORMAT, MANIFEST, WEIGHTS, has_manifest
 from fairpipe.fitting.head import Head
 from fairpipe.methods.auto.model import CrossFitted
 from fairpipe.schema import Params
 from fairpipe.search.choice import Candidate
 from fairpipe.storage import write_json
 from fairpipe.tables.bins import as_precise_as
-from fairpipe.tables.headers import listed
 
-FORMAT, FORMAT_VERSION = "fairpipe-model", 3
-MANIFEST, WEIGHTS, SPLITS_FILE = "model.json", "weights.safetensors", "splits.csv"
-CARD, FRONTIER_FIGURE = "card", "frontier.png"
-_OWN_FILES = {MANIFEST, WEIGHTS, SPLITS_FILE, FRONTIER_FIGURE}
-_OWN_FILES |= {f"{CARD}.{end}" for end in ("md", "html", "json")}
-_DESKTOP_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+FORMAT_VERSION = 3
 
 
 class Choice(Params):
@@ -79,19 +74,17 @@ class _Manifest(Params):
 
 @dataclass(frozen=True)
 class Model:
-    source: InputColumns
+    columns: InputColumns
     classes: list[str]
     classes_are_text: bool  # otherwise the training file typed them as numbers or booleans
-    decider: CrossFitted | Head
+    decider: CrossFitted | Head  # of `auto`, or of any other method
     choice: Choice | None  # format 1 has none
 
     @property
     def typed_classes(self) -> list[Any]:
-        try:
+        with suppress(ValueError):  # dates, say, stay text
             if not self.classes_are_text:
                 return [json.loads(name.lower()) for name in self.classes]
-        except ValueError:  # dates, say, which are written as text
-            pass
         return list(self.classes)
 
     @property
@@ -101,13 +94,13 @@ class Model:
 
     @property
     def has_transformer(self) -> bool:
-        encoder = self.source.encoder
+        encoder = self.columns.encoder
         return bool(self.finetuned or (encoder and encoder["params"]["kind"] != "hashing"))
 
     @property
     def thresholds(self) -> dict[str, float]:
         """By group, for a repair of one score that is given the group. A score this high passes."""
-        point, groups = self.choice and self.choice.point, self.source.groups
+        point, groups = self.choice and self.choice.point, self.columns.groups
         return dict(zip(groups.names, point.thresholds, strict=False)) if point and groups else {}
 
     @property
@@ -122,7 +115,7 @@ class Model:
         """Scores, whose largest is the prediction, and probabilities: each [row, class]."""
         if isinstance(self.decider, Head):
             return self.decider.decide(inputs, device)
-        given, columns = inputs.scores, self.source.scores
+        given, columns = inputs.scores, self.columns.scores
         if given is None or columns is None:
             return self.decider.decide(inputs)
         scores, chances = self.decider.decide(replace(inputs, scores=columns.logits(given)))
@@ -150,7 +143,7 @@ class Model:
         manifest = _Manifest(
             format=FORMAT,
             format_version=FORMAT_VERSION,
-            input=self.source,
+            input=self.columns,
             classes=self.classes,
             classes_are_text=self.classes_are_text,
             temperature=self.decider.temperature if isinstance(self.decider, Head) else 1.0,
@@ -163,7 +156,7 @@ class Model:
     def load(cls, folder: Path, trusted: Sequence[str] = ()) -> Self:
         """`trusted` names the types in a wrapped estimator that skops would not open by itself."""
         manifest = _read_manifest(folder)
-        source, classes = manifest.input, manifest.classes
+        columns, classes = manifest.input, manifest.classes
         weights = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
         if hashlib.sha256(weights).hexdigest() != manifest.weights_sha256:
             raise _damaged(folder, f"{WEIGHTS} is missing, cut short or changed")
@@ -173,61 +166,25 @@ class Model:
             if "blend.bias" in arrays:
                 decider = CrossFitted.from_arrays(arrays, trusted)
             else:
-                reads_table = bool(source.features or source.sparse_width)
+                reads_table = bool(columns.features or columns.sparse_width)
                 decider = Head.unpacked(arrays, manifest.temperature, reads_table)
         except (SafetensorError, KeyError):
             raise _damaged(folder, f"{WEIGHTS} does not hold a classifier") from None
         if len(decider.bias if isinstance(decider, Head) else decider.blend.bias) != len(classes):
             raise _damaged(folder, f"{MANIFEST} and {WEIGHTS} disagree on the number of classes")
-        return cls(source, classes, manifest.classes_are_text, decider, manifest.choice)
-
-
-def _model_files(folder: Path) -> set[str]:
-    # The card shows a model for what it is even when its manifest is damaged.
-    has_card = (folder / WEIGHTS).exists() and (folder / f"{CARD}.md").exists()
-    return _OWN_FILES if has_card or _claims_format(folder / MANIFEST) else set()
-
-
-def check_replaceable(
-    folder: Path,
-    own_files: Callable[[Path], set[str]] = _model_files,
-    whose: str = "a fairpipe model's",
-) -> None:
-    """A model may take the place of nothing, of an empty folder, or of another of its kind."""
-    if folder.is_dir():
-        present = {entry.name for entry in folder.iterdir()} - _DESKTOP_FILES
-        if foreign := sorted(present - own_files(folder)):
-            raise FairpipeError(
-                f"{folder} holds files that are not {whose} ({listed(foreign, 3)}), "
-                "and saving would delete them. Give --out a new folder, or move them."
-            )
-    elif folder.exists():
-        raise FairpipeError(f"{folder} is a file, and a model is a folder. Give --out a new name.")
-    parent = next(above for above in folder.resolve().parents if above.exists())
-    if not (parent.is_dir() and os.access(parent, os.W_OK)):
-        raise FairpipeError(f"cannot write in {parent}. Give --out a folder somewhere else.")
-
-
-def refuse_inside(folder: Path, out: Path) -> None:
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise FairpipeError(f"{out} is the saved model, or lies in it. Give --out a new folder.")
-
-
-def _claims_format(manifest: Path) -> bool:
-    return manifest.is_file() and f'"{FORMAT}"'.encode() in manifest.read_bytes()
+        return cls(columns, classes, manifest.classes_are_text, decider, manifest.choice)
 
 
 def _read_manifest(folder: Path) -> _Manifest:
-    path = folder / MANIFEST
-    if not _claims_format(path) and not (folder / WEIGHTS).is_file():
+    if not has_manifest(folder) and not (folder / WEIGHTS).is_file():
         raise FairpipeError(
             f"{folder} is not a saved model. Name the folder that `fairpipe fit --out` wrote."
         )
     try:
-        values = json.loads(path.read_bytes())
+        values = json.loads((folder / MANIFEST).read_bytes())
         is_newer = values["format_version"] > FORMAT_VERSION
         if values["format_version"] == 1:
-            values["input"] = _source_of_format_1(values["input"])
+            values["input"] = _columns_of_format_1(values["input"])
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         raise _damaged(folder, f"{MANIFEST} is missing, cut short or changed") from None
     if is_newer:
@@ -242,7 +199,7 @@ def _read_manifest(folder: Path) -> _Manifest:
         raise _damaged(folder, f"{MANIFEST} has no valid {field}") from None
 
 
-def _source_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
+def _columns_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     if old["kind"] == "text":
         encoder = {"params": old["encoder"], "weights": old["encoder_weights"]}
         return {"texts": [old["column"]], "encoder": encoder}

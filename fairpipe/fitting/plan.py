@@ -1,73 +1,112 @@
-"""What `fit` trains when it is not told: the grids, the rows of each run, the training params."""
+"""What to train, on which rows and how; and the defaults that `fit` gives each of those."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
 
-from fairpipe.data.dataset import DEV, SPLITS, TRAIN, TRAIN_POOL, Dataset, RowIds
-from fairpipe.data.splitting import cells_of, completed_splits
+from fairpipe.data.dataset import DEV, TRAIN, TRAIN_POOL, Dataset, RowIds
+from fairpipe.data.splitting import cells_of, completed_splits, drawn_by_weight
+from fairpipe.encoders.pretrained import count_truncated
+from fairpipe.encoders.tokens import TokenEncoderParams
+from fairpipe.encoders.tokens.params import TrainableTransformerParams
+from fairpipe.encoders.tokens.stock_heads import stock_head
 from fairpipe.errors import FairpipeError
+from fairpipe.evaluation.goal import Goal
 from fairpipe.fitting import DEFAULT_METHOD, EVERY_METHOD, PLAIN_METHOD
-from fairpipe.fitting.encoding import trainable_encoder
-from fairpipe.fitting.options import FitOptions
+from fairpipe.fitting.serving import truncation_notes
 from fairpipe.methods import all_methods, blocks, expand, method_named
 from fairpipe.methods.auto.method import Auto
 from fairpipe.methods.interface import Method
 from fairpipe.progress import say
+from fairpipe.schema import Params
+from fairpipe.search.store import RunStore
 from fairpipe.tables import MISSING
-from fairpipe.training.problem import Rows, TrainingParams
-from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
+from fairpipe.training.problem import TrainingParams
+from fairpipe.training.tokens.params import TokenTrainingParams
+from fairpipe.training.workers import ComputeParams
 
-ON_BINS = "on bins"  # a grid that a regression on a continuous attribute is compared with
+Grids = Mapping[str, Sequence[Method]]  # configurations, under the names that they are reported by
 WHOLE_DEV = "whole_dev"  # every dev row, where checkpoints are chosen on a draw of them
+
 _MOST_COPIES = 10  # of a row of a rare cell
 _LEAST_STEPS, _EVALUATIONS = 230, 8  # of a run that fine-tunes
-# Worker processes take seconds to start, and a copy of the features.
-_BLOCKS_FOR_WORKERS, _MOST_BYTES_FOR_WORKERS = 4, 2**29
-# In fine-tuning each holds the weights, their gradients, Adam's moments and the activations.
-_MOST_WORKERS, _WEIGHTS_IN_ALL_WORKERS = 4, 100_000_000
+# Worker processes take seconds to start, and each needs memory of its own.
+_BLOCKS_FOR_WORKERS, _MOST_VALUES_FOR_WORKERS = 4, 2**27
+_MOST_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS = 4, 100_000_000
 
 
-def check_method(method: str, continuous: bool = False) -> None:
-    if method != EVERY_METHOD:
-        method_named(method)
-    if not continuous:
-        return
-    regressing = [
-        name
-        for name, kind in all_methods().items()
-        if issubclass(kind, Perturbation)
-        and kind.model_fields["direction"].default == "cross_entropy"
-    ]
-    if method not in regressing:
-        raise FairpipeError(
-            f"--continuous makes a protected head a regression, which {method} cannot do. Use "
-            f"one of {', '.join(regressing)}; or leave out --continuous, and give --bins."
-        )
+@dataclass(frozen=True, kw_only=True)
+class TrainingPlan:
+    rows: RowIds  # any split but train, dev and train_pool is only scored
+    grids: Grids
+    training: Params = field(default_factory=TrainingParams)
+    encoder: TokenEncoderParams | None = None  # for methods that train one
+    goal: Goal = field(default_factory=Goal)
+    seed: int = 0
+    compute: ComputeParams = field(default_factory=ComputeParams)
+    estimator: Any = None  # this and `classes` are as in `Problem`
+    classes: np.ndarray | None = None
+    store: RunStore | None = None
+    keep_weights: Collection[str] = ()  # the grids whose runs keep their predictors
+
+    @property
+    def configs(self) -> list[Method]:
+        """Each once, from the plain model on."""
+        return with_plain([config for grid in self.grids.values() for config in grid])
 
 
-def split_ids(dataset: Dataset, seed: int) -> RowIds:
+def split_rows(dataset: Dataset, seed: int) -> RowIds:
     """The dataset's splits. If it has no dev rows, they are cut from train as a table's are."""
     units = np.arange(len(dataset)) if dataset.units is None else dataset.units
     cells = cells_of(dataset.labels, dataset.groups)
     splits = completed_splits(dataset.splits, cells, units, {TRAIN: 3, DEV: 1}, seed)
-    ids = {split: np.flatnonzero(splits == split) for split in SPLITS if split in splits}
-    return {DEV: ids[TRAIN]} | ids  # with a row or two in each cell, none can be held out
+    rows = {
+        split: ids for split, ids in replace(dataset, splits=splits).row_ids.items() if len(ids)
+    }
+    return {DEV: rows[TRAIN]} | rows  # with a row or two in each cell, none can be held out
 
 
-def planned_grids(dataset: Dataset, options: FitOptions) -> dict[str, list[Method]]:
-    """With the plain model that each grid is measured against."""
-    given = _default_grids(dataset, options.method) if options.grids is None else options.grids
-    grids = {name: list(configs) for name, configs in given.items()}
-    for name, configs in grids.items():
-        if isinstance(configs[0], Auto):
-            update = {"train_on_dev": dataset.dev_is_drawn}
-            grids[name] = [config.model_copy(update=update) for config in configs]
-    for plain in [plain_of(configs[0]) for configs in grids.values()]:
-        if not any(plain in configs for configs in grids.values()):
+def default_grids(dataset: Dataset, method: str) -> Grids:
+    names = [method]
+    if method == EVERY_METHOD:
+        frozen = [name for name, kind in all_methods().items() if kind.reads == "features"]
+        names = [PLAIN_METHOD, *frozen, DEFAULT_METHOD]
+    # A table has no pool beyond its train rows, unless fine-tuning draws one.
+    grids = {
+        name: [c for c in expand(method_named(name)) if c.trains_encoder or not c.needs_pool]
+        for name in names
+    }
+    first = grids[names[0]][0]
+    if dataset.shape[1] < 2:  # there is no gap to close
+        grids = {plain_of(first).name: [plain_of(first)]}
+    elif dataset.attribute is not None:
+        if getattr(first, "direction", None) != "cross_entropy":
+            raise FairpipeError(
+                f"--continuous makes a protected head a regression, which {method} cannot do. "
+                "Leave out --method; or leave out --continuous, and give --bins."
+            )
+        grids = {method: [c.model_copy(update={"continuous": True}) for c in grids[method]]}
+    return completed_grids(dataset, grids)
+
+
+def completed_grids(dataset: Dataset, given: Grids) -> Grids:
+    """Suited to the dataset, and with the plain model that each grid is measured against."""
+    grids = {name: list(grid) for name, grid in given.items()}
+    has_table = dataset.origin == "own" and dataset.features is not None
+    for name, grid in grids.items():
+        if grid[0].trains_encoder and (dataset.texts is None or has_table):
+            raise FairpipeError(
+                f"{name} trains a text encoder, so it reads texts and no features. Give it texts "
+                "alone, or use a method on frozen features, such as auto."
+            )
+        if isinstance(grid[0], Auto):
+            grid[:] = [c.model_copy(update={"train_on_dev": dataset.dev_is_drawn}) for c in grid]
+    for plain in [plain_of(grid[0]) for grid in grids.values()]:
+        if not any(plain in grid for grid in grids.values()):
             grids = {plain.name: [], **grids}
             grids[plain.name].insert(0, plain)
     return grids
@@ -82,87 +121,17 @@ def plain_of(config: Method) -> Method:
     return plain_of(method_named(config.baseline)()) if config.baseline else config
 
 
-def config_name(config: Method) -> str:
-    searched = [f"{field}={value}" for field, value in config if field in config.default_grid]
-    return f"{config.name} ({', '.join(searched)})" if searched else config.name
+def with_plain(configs: Sequence[Method]) -> list[Method]:
+    return list(dict.fromkeys([plain_of(configs[0]), *configs]))
 
 
-def _default_grids(dataset: Dataset, method: str) -> dict[str, list[Method]]:
-    names = [method]
-    if method == EVERY_METHOD:
-        frozen = [name for name, kind in all_methods().items() if kind.reads == "features"]
-        names = [PLAIN_METHOD, *frozen, DEFAULT_METHOD]
-    # A table has no pool beyond its train rows, unless fine-tuning draws one.
-    grids = {
-        name: [c for c in expand(method_named(name)) if c.trains_encoder or not c.needs_pool]
-        for name in names
-    }
-    if dataset.shape[1] < 2:  # there is no gap to close
-        plain = plain_of(grids[names[0]][0])
-        return {plain.name: [plain]}
-    if dataset.attribute is not None:
-        regressing = [config.model_copy(update={"continuous": True}) for config in grids[method]]
-        return {method: regressing, ON_BINS: grids[method]}
-    return grids
-
-
-def with_defaults(
-    options: FitOptions,
-    data: Rows,
-    ids: RowIds,
-    configs: list[Method],
-    note: Callable[[list[str]], None],
-) -> FitOptions:
-    """With training params and a number of workers that suit the rows, unless params were given."""
-    if options.training is not None:
-        return options
-    rows, compute = len(ids[TRAIN]), options.compute
-    if configs[0].trains_encoder:
-        assert data.texts is not None
-        encoder, width, weights, notes = trainable_encoder(options.encoder, data.texts.tolist())
-        note(notes)
-        training = finetuning_for(rows, width)
-        options = replace(options, training=training, token_encoder=encoder)
-        workers = max(min(_MOST_WORKERS, _WEIGHTS_IN_ALL_WORKERS // weights, cpu_count()), 1)
-        say(
-            f"Fine-tuning {encoder.short_name} {len(configs)} time(s), for {training.epochs} "
-            "epoch(s) each. If it is stopped, the same command goes on after the last finished run."
-        )
-    else:
-        options = replace(options, training=training_for(rows))
-        is_small = len(blocks(configs, compute.block_size())) < _BLOCKS_FOR_WORKERS
-        workers = 1 if is_small or data.features.nbytes > _MOST_BYTES_FOR_WORKERS else cpu_count()
-    compute = compute.model_copy(update={"workers": compute.workers or workers})
-    return replace(options, compute=compute)
-
-
-def finetuning_ids(dataset: Dataset, ids: RowIds, seed: int) -> RowIds:
-    """The protected head and the checkpoints get rows whose group says nothing of their class.
-
-    Those stand in for the paper's balanced sets. On the rows as they are, the head would learn the
-    class as a clue to the group, and dev would reward a checkpoint for leaning on the group.
-    """
-    pool, dev = (_decorrelate_groups(dataset, ids[split], seed) for split in (TRAIN, DEV))
-    return ids | {TRAIN_POOL: pool, DEV: dev, WHOLE_DEV: ids[DEV]}
-
-
-def _decorrelate_groups(dataset: Dataset, ids: np.ndarray, seed: int) -> np.ndarray:
-    ids = ids[dataset.groups[ids] != MISSING]
-    if not len(ids):
-        raise FairpipeError("fine-tuning needs train and dev rows that have a group. Add some.")
-    labels, groups = dataset.labels[ids], dataset.groups[ids]
-    weights = np.ones(len(ids)) if dataset.weights is None else dataset.weights[ids]
-    cells = np.zeros(dataset.shape)
-    np.add.at(cells, (labels, groups), weights / weights.sum())
-    independent = cells.sum(axis=1)[labels] * cells.sum(axis=0)[groups]
-    copies = (independent / cells[labels, groups]).clip(max=_MOST_COPIES)
-    return ids[drawn_by_weight(weights * copies, seed)]
-
-
-def drawn_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
-    """Systematic resampling, which brings weights to the methods whose losses take none."""
-    marks = (np.arange(len(weights)) + np.random.default_rng(seed).random()) * weights.mean()
-    return np.searchsorted(np.cumsum(weights)[:-1], marks)
+def for_heads(dataset: Dataset, plan: TrainingPlan) -> TrainingPlan:
+    """With the training params and the number of workers that suit frozen features."""
+    matrices = [part for part in (dataset.features, dataset.vectors) if part is not None]
+    is_large = sum(math.prod(part.shape) for part in matrices) > _MOST_VALUES_FOR_WORKERS
+    is_quick = len(blocks(plan.configs, plan.compute.block_size())) < _BLOCKS_FOR_WORKERS
+    compute = plan.compute.model_copy(update={"workers": 1 if is_large or is_quick else None})
+    return replace(plan, training=training_for(len(plan.rows[TRAIN])), compute=compute)
 
 
 def training_for(rows: int) -> TrainingParams:
@@ -172,6 +141,37 @@ def training_for(rows: int) -> TrainingParams:
     return TrainingParams(
         hidden=128, learning_rate=2e-3, batch_size=batch_size, epochs=epochs, patience=epochs // 2
     )
+
+
+def for_finetuning(dataset: Dataset, plan: TrainingPlan, name: str) -> tuple[Dataset, TrainingPlan]:
+    """The dataset with notes on the encoder `name`, and the plan for training that encoder."""
+    if name == "hashing":
+        raise FairpipeError(
+            "this method trains the encoder, and hashing has no weights to train. Name a Hugging "
+            "Face model or a folder as the encoder."
+        )
+    encoder = TrainableTransformerParams.named(name).as_declared()
+    tokeniser, network = encoder.load_whole()
+    notes = truncation_notes(count_truncated(tokeniser, dataset.texts or [], encoder.max_tokens))
+    if not stock_head(network.config, encoder.pooling):
+        kind = f"{encoder.pooling}-pooled {network.config.model_type}"
+        notes.append(f"{encoder.short_name} is a {kind}: `fairpipe export` will not take it")
+    training = finetuning_for(len(plan.rows[TRAIN]), network.config.hidden_size)
+    say(
+        f"Fine-tuning {encoder.short_name} {len(plan.configs)} time(s), for {training.epochs} "
+        "epoch(s) each. If it is stopped, the same command goes on after the last finished run."
+    )
+    most = min(_MOST_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS // network.num_parameters())
+    compute = plan.compute.model_copy(update={"workers": max(min(most, cpu_count()), 1)})
+    # These draws stand in for the paper's balanced sets. On the rows as they are, the protected
+    # head would take the class as a clue to the group, and dev would reward leaning on the group.
+    rows = plan.rows | {
+        TRAIN_POOL: decorrelate_groups(dataset, plan.rows[TRAIN], plan.seed),
+        DEV: decorrelate_groups(dataset, plan.rows[DEV], plan.seed),
+        WHOLE_DEV: plan.rows[DEV],
+    }
+    plan = replace(plan, rows=rows, training=training, encoder=encoder, compute=compute)
+    return dataset.noting(*notes), plan
 
 
 def finetuning_for(rows: int, width: int) -> TokenTrainingParams:
@@ -189,3 +189,17 @@ def finetuning_for(rows: int, width: int) -> TokenTrainingParams:
         protected_epochs=5,
         checkpoint_by_dto=True,
     )
+
+
+def decorrelate_groups(dataset: Dataset, ids: np.ndarray, seed: int) -> np.ndarray:
+    """A draw from these rows in which the group says nothing of the class."""
+    ids = ids[dataset.groups[ids] != MISSING]
+    if not len(ids):
+        raise FairpipeError("fine-tuning needs train and dev rows that have a group. Add some.")
+    labels, groups = dataset.labels[ids], dataset.groups[ids]
+    weights = np.ones(len(ids)) if dataset.weights is None else dataset.weights[ids]
+    cells = np.zeros(dataset.shape)
+    np.add.at(cells, (labels, groups), weights / weights.sum())
+    independent = cells.sum(axis=1)[labels] * cells.sum(axis=0)[groups]
+    copies = (independent / cells[labels, groups]).clip(max=_MOST_COPIES)
+    return ids[drawn_by_weight(weights * copies, seed)]

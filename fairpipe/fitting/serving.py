@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairpipe.data.columns import GroupColumns
 from fairpipe.data.inputs import Inputs
-from fairpipe.data.source import GroupColumns, ScoreColumns
+from fairpipe.data.scores import ScoreColumns
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.head import joined_texts
 from fairpipe.fitting.model import Model
+from fairpipe.hardware import device_name
+from fairpipe.progress import say
 from fairpipe.tables import MISSING, TableFile, joined_groups
 from fairpipe.tables.bins import binned
 from fairpipe.tables.categories import codes_among
@@ -19,7 +22,7 @@ from fairpipe.tables.features import first_places
 from fairpipe.tables.headers import folded, listed
 
 _LARGEST = 1e30  # for format 1, which computes in float32
-_ROWS_FOR_A_RANGE = 10
+_ROWS_FOR_A_RANGE = 10  # fewer say nothing about the scores' scale
 
 
 class Serving:
@@ -27,39 +30,39 @@ class Serving:
 
     def __init__(self, model: Model, device: str) -> None:
         self.model, self._device, self._encoder = model, device, None
-        if model.source.encoder:
+        if model.columns.encoder:
             from fairpipe.fitting.text_encoder import TextEncoder
 
-            self._encoder = TextEncoder.model_validate(model.source.encoder).load(device)
-        self._rows = self._truncated = self._unusual_scores = 0
+            self._encoder = TextEncoder.model_validate(model.columns.encoder).load(device)
+        self.rows = self._truncated = self._unusual_scores = 0
         self._unknown_groups: Counter[str] = Counter()
         self.lacking: Counter[str] = Counter()  # rows with no text, score or known group
 
     def read(self, file: TableFile, batch: Batch) -> tuple[Inputs, np.ndarray]:
         """The inputs, but for an encoder's vectors, and which rows can be predicted."""
-        source, inputs, lacking = self.model.source, Inputs(), {}
-        if source.features:
-            inputs = replace(inputs, table=self._table(file, batch), levels=source.levels)
-        if source.texts:
-            texts = np.array([file.texts(batch, name) for name in source.texts], object).T
-            inputs = replace(inputs, texts=texts)
-            if not (source.features or source.scores):
+        columns, lacking = self.model.columns, {}
+        texts = scores = groups = None
+        table = self._table(file, batch) if columns.features else None
+        if columns.texts:
+            texts = np.array([file.texts(batch, name) for name in columns.texts], object).T
+            if not (columns.features or columns.scores):
                 lacking["text"] = np.array([not folded("".join(row)) for row in texts])
-        if source.scores:
-            inputs = replace(inputs, scores=(scores := self._scores(file, batch, source.scores)))
+        if columns.scores:
+            scores = self._scores(file, batch, columns.scores)
             lacking["score"] = np.isnan(scores).any(axis=1)
-        if source.groups:
-            inputs = replace(inputs, groups=(groups := self._groups(file, batch, source.groups)))
-            if source.scores and source.scores.usual_range:  # format 2 averages over the groups
+        if columns.groups:
+            groups = self._groups(file, batch, columns.groups)
+            if columns.scores and columns.scores.usual_range:  # format 2 averages over the groups
                 lacking["known group"] = groups == MISSING
-        self._rows += len(batch)
+        self.rows += len(batch)
         self.lacking += Counter({what: int(rows.sum()) for what, rows in lacking.items()})
+        inputs = Inputs(table, columns.levels, texts=texts, scores=scores, groups=groups)
         return inputs, ~np.any([np.zeros(len(batch), bool), *lacking.values()], axis=0)
 
     def decide(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """As `Model.decide`, from inputs that lack the encoder's vectors."""
         if transformer := self.model.finetuned:
-            self._truncated += transformer.count_truncated(joined_texts(inputs).tolist())
+            self._truncated += transformer.count_truncated(joined_texts(inputs))
         elif self._encoder and inputs.texts is not None:
             self._truncated += self._encoder.count_truncated(list(inputs.texts.flat))
             inputs = with_vectors(inputs, self._encoder.encode)
@@ -67,37 +70,35 @@ class Serving:
 
     def notes(self) -> list[str]:
         """Call it last: it refuses rows that the model cannot have been meant for."""
-        source, notes = self.model.source, truncation_notes(self._truncated)
-        if source.groups and self._unknown_groups:
-            found = [name for name in self._unknown_groups if name]
-            problem = (
-                f"{listed(source.groups.columns)} {f'holds {listed(found)}' if found else 'is empty'}, "
-                f"and the model knows {listed(source.groups.names)}"
-            )
-            if self._unknown_groups.total() == self._rows:
-                raise FairpipeError(f"no row has a group that the model can use: {problem}.")
-            notes += [problem] if found else []
-        is_most = self._unusual_scores > max(self._rows / 2, _ROWS_FOR_A_RANGE)
-        if source.scores and source.scores.usual_range and is_most:
-            low, high = source.scores.usual_range
+        groups, scores = self.model.columns.groups, self.model.columns.scores
+        notes = truncation_notes(self._truncated)
+        if groups and self._unknown_groups:
+            names = [name for name in self._unknown_groups if name]
+            holds = f"holds {listed(names)}" if names else "is empty"
+            fault = f"{listed(groups.columns)} {holds}, and the model knows {listed(groups.names)}"
+            if self._unknown_groups.total() == self.rows:
+                raise FairpipeError(f"no row has a group that the model can use: {fault}.")
+            notes += [fault] if names else []
+        is_most = self._unusual_scores > max(self.rows / 2, _ROWS_FOR_A_RANGE)
+        if scores and scores.usual_range and is_most:
+            low, high = scores.usual_range
             notes.append(
-                f"{self._unusual_scores:,} of {self._rows:,} rows have scores outside the range of "
+                f"{self._unusual_scores:,} of {self.rows:,} rows have scores outside the range of "
                 f"98% of the repaired ones, {low:.4g} to {high:.4g}. Check that they come from the "
                 "same model, on the same scale"
             )
-        return notes + [
-            f"{rows:,} row(s) have no {what}, and so no prediction"
-            for what, rows in self.lacking.items()
-        ]
+        for what, rows in self.lacking.items():
+            notes.append(f"{rows:,} row(s) have no {what}, and so no prediction")
+        return notes
 
     def _table(self, file: TableFile, batch: Batch) -> np.ndarray:
-        source = self.model.source
-        table = file.features(batch, source.features)
-        if source.refuses_gaps:
+        features = self.model.columns.features
+        table = file.features(batch, features)
+        if self.model.columns.refuses_gaps:
             fault = f"is empty, NaN or over {_LARGEST:g}. Fill in the value, or fit again."
-            parts = np.split(table, first_places(source.features)[1:], axis=1)
-            for column, cells in zip(source.features, parts, strict=True):
-                file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, column.name, fault)
+            parts = np.split(table, first_places(features)[1:], axis=1)
+            for feature, cells in zip(features, parts, strict=True):
+                file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, feature.name, fault)
         return table
 
     def _scores(self, file: TableFile, batch: Batch, scores: ScoreColumns) -> np.ndarray:
@@ -121,6 +122,14 @@ class Serving:
         codes, names = codes_among(given, groups.names), [*given.names, ""]
         self._unknown_groups.update(names[code] for code in given.codes[codes == MISSING])
         return codes
+
+
+def device_for(requested: str, can_use_gpu: bool) -> str:
+    """A GPU is announced. A named one must work even where it goes unused, so that a typo shows."""
+    device = device_name(requested) if can_use_gpu or requested != "auto" else "cpu"
+    if device != "cpu":
+        say(f"Device: {device}" if can_use_gpu else f"No part of this model runs on {device}")
+    return device if can_use_gpu else "cpu"
 
 
 def with_vectors(inputs: Inputs, vectors_of: Callable[[list[str]], np.ndarray]) -> Inputs:

@@ -1,7 +1,7 @@
 """What the test rows say about the chosen model, beside the plain one."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,97 +9,211 @@ import numpy as np
 from fairpipe.auditing.changes import Changes
 from fairpipe.auditing.jsonable import json_interval
 from fairpipe.auditing.result import Audit
-from fairpipe.data.dataset import SPLITS, TEST, Dataset, RowIds
-from fairpipe.errors import FairpipeError
+from fairpipe.data.dataset import TEST, Dataset
+from fairpipe.evaluation.criteria import RECALL, Criterion, criterion_named
+from fairpipe.evaluation.estimate import Interval
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import Scored
 from fairpipe.evaluation.verdict import judge
-from fairpipe.fitting.building import decider_of
-from fairpipe.fitting.card import Card, Tested
-from fairpipe.fitting.fitted import Fitted, with_plain
-from fairpipe.fitting.head import Head, joined_texts
+from fairpipe.fitting.candidates import TrainedGrids
 from fairpipe.fitting.model import Model
-from fairpipe.fitting.plan import ON_BINS, config_name
-from fairpipe.search.choice import LIKELY, Candidate, Decision, choose, why_plain_stays
+from fairpipe.search.choice import LIKELY, Candidate
+from fairpipe.tables import MISSING
 from fairpipe.tables.headers import listed
 
 _TYPICAL_RECALL = 0.8
+_SLIGHT_LOSS = 0.005
 
 
-def tested_card(
-    fitted: Fitted,
-    model: Model,
-    candidates: list[Candidate],
-    decision: Decision,
-    note: Callable[[list[str]], None],
-) -> Card:
-    """Without test rows, the card has only what held-out rows showed."""
-    dataset, options, rivals = fitted.dataset, fitted.options, fitted.rivals
-    names = ["plain", *map(config_name, rivals[1:])]
-    facts: dict[str, Any] = {
-        "candidates": [
-            {"name": name} | candidate.model_dump(include={"macro_f1", "gap", "eligible", "helps"})
-            for name, candidate in zip(names, candidates, strict=True)
-        ],
-        "chosen": names[decision.chosen.rule],
-        "split_rows": {split: len(rows) for split, rows in dataset.row_ids.items()},
-        "cell_rows": _cell_rows(dataset),
-        "seed": options.seed,
-        "device": options.compute.device,
-    }
-    if TEST not in fitted.rows:
-        return Card(model, decision.outcome, decision.reason, facts)
+@dataclass(frozen=True)
+class RateChange:
+    """One rate of one cell, under the plain model and under the chosen one."""
 
-    rows, device = dataset.take(fitted.rows[TEST]), options.compute.device
-    sample = Sample(rows.labels, rows.groups, rows.shape, rows.units, rows.weights)
+    rate: str
+    label: str | None  # None for a group's accuracy
+    group: str
+    before: float
+    after: float
+    rows: int
 
-    def predictions(model: Model) -> np.ndarray:
-        return model.decide(rows.inputs, device)[0].argmax(axis=1)
 
-    def audit(codes: np.ndarray) -> Audit:
-        names = dataset.class_names, dataset.group_names
-        return Audit(sample, codes, *names, options.goal, unscored=dataset.unscored)
+@dataclass(frozen=True)
+class Evaluation:
+    chosen: Audit
+    plain: Audit  # the very same object if the plain model was chosen
 
-    def of_rule(rule: int) -> np.ndarray:
-        if model.thresholds:
-            return predictions(model.at(rule, ""))
-        return fitted.trained[rivals[rule]].predictions[TEST].astype(np.int64)
+    @cached_property
+    def changes(self) -> Changes:
+        return Changes(self.plain, self.chosen)
 
-    codes = predictions(model)
-    plain_codes = of_rule(0) if decision.chosen.rule else codes
-    chosen = audit(codes)
-    plain = audit(plain_codes) if decision.chosen.rule else chosen
-    tested = Tested(chosen, plain, Changes(plain, chosen), int((codes != plain_codes).sum()))
-    note([f"on test, {caveat}" for caveat in chosen.notes])
-    if chosen.abandoned:
-        note([f"on test, the model recognised no row of {listed(chosen.abandoned)}"])
-    if decision.outcome in ("nothing_to_fix", "too_few_rows"):
-        decision = why_plain_stays(decision.chosen, chosen.judged, options.goal)
-    if options.goal.min_recall is not None:
-        floor = replace(options.goal, max_gap=None)
-        likely = [other.eligible and not other.shortfall(floor, LIKELY) for other in candidates]
-        facts["floor_is_reachable"] = any(likely) or chosen.verdict == "met"
-    if model.choice and model.choice.frontier:
-        scored = Scored.from_rows(sample, *(of_rule(point.rule) for point in model.choice.frontier))
-        facts["met_above"] = [
-            None if dataset.unscored else _least_met_bound(point, options.goal) for point in scored
+    @property
+    def changed_rows(self) -> int:
+        return int((self.chosen.predictions != self.plain.predictions).sum())
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"on test, {note}" for note in self.chosen.notes]
+        if self.chosen.abandoned:
+            notes.append(f"on test, the model recognised no row of {listed(self.chosen.abandoned)}")
+        return notes
+
+    @property
+    def least_rows(self) -> int:
+        """Of a cell that the headline may name. The choice had more of its rows than test has."""
+        return max(self.chosen.goal.min_rows // 3, 1)
+
+    @property
+    def worst_served(self) -> RateChange | None:
+        """The plain model's worst-served cell."""
+        return self._cell(self._aim, self._aim.served(self._rates(self._aim)[0]))
+
+    @property
+    def effect(self) -> str:
+        """Whether fitting helped, in the words of the card's headline."""
+        before, after = (
+            np.fmin.reduce(self._aim.served(rates), None) for rates in self._rates(self._aim)
+        )
+        change = self.changes.overall["gap"]
+        if self.chosen.goal.min_recall is not None and after > before:
+            return "helped"
+        if not change.value < 0:
+            return "did not help"
+        if after < before:
+            return "narrowed the gap, but left some cell worse off than any was before"
+        if after == before:
+            return "did not help the worst-served cell"
+        return "helped" if change.high < 0 else "probably helped"
+
+    @property
+    def losses(self) -> list[RateChange]:
+        """The cell whose recall fell most, and the three groups whose accuracy did."""
+        before, after = self._rates(RECALL)
+        groups = [
+            RateChange("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"], 0)
+            for row in sorted(self.group_changes, key=lambda row: row["change"].value)
         ]
-    if ON_BINS in fitted.grids:
-        facts["continuous"] = _beside_bins(fitted, model, rows, tested, audit, facts["chosen"])
-    return Card(model, decision.outcome, decision.reason, facts, tested)
+        changes = filter(None, [self._cell(RECALL, after - before), *groups[:3]])
+        return [change for change in changes if change.after < change.before - _SLIGHT_LOSS]
+
+    @property
+    def group_changes(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "group": new.name,
+                "rows": new.rows,
+                "plain_accuracy": old.intervals["accuracy"].value,
+                "accuracy": new.intervals["accuracy"].value,
+                "change": self._paired(self.changes.by_group[new.name]["accuracy"]),
+            }
+            for old, new in zip(self.plain.group_scores, self.chosen.group_scores, strict=True)
+            if new.rows
+        ]
+
+    def floor_is_out_of_reach(self, candidates: list[Candidate]) -> bool:
+        """Whether neither test nor any candidate's held-out rows show `min_recall`."""
+        floor = replace(self.chosen.goal, max_gap=None)
+        is_likely = any(c.eligible and not c.shortfall(floor, LIKELY) for c in candidates)
+        return floor.min_recall is not None and not is_likely and self.chosen.verdict != "met"
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.chosen.to_dict() | {
+            "plain": self.plain.to_dict(),
+            "changes": {
+                name: json_interval(self._paired(change))
+                for name, change in self.changes.overall.items()
+                if not np.isnan(change.value)
+            },
+            "changed_rows": self.changed_rows,
+            "group_changes": [
+                row | {"change": json_interval(row["change"])} for row in self.group_changes
+            ],
+        }
+
+    @property
+    def _aim(self) -> Criterion:
+        """Whose rates say how well a cell is served: the floor's, if there is one."""
+        goal = self.chosen.goal
+        has_floor = goal.min_recall is not None
+        return criterion_named("equal_opportunity", goal.positive) if has_floor else goal.criterion
+
+    def _rates(self, criterion: Criterion) -> np.ndarray:
+        """[plain or chosen, term, group], with NaN for a tiny cell."""
+        before, after = (audit.scored.gap(criterion).cells for audit in (self.plain, self.chosen))
+        is_known = np.minimum(before.units, after.units) >= self.least_rows
+        return np.where(is_known, [before.value, after.value], np.nan)
+
+    def _cell(self, criterion: Criterion, ranks: np.ndarray) -> RateChange | None:
+        """The cell that is lowest in `ranks` [term, group]."""
+        if np.isnan(ranks).all():
+            return None
+        term, group = np.unravel_index(np.nanargmin(ranks), ranks.shape)
+        gap = self.plain.scored.gap(criterion)
+        rate, label = gap.terms[term]
+        before, after = self._rates(criterion)[:, term, group]
+        names = rate.replace("_", " "), self.chosen.classes[label], self.chosen.groups[group]
+        return RateChange(*names, before, after, int(gap.cells.units[term, group]))
+
+    def _paired(self, change: Interval) -> Interval:
+        return Interval(0.0, 0.0, 0.0) if self.chosen is self.plain else change
 
 
-def bound_notes(dataset: Dataset, ids: RowIds, goal: Goal) -> list[str]:
+def evaluate(trained: TrainedGrids, model: Model, rule: int) -> Evaluation:
+    """`rule` is the model's place among the candidates."""
+    inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
+    scores = model.decide(inputs, trained.plan.compute.device)[0]
+    chosen = audit_test(trained, scores.argmax(axis=1))
+    return Evaluation(
+        chosen, audit_test(trained, _predictions(trained, model, 0)) if rule else chosen
+    )
+
+
+def audit_test(trained: TrainedGrids, predictions: np.ndarray) -> Audit:
+    dataset, goal = trained.dataset, trained.plan.goal
+    names = dataset.class_names, dataset.group_names
+    sample, codes = _test_sample(trained), predictions.astype(np.int64)
+    return Audit(sample, codes, *names, goal, unscored=dataset.unscored)
+
+
+def bounds_met(trained: TrainedGrids, model: Model) -> list[float | None]:
+    """For each point of the frontier, the `--max-gap` above which test says "met", if any."""
+    points, goal = model.choice.frontier if model.choice else (), trained.plan.goal
+    predictions = [_predictions(trained, model, point.rule) for point in points]
+    bounds: list[float | None] = []
+    for scored in Scored.from_rows(_test_sample(trained), *predictions) if points else ():
+        gap = scored.gap(goal.criterion, goal.min_rows)
+        bound = float(np.fmax.reduce(gap.by_term.low, initial=gap.interval.high))
+        is_met = 0 <= bound < 1 and not trained.dataset.unscored
+        is_met = (
+            is_met and judge(scored, replace(goal, max_gap=np.nextafter(bound, 1))).result == "met"
+        )
+        bounds.append(bound if is_met else None)
+    return bounds
+
+
+def _test_sample(trained: TrainedGrids) -> Sample:
+    data = trained.dataset
+    whole = Sample(data.labels, data.groups, data.shape, data.units, data.weights)
+    return whole.select(trained.plan.rows[TEST])
+
+
+def _predictions(trained: TrainedGrids, model: Model, rule: int) -> np.ndarray:
+    """On test, of another candidate. A repair's thresholds are rounded, so those are applied."""
+    if model.thresholds:
+        inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
+        return model.at(rule, "").decide(inputs)[0].argmax(axis=1)
+    return trained.run_of[trained.plan.configs[rule]].predictions[TEST].astype(np.int64)
+
+
+def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
     """A warning, before training, if even a fair model is unlikely to show `--max-gap`."""
-    if goal.max_gap is None or TEST not in ids:
+    rows = np.flatnonzero((dataset.splits == TEST) & (dataset.groups != MISSING))
+    if goal.max_gap is None or not len(rows):
         return []
-    rows = ids[TEST][dataset.groups[ids[TEST]] >= 0]
-    if dataset.units is not None:  # one row for each unit in a cell
-        keys = np.c_[dataset.units[rows], dataset.labels[rows], dataset.groups[rows]]
-        rows = rows[np.unique(keys, axis=0, return_index=True)[1]]
-    sizes = cell_counts(dataset.labels[rows], dataset.groups[rows], dataset.shape)
+    units = rows if dataset.units is None else dataset.units[rows]
+    labels, groups, _ = np.unique([dataset.labels[rows], dataset.groups[rows], units], axis=1)
+    sizes = cell_counts(labels, groups, dataset.shape)
     if (showable := smallest_showable_gap(sizes, goal)) < goal.max_gap:
         return []
     limit = "no bound at all" if np.isnan(showable) else f"a bound of about {showable:.2f} at best"
@@ -118,79 +232,3 @@ def smallest_showable_gap(sizes: np.ndarray, goal: Goal) -> float:
     counts[classes, :, classes - 1] = sizes - hits
     gap = Scored.from_counts(counts).gap(goal.criterion, goal.min_rows)
     return np.nan if gap.left_out else min(gap.floor.mean + gap.interval.high - gap.value, 1.0)
-
-
-def check_probe_rows(dataset: Dataset) -> None:
-    """For `--continuous`, before training, so that it is not wasted."""
-    from fairpipe.evaluation.recovery import LEAST_ROWS
-
-    known = [int(dataset.sizes(split)[:, :-1].sum()) for split in SPLITS[1:]]
-    if min(known) < LEAST_ROWS:
-        raise FairpipeError(
-            f"--continuous needs {LEAST_ROWS} dev and {LEAST_ROWS} test rows with a value for its "
-            f"probe, but there are {known[0]} and {known[1]}. Add rows."
-        )
-
-
-def _least_met_bound(scored: Scored, goal: Goal) -> float | None:
-    """The `--max-gap` above which these predictions get the verdict "met", if they ever do."""
-    gap = scored.gap(goal.criterion, goal.min_rows)
-    bound = float(np.fmax.reduce(gap.by_term.low, initial=gap.interval.high))
-    if not 0 <= bound < 1:
-        return None
-    is_met = judge(scored, replace(goal, max_gap=np.nextafter(bound, 1))).result == "met"
-    return bound if is_met else None
-
-
-def _cell_rows(dataset: Dataset) -> list[dict[str, Any]]:
-    splits = [split for split in SPLITS if split in dataset.splits]
-    sizes = np.stack([dataset.sizes(split) for split in splits], axis=-1)
-    groups = [*dataset.group_names, "(no group)"]
-    return [
-        {"class": dataset.class_names[label], "group": groups[group]}
-        | dict(zip(splits, sizes[label, group].tolist(), strict=True))
-        for label, group in np.argwhere(sizes.any(axis=-1))
-    ]
-
-
-def _beside_bins(
-    fitted: Fitted,
-    model: Model,
-    test: Dataset,
-    tested: Tested,
-    audit: Callable[[np.ndarray], Audit],
-    name: str,
-) -> dict[str, Any]:
-    """A regression on a continuous attribute, beside plain fine-tuning and training on its bins."""
-    from fairpipe.evaluation.recovery import recovered_variance
-
-    options, rivals = fitted.options, with_plain(fitted.grids[ON_BINS])
-    dev = fitted.dataset.take(fitted.held_out(rivals)[0])
-    candidates = fitted.candidates(rivals)
-    nearest = min(candidates[1:], key=lambda candidate: candidate.dto)
-    on_bins = rivals[choose(candidates, options.goal).chosen.rule or nearest.rule]
-
-    def recovered(describe: Callable[[Dataset], np.ndarray]) -> dict[str, float]:
-        assert dev.attribute is not None and test.attribute is not None
-        rows = describe(dev), dev.attribute, describe(test), test.attribute
-        return recovered_variance(*rows, options.seed)
-
-    def compared(name: str, head: Any, result: Audit) -> dict[str, Any]:
-        assert isinstance(head, Head)
-        vectors_of, device = head.finetuned.sentence_vectors, options.compute.device
-        return {
-            "name": name,
-            "macro_f1": json_interval(result.intervals["macro_f1"]),
-            "gap": json_interval(result.judged.interval),
-            "probe_r2": recovered(
-                lambda rows: vectors_of(joined_texts(rows.inputs).tolist(), device)
-            ),
-        }
-
-    binned = audit(fitted.trained[on_bins].predictions[TEST].astype(np.int64))
-    return {
-        "label_r2": recovered(lambda rows: np.eye(rows.shape[0])[rows.labels])["linear"],
-        "plain": compared("plain", decider_of(fitted, rivals[0]), tested.plain),
-        "bins": compared(f"on bins: {config_name(on_bins)}", decider_of(fitted, on_bins), binned),
-        "chosen": compared(f"chosen: {name}", model.decider, tested.chosen),
-    }

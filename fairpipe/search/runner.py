@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairpipe.data.dataset import DEV, TEST
+from fairpipe.data.splitting import drawn_by_weight
 from fairpipe.hardware import device_name
 from fairpipe.methods import blocks, method_named, train_block
 from fairpipe.methods.interface import Method
@@ -44,9 +45,12 @@ def train_runs(
     """
     baselines = _baselines(configs)
     imputed = problem.train
-    if (imputed.groups < 0).any() and any(c.needs_every_group for c in [*configs, *baselines]):
-        with one_thread():
-            imputed = with_drawn_groups(problem.train, problem.shape, seed)
+    if any(config.needs_every_group for config in [*configs, *baselines]):
+        if imputed.weights is not None:  # their losses take no weights
+            imputed = imputed.take(drawn_by_weight(imputed.weights, seed))
+        if (imputed.groups < 0).any():
+            with one_thread():
+                imputed = with_drawn_groups(imputed, problem.shape, seed)
     sweep = _Sweep(problem, imputed, {DEV: problem.dev, **scored}, training, seed, compute)
     kept = {*keep, *baselines}
     keys = _store_keys(sweep, [*baselines, *configs]) if store else {}
@@ -77,7 +81,7 @@ class _Sweep:
     """What all the jobs share."""
 
     problem: Problem
-    imputed_train: Rows  # with a group for every row
+    imputed_train: Rows  # drawn by weight, and with a group for every row
     scored: dict[str, Rows]
     training: Params
     seed: int

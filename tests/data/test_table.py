@@ -3,12 +3,11 @@ import pandas as pd
 import pytest
 
 from fairpipe.corpora.table import TableParams
-from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN
+from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN
 from fairpipe.data.resampling import SettingParams, resample
-from fairpipe.data.source import columns_by_class
-from fairpipe.data.spec import TableSpec
+from fairpipe.data.scores import columns_by_class
 from fairpipe.data.splitting import fold_rows, split_rows
-from fairpipe.data.table import SKIPPED, read_dataset
+from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.errors import FairpipeError
 
 ROWS = np.arange(200)
@@ -19,16 +18,10 @@ FRAME = pd.DataFrame({"t": [f"text {row}" for row in ROWS], "y": ROWS % 2, "g": 
 def read(tmp_path):
     def read(frame, **options):
         frame.to_csv(tmp_path / "a.csv", index=False)
-        columns = {"label": "y", "groups": ("g",), "text": "t"} | options
+        columns = {"label": "y", "group": ("g",), "text": ("t",)} | options
         return read_dataset(TableSpec(file=tmp_path / "a.csv", **columns))
 
     return read
-
-
-def splits_in_file(dataset):
-    splits = np.full(len(dataset.file.row_numbers), SKIPPED)
-    splits[dataset.file_rows] = dataset.splits
-    return splits
 
 
 def test_every_cell_is_split_60_20_20_and_the_seed_decides_how(read):
@@ -50,7 +43,7 @@ def test_tiny_cells_go_to_train_first_and_then_to_test():
 def test_repeated_texts_and_units_stay_in_one_split(read):
     frame = FRAME.assign(u=ROWS // 4)
     frame.loc[::8, "t"] = frame.t[4::8].str.upper().to_numpy()  # ties units in pairs
-    splits = pd.Series(splits_in_file(read(frame, unit="u")))
+    splits = pd.Series(read(frame, unit="u").file.splits)
     assert (splits.groupby(ROWS // 8).nunique() == 1).all()
     assert splits.value_counts().to_dict() == {TRAIN: 120, DEV: 40, TEST: 40}
 
@@ -59,9 +52,7 @@ def test_a_given_split_is_kept_but_for_its_leaks(read):
     frame = FRAME.assign(s=np.repeat(["Train", "train", "validation", "test"], 50))
     frame.loc[0, "t"], frame.loc[1, "s"] = frame.t[199], None
     dataset = read(frame, split="s")
-    assert (
-        splits_in_file(dataset).tolist() == [SKIPPED] * 2 + [TRAIN] * 98 + [DEV] * 50 + [TEST] * 50
-    )
+    assert dataset.file.splits.tolist() == [SKIPPED] * 2 + [TRAIN] * 98 + [DEV] * 50 + [TEST] * 50
     assert "skipped 1 row(s) with no split" in dataset.notes
     assert "skipped 1 row(s) whose copy or unit is in a later split too" in dataset.notes
 
@@ -88,12 +79,12 @@ def test_rows_without_a_label_or_text_are_skipped_and_those_without_a_group_are_
         ({"g": "a"}, {}, "a gap needs two"),
         ({"g": ROWS}, {}, "looks like ids"),
         ({"y": ROWS / 200}, {}, "too many for classes"),
-        ({"t": None}, {}, "every row lacks its label or text"),
+        ({"t": None}, {}, "every row lacks its text"),
         ({"t": "same"}, {}, "stay in one split"),
         ({"s": "holdout"}, {"split": "s"}, "holds 'holdout', first in row 2"),
         ({"s": "test"}, {"split": "s"}, "the train split has 0"),
-        ({}, {"groups": ("y",)}, "is the label"),
-        ({}, {"text": None, "features": ("y",)}, "cannot be a feature"),
+        ({}, {"group": ("y",)}, "is the label"),
+        ({}, {"text": (), "features": ("y",)}, "cannot be a feature"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(read, columns, options, message):
@@ -103,7 +94,7 @@ def test_what_cannot_be_fitted_is_refused(read, columns, options, message):
 
 def test_the_label_has_no_other_role_however_it_is_spelt(read):
     with pytest.raises(FairpipeError, match="no other role"):
-        read(FRAME, groups=("g", "Y"))
+        read(FRAME, group=("g", "Y"))
 
 
 def test_a_group_whose_rows_were_all_skipped_is_remembered(read):
@@ -114,7 +105,7 @@ def test_a_group_whose_rows_were_all_skipped_is_remembered(read):
 def test_vectors_follow_their_rows(tmp_path):
     frame = FRAME.assign(u=FRAME.t + "!", kind=np.resize(["a", "b", "c"], 200))
     frame.to_csv(path := tmp_path / "a.csv", index=False)
-    spec = TableSpec(file=path, label="y", groups=("g",), text=("t", "u"), features=("kind",))
+    spec = TableSpec(file=path, label="y", group=("g",), text=("t", "u"), features=("kind",))
     dataset = read_dataset(spec, np.c_[ROWS / 2, ROWS / 3])
     assert dataset.inputs.texts[:, 1].tolist() == [
         f"text {2 * x:.0f}!" for x in dataset.vectors[:, 0]
@@ -156,7 +147,7 @@ def test_folds_are_stratified_and_keep_units_whole():
     assert (folds != fold_rows(cells, units, 5, seed=1)).any()
 
 
-def test_own_keeps_its_own_shares_and_trains_on_rows_without_a_group(tmp_path):
+def test_own_keeps_its_own_shares_and_tests_no_row_without_a_group(tmp_path):
     frame = pd.concat([FRAME, FRAME[:40].assign(g=None, t=lambda rows: rows.t + "!")])
     frame.to_csv(tmp_path / "a.csv", index=False)
     dataset = TableParams(file=str(tmp_path / "a.csv"), text="t", label="y", group="g").build()
@@ -166,7 +157,11 @@ def test_own_keeps_its_own_shares_and_trains_on_rows_without_a_group(tmp_path):
         [10, 10, 4],
     ]
     rows = resample(dataset, SettingParams())
-    assert [(dataset.groups[rows[split]] < 0).sum() for split in SPLITS] == [26, 0, 0]
+    assert [(dataset.groups[rows[split]] < 0).sum() for split in SPLITS] == [
+        26,
+        6,
+        0,
+    ]  # a gap needs groups
 
 
 def test_bins_make_groups_and_one_that_train_lacks_gets_a_note(read):

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 from fairpipe import FairClassifier, audit, load
 from fairpipe.data.dataset import Dataset
 from fairpipe.evaluation import metrics
-from fairpipe.fitting.fit import fit
-from fairpipe.fitting.options import FitOptions
+from fairpipe.fitting.candidates import train_candidates
+from fairpipe.fitting.plan import TrainingPlan, default_grids, split_rows
 from tests.own_data.generated import biased_rows, frame_of
 
 FIT = "fit a.csv --label label --group group --out model --json"
@@ -51,8 +52,10 @@ def random_problem(seed, rows=900):
 def test_on_random_problems_the_choice_is_never_worse_than_the_plain_model(quick_training):
     replaced = 0
     for seed in range(10):
-        fitted = fit(random_problem(seed), FitOptions(seed=seed, build_model=False))
-        candidates, index = fitted.candidates(fitted.rivals), fitted.choice("auto")
+        dataset = random_problem(seed)
+        rows, grids = split_rows(dataset, seed), default_grids(dataset, "auto")
+        fitted = train_candidates(dataset, TrainingPlan(rows=rows, grids=grids, seed=seed))
+        candidates, index = fitted.measure(grids["auto"], margins=False), fitted.choice("auto")
         assert candidates[index].dto <= candidates[0].dto
         # The same from the counts alone, over the cells that are plainly large enough.
         counts = fitted.counts["auto"][[0, index]]
@@ -108,6 +111,11 @@ def test_a_cell_that_smote_grew_meets_no_bound(fairpipe, quick_training):
     frame_of(features, labels, groups).to_csv("a.csv", index=False)
     run = fairpipe(f"{FIT} --features x* --max-gap 0.9")
     assert run.json["verdict"] == "too few rows to tell" and "'yes / a' lie between" in run.err
+    for estimator in (None, LogisticRegression()):
+        with pytest.warns(UserWarning, match="lie between|too few"):
+            model = FairClassifier(estimator, max_gap=0.9)
+            model.fit(features, labels, sensitive_features=groups)
+        assert model.verdict_ == "too few rows to tell"
 
 
 def test_a_group_whose_rows_were_all_skipped_blocks_a_verdict(fairpipe, quick_training):

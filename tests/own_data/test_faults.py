@@ -53,7 +53,7 @@ def kill_fit(fairpipe, monkeypatch, command, target, calls):
     [
         ("fairpipe.search.runner.train_block", 2, True),
         ("fairpipe.fitting.model.write_json", 1, True),
-        ("fairpipe.fitting.commands.write_table", 1, True),
+        ("fairpipe.fitting.card.write_table", 1, True),
         ("pathlib.Path.rename", 2, False),  # between moving the old model out and the new one in
     ],
 )
@@ -91,7 +91,7 @@ def test_a_killed_fit_resumes_and_then_leaves_no_weights_in_the_cache(
 
 def test_a_fit_on_other_rows_takes_nothing_from_a_killed_one(fairpipe, model, monkeypatch):
     kill_fit(
-        fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.commands._save", 1
+        fairpipe, monkeypatch, FIT.replace("x*", "x0,x1"), "fairpipe.fitting.card.atomic_folder", 1
     )
     assert "7 of 7 runs to train" in fairpipe(FIT).err
     assert contents("model") == model

@@ -80,7 +80,7 @@ def test_predict_and_load_need_no_encoder_and_give_the_cards_scores(fairpipe, fi
     done = fairpipe(
         "predict", fitted, fitted.parent / "rows.csv", "--out", "out.csv", "--device=cpu"
     )
-    assert "Device: cpu" in done.err
+    assert "Device" not in done.err
     predicted = pd.read_csv("out.csv")
     test = predicted[pd.read_csv(fitted / "splits.csv").split == "test"]
     card = json.loads((fitted / "card.json").read_text())
@@ -165,7 +165,6 @@ def test_every_token_level_method_fits_despite_weights_and_missing_groups(
     gapped.to_csv("rows.csv", index=False)
     done = fairpipe(f"{BY_GROUP} --weight w --method {method} --encoder", encoder)
     assert done.json["candidates"][-1]["name"].startswith(("plain", method))
-    assert done.err.index("Device: ") < done.err.index("Fine-tuning ")
     assert set(load("model").predict(rows.text)) <= {"no", "yes"}
 
 
@@ -208,7 +207,7 @@ def test_the_classifier_fine_tunes_on_raw_texts_and_can_be_saved_and_pickled(row
 def test_decorrelated_rows_keep_the_shares_of_classes_and_groups_but_not_their_tie():
     labels, groups = np.repeat([[0, 0, 1, 1, 1], [0, 1, 0, 1, -1]], [640, 160, 40, 160, 9], axis=1)
     dataset = SimpleNamespace(labels=labels, groups=groups, weights=None, shape=(2, 2))
-    drawn = plan.finetuning_ids(dataset, dict.fromkeys(["train", "dev"], np.arange(1009)), 0)["dev"]
+    drawn = plan.decorrelate_groups(dataset, np.arange(1009), 0)
     cells = np.bincount(2 * labels[drawn] + groups[drawn])
     np.testing.assert_allclose(cells, np.outer([800, 200], [0.68, 0.32]).ravel(), atol=1)
 
@@ -259,7 +258,7 @@ def test_too_few_rows_for_the_probe_are_refused_before_training(fairpipe, rows):
 
 
 def test_a_gpu_that_the_model_cannot_use_is_not_claimed(fairpipe, rows, monkeypatch):
-    monkeypatch.setattr("fairpipe.fitting.device.device_name", lambda name: name)
+    monkeypatch.setattr("fairpipe.fitting.serving.device_name", lambda name: name)
     kept = Path(__file__).parent / "format_2"
     done = fairpipe("predict", kept / "auto", kept / "rows.csv", "--out=out.csv", "--device=mps")
-    assert done.status == 0 and "Device: cpu, since no part of this model runs on mps" in done.err
+    assert done.status == 0 and "No part of this model runs on mps" in done.err

@@ -1,0 +1,117 @@
+"""The scores of an existing model, which `repair` starts from."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from fairpipe.data.scaling import Scaling
+from fairpipe.errors import FairpipeError
+from fairpipe.schema import Params
+from fairpipe.tables.bins import as_precise_as
+from fairpipe.tables.headers import folded, listed
+
+_LEAST_PROBABILITY = 1e-6
+_LINEAR_LOGITS = 4.0  # beyond this, a score counts only by its logarithm
+_LEAST_MARGIN = 1e-4  # keeps a score at the threshold on its positive side
+_WORD = re.compile(r"[<>=+]|(?<![^\W_])-(?=\d)|\d+|[^\W\d_]+")  # <=50K and -1 are classes too
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class ScoreColumns(Params):
+    """One column for the positive class of two, or one for each class."""
+
+    columns: tuple[str, ...]
+    positive: int | None = None
+    threshold: float | None = None  # the lowest single score that the given model calls positive
+    knots: tuple[tuple[float, ...], ...] = ()  # the `Scaling` of scores that are no probabilities
+    spread: float = 1.0  # the standard deviation of the logits
+    usual_range: tuple[float, float] | None = None  # from the 1st to the 99th percentile
+
+    @classmethod
+    def named(cls, columns: Sequence[str], classes: list[str], threshold: float | None) -> Self:
+        if len(columns) == 1 and len(classes) == 2:
+            return cls(columns=tuple(columns), threshold=threshold)
+        if threshold is not None:
+            raise FairpipeError("--threshold is for two classes and one --score.")
+        return cls(columns=columns_by_class(columns, classes))
+
+    def fitted(self, values: np.ndarray, labels: np.ndarray, positive: int | None) -> Self:
+        """With a scale, so that how the scores are spaced does not matter, and a threshold."""
+        changes: dict[str, Any] = {"usual_range": tuple(np.quantile(values, [0.01, 0.99]))}
+        are_probabilities = values.min() >= 0 and values.max() <= 1
+        if not are_probabilities:
+            changes["knots"] = (
+                Scaling.fit(values.reshape(-1, 1), np.zeros(1, int)).knots[0].tolist()
+            )
+        if len(self.columns) == 1:
+            changes["positive"] = positive
+            if self.threshold is None:
+                best = (
+                    0.5 if are_probabilities else _best_threshold(values[:, 0], labels == positive)
+                )
+                changes["threshold"] = best
+        scores = self.model_validate(self.model_dump() | changes)
+        return scores.model_copy(update={"spread": float(scores._unscaled(values).std()) or 1.0})
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        """[rows, classes]. The largest is the given model's decision."""
+        logits = self._unscaled(values)
+        if self.threshold is not None:  # format 2 has none
+            logits = logits - self._unscaled(np.array([[self.threshold]]))
+        logits = _LINEAR_LOGITS * np.arcsinh(logits / self.spread / _LINEAR_LOGITS)
+        if self.threshold is not None:
+            is_over = values >= as_precise_as(values, self.threshold)
+            logits = logits + np.where(is_over, _LEAST_MARGIN, -_LEAST_MARGIN)
+        return logits if self.positive is None else logits * np.eye(2)[self.positive]
+
+    def _unscaled(self, values: np.ndarray) -> np.ndarray:
+        if self.knots:
+            return np.interp(values, self.knots[0], self.knots[1])
+        values = values.clip(0, 1)
+        against = values.max(axis=1, keepdims=True) if self.positive is None else 1 - values
+        return np.log((values + _LEAST_PROBABILITY) / (against + _LEAST_PROBABILITY))
+
+
+def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:
+    """Score columns in the classes' order: by the names that they hold, or else as given."""
+    if len(columns) != len(classes):
+        raise FairpipeError(
+            f"there are {len(classes)} classes ({listed(classes)}) and {len(columns)} --score "
+            "column(s). Give one for each class, or with two classes the positive one's."
+        )
+    named = [_named_class(column, classes) for column in columns]
+    if sorted(named) == list(range(len(classes))):
+        return tuple(columns[place] for place in np.argsort(named))
+    # Columns p0, p1, p2 may well be for the classes 1, 2, 3.
+    misplaced = any(label not in (-1, place) for place, label in enumerate(named))
+    if misplaced and len(set(named)) > 1 and not all(name.isdigit() for name in classes):
+        raise FairpipeError(
+            f"some of the --score columns {listed(columns)} name a class, but they do not name "
+            f"each of {listed(classes)} once. Rename them, as in probability_{classes[0]}."
+        )
+    return tuple(columns)
+
+
+def _named_class(column: str, classes: Sequence[str]) -> int:
+    """The longest class that is among the column's words, or else that ends its name; or -1."""
+
+    def words(name: str) -> str:
+        return f" {' '.join(_WORD.findall(folded(_CAMEL_CASE.sub(' ', name))))} "
+
+    found = [label for label, name in enumerate(classes) if words(name) in words(column)]
+    ending = [label for label, name in enumerate(classes) if folded(column).endswith(folded(name))]
+    return max(found or ending, key=lambda label: len(classes[label]), default=-1)
+
+
+def _best_threshold(scores: np.ndarray, is_positive: np.ndarray) -> float:
+    """The one with the best macro-F1, so that a repair takes no credit for a bad guess."""
+    from sklearn.metrics import roc_curve
+
+    false_rates, true_rates, thresholds = roc_curve(is_positive, scores, drop_intermediate=False)
+    positives, negatives = is_positive.sum(), (~is_positive).sum()
+    hits, rejections = true_rates * positives, (1 - false_rates) * negatives
+    errors = len(scores) - hits - rejections
+    f1 = hits / (2 * hits + errors) + rejections / (2 * rejections + errors)
+    return float(thresholds[1:][f1[1:].argmax()])  # the first is infinite

@@ -1,0 +1,49 @@
+"""The files of a model's folder, and which folders a new one may replace."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from fairpipe.errors import FairpipeError
+from fairpipe.tables.headers import listed
+
+FORMAT = "fairpipe-model"
+MANIFEST, WEIGHTS, SPLITS_FILE = "model.json", "weights.safetensors", "splits.csv"
+_MODEL_FILES = {MANIFEST, WEIGHTS, SPLITS_FILE, "frontier.png", "card.md", "card.html", "card.json"}
+_DESKTOP_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def has_manifest(folder: Path) -> bool:
+    path = folder / MANIFEST
+    return path.is_file() and f'"{FORMAT}"'.encode() in path.read_bytes()
+
+
+def _model_files(folder: Path) -> set[str]:
+    # The card shows a model for what it is even when its manifest is damaged.
+    has_card = (folder / WEIGHTS).exists() and (folder / "card.md").exists()
+    return _MODEL_FILES if has_card or has_manifest(folder) else set()
+
+
+def check_replaceable(
+    folder: Path,
+    own_files: Callable[[Path], set[str]] = _model_files,
+    whose: str = "a fairpipe model's",
+) -> None:
+    """A model may take the place of nothing, of an empty folder, or of another of its kind."""
+    if folder.is_dir():
+        present = {entry.name for entry in folder.iterdir()} - _DESKTOP_FILES
+        if foreign := sorted(present - own_files(folder)):
+            raise FairpipeError(
+                f"{folder} holds files that are not {whose} ({listed(foreign, 3)}), "
+                "and saving would delete them. Give --out a new folder, or move them."
+            )
+    elif folder.exists():
+        raise FairpipeError(f"{folder} is a file, and a model is a folder. Give --out a new name.")
+    parent = next(above for above in folder.resolve().parents if above.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise FairpipeError(f"cannot write in {parent}. Give --out a folder somewhere else.")
+
+
+def refuse_inside(folder: Path, out: Path) -> None:
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise FairpipeError(f"{out} is the saved model, or lies in it. Give --out a new folder.")
