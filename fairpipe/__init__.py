@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["FairClassifier", "__version__", "audit", "load"]
 
-# Imported on first use: the classifier needs torch, which takes seconds that an audit should not.
-_HOMES = {
+# Imported on first use, so that `import fairpipe` and the command start quickly.
+_MODULES = {
     "FairClassifier": "fairpipe.classifier",
     "load": "fairpipe.classifier",
     "audit": "fairpipe.auditing",
@@ -20,9 +20,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'fairpipe' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

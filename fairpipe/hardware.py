@@ -6,14 +6,14 @@ import warnings
 from functools import cache
 from multiprocessing import parent_process
 
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, first_line
 from fairpipe.progress import say
 
 DEVICE_PATTERN = r"^(auto|cpu|mps|cuda(:(0|[1-9]\d?))?)$"
 
 
 def device_name(requested: str) -> str:
-    """`cpu`, `mps`, `cuda` or `cuda:N`, for one of those or `auto`. A GPU has computed once."""
+    """Resolve `auto`, and refuse a GPU that does not work."""
     if not re.fullmatch(DEVICE_PATTERN, requested):
         raise FairpipeError(f"no device is named {requested!r}. Use auto, cpu, cuda, cuda:N or mps")
     if requested == "auto":
@@ -24,7 +24,7 @@ def device_name(requested: str) -> str:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has a type for it."""
+    """By its message, since only CUDA has an exception type for it."""
     phrases = ("out of memory", "can't allocate memory", "Invalid buffer size")
     is_cuda = type(error).__name__ == "OutOfMemoryError"
     return is_cuda or any(phrase in str(error) for phrase in phrases)
@@ -41,62 +41,45 @@ def release_memory() -> None:
 
 @cache
 def _automatic() -> str:
-    """Never `mps`, which has to be asked for by name."""
+    """A CUDA GPU that works, or else the CPU. Apple's `mps` has to be asked for by name."""
+    import torch
+
     if not (fault := _fault("cuda")):
         return "cuda"
-    # A machine without a GPU needs no excuse, and workers would only repeat it.
-    if (_count("cuda") or shutil.which("nvidia-smi")) and parent_process() is None:
+    has_gpu = torch.cuda.device_count() or shutil.which("nvidia-smi")
+    if has_gpu and parent_process() is None:  # worker processes would only repeat the note
         say(f"fairpipe: note: using the CPU, because {fault}")
     return "cpu"
 
 
 @cache
 def _fault(device: str) -> str | None:
-    """Why the GPU cannot be used, and the cure; None if it can."""
+    """Why the GPU cannot be used, and what to do about it. None if it works."""
     import torch
 
     kind, _, index = device.partition(":")
-    if int(index or 0) >= (count := _count(kind)):
-        absent = f"torch finds no GPU {device!r} here"
-        if count:
-            return f"{absent}, only {count} numbered from 0. Name one of them"
-        return f"{absent}. {_needs(kind)}"
-    try:
-        _compute_on(device)
-    except Exception as error:  # drivers fail with many types, AssertionError among them
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0] or repr(error)
-        cure = "Free its memory" if "out of memory" in cause else _needs(kind)
-        return f"torch {torch.__version__} cannot compute on the GPU {device!r} ({cause}). {cure}"
-    return None
-
-
-def _count(kind: str) -> int:
-    import torch
-
-    with warnings.catch_warnings(action="ignore"):  # the computation's error says the same
-        return (
-            int(torch.backends.mps.is_available()) if kind == "mps" else torch.cuda.device_count()
-        )
-
-
-def _compute_on(device: str) -> None:
-    """torch lists a GPU even if its driver is too old, or if it has no kernels for the card."""
-    import torch
-
-    with warnings.catch_warnings(action="ignore"):
-        ones = torch.ones(8, 8, device=device)
-        if (ones @ ones).sum().item() != 8**3:
-            raise ArithmeticError("a matrix product came out wrong")
-
-
-def _needs(kind: str) -> str:
-    import torch
-
     if kind == "mps":
-        return "It needs a Mac with Apple silicon, and a torch built for it"
-    if torch.version.cuda is None:
-        return "This torch is built without CUDA: install one with it"
-    return (
-        f"This torch needs a card and a driver for CUDA {torch.version.cuda.partition('.')[0]}: "
-        "with older ones, install a torch built for the CUDA version that nvidia-smi shows"
-    )
+        advice = "It needs a Mac with Apple silicon, and a torch built for it"
+    elif torch.version.cuda is None:
+        advice = "This torch is built without CUDA: install one with it"
+    else:
+        advice = (
+            f"This torch needs a card and a driver for CUDA {torch.version.cuda.split('.')[0]}: "
+            "with older ones, install a torch built for the CUDA version that nvidia-smi shows"
+        )
+    with warnings.catch_warnings(action="ignore"):  # the message below says the same
+        count = torch.backends.mps.is_available() if kind == "mps" else torch.cuda.device_count()
+        if not count:
+            return f"torch finds no GPU {device!r} here. {advice}"
+        if int(index or 0) >= count:
+            return f"torch finds no GPU {device!r} here, only {count:d} numbered from 0"
+        # torch lists a GPU even if its driver is too old, or if it has no kernels for the card.
+        try:
+            ones = torch.ones(8, 8, device=device)
+            if (ones @ ones).sum().item() != 8**3:
+                raise ArithmeticError("a matrix product came out wrong")
+        except Exception as error:  # drivers fail with many types, AssertionError among them
+            cause = first_line(error).partition(". ")[0]
+            advice = "Free its memory" if "out of memory" in cause else advice
+            return f"torch {torch.__version__} cannot compute on {device!r} ({cause}). {advice}"
+    return None

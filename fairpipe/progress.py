@@ -14,7 +14,7 @@ def say(message: str) -> None:
 
 
 def now_and_then() -> Callable[[str], None]:
-    """A `say` that speaks every 30 s at most. Unlike bars, lines suit several processes."""
+    """A `say` that prints at most every 30 s. Several processes can share it, unlike a bar."""
     last = time.monotonic()
 
     def speak(message: str) -> None:

@@ -1,4 +1,4 @@
-"""The cache folder, content keys, and writes that either finish or leave nothing behind."""
+"""The cache folder, content hashes, and writes that either finish or leave nothing behind."""
 
 import errno
 import hashlib
@@ -7,18 +7,16 @@ import os
 import platform
 import shutil
 import stat
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from platformdirs import user_cache_path
 
 from fairpipe.errors import FairpipeError
 
-# A process number means something only on its own host, and a cluster's hosts share a cache.
-_SCRATCH = f".partial-{hashlib.sha256(platform.node().encode()).hexdigest()[:6]}-"
 _ACCESS_LIST = "system.posix_acl_access"
 
 
@@ -36,7 +34,7 @@ def cache_folder(*parts: str) -> Path:
 
 
 def digest(*parts: object, length: int = 32) -> str:
-    """A key for arrays and JSON values, by content."""
+    """A hash of arrays and JSON values."""
     summary = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -50,10 +48,11 @@ def digest(*parts: object, length: int = 32) -> str:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path. It becomes `path` if the block finishes, with its permissions."""
+    """Yield a path to write to. If the block finishes, it replaces `path` and keeps its mode."""
     with _private_folder_beside(path) as private:
         # The name keeps the suffix, from which numpy and matplotlib take the format.
-        yield (new := private / path.name)
+        new = private / path.name
+        yield new
         _flush(new)
         _copy_permissions(path, new)
         new.replace(path)
@@ -63,8 +62,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder. It replaces `path` if the block finishes.
 
-    The folder and its files keep their permissions. A file of a new name takes those of the most
-    private old one.
+    The folder and its files keep their permissions. A file with a new name gets those of the most
+    private old file.
     """
     with _private_folder_beside(path) as private:
         new, old = private / "new", private / "old"
@@ -73,12 +72,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         files = (file for file in path.glob("*") if file.is_file())
         most_private = min(files, key=lambda file: file.stat().st_mode & 0o077, default=path)
         for inner in new.rglob("*"):
+            replaced = path / inner.relative_to(new)
             if inner.is_file():
                 _flush(inner)
-            replaced = path / inner.relative_to(new)
-            _copy_permissions(
-                replaced if replaced.exists() or inner.is_dir() else most_private, inner
-            )
+                replaced = replaced if replaced.exists() else most_private
+            _copy_permissions(replaced, inner)
         _copy_permissions(path, new)
         try:
             if path.exists():
@@ -105,12 +103,14 @@ def write_json(path: Path, value: object) -> None:
 @contextmanager
 def _private_folder_beside(path: Path) -> Iterator[Path]:
     """Only its owner can open it, so nobody else can read an output while it is being written."""
-    scratch = path.with_name(f"{_SCRATCH}{os.getpid()}-{uuid.uuid4().hex[:6]}-{path.name}")
+    # A process number means something only on its own host, and a cluster's hosts share a cache.
+    prefix = f".partial-{digest(platform.node(), path.name, length=12)}-"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.mkdir(0o700)
-        yield scratch
-        _remove_leftovers(path)
+        with TemporaryDirectory(
+            prefix=f"{prefix}{os.getpid()}-", dir=path.parent, ignore_cleanup_errors=True
+        ) as folder:
+            yield Path(folder)
     except OSError as error:
         if not is_disk_full(error):
             raise
@@ -118,8 +118,10 @@ def _private_folder_beside(path: Path) -> Iterator[Path]:
             f"no space left to write {path}. Free some and run again: finished work is kept. "
             "FAIRPIPE_CACHE moves the cache to another disk."
         ) from error
-    finally:
-        _remove(scratch)
+    # What a killed writer left is removed only now, since it may have held the only old copy.
+    for leftover in path.parent.glob(f"{prefix}*"):
+        if _has_ended(int(leftover.name.split("-")[2])):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
@@ -141,30 +143,14 @@ def _copy_permissions(old: Path, new: Path) -> None:
         new.chmod(mode)
 
 
-def _remove_leftovers(path: Path) -> None:
-    """Remove what killed writers left, once `path` is whole: it may hold the only old copy."""
-    for leftover in path.parent.glob(f"{_SCRATCH}*"):
-        writer, _, name = leftover.name.removeprefix(_SCRATCH).split("-", 2)
-        if name == path.name and _has_ended(int(writer)):
-            _remove(leftover)
-
-
 def _has_ended(process: int) -> bool:
-    if os.name != "posix":  # Windows has no harmless signal
+    if os.name != "posix":  # on Windows, any signal would end the process
         return False
     try:
         os.kill(process, 0)
     except OSError as error:
         return isinstance(error, ProcessLookupError)
     return False
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        with suppress(OSError):
-            path.unlink()
 
 
 def _flush(file: Path) -> None:

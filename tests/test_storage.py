@@ -89,13 +89,18 @@ def test_a_finished_write_removes_what_a_killed_one_left(tmp_path):
 
 def test_the_work_of_a_live_writer_or_of_another_host_is_left_alone(tmp_path, monkeypatch):
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr("fairpipe.storage._SCRATCH", ".partial-remote-")
+        elsewhere.setattr("platform.node", lambda: "another host")
         die_while_writing(tmp_path / "a.txt")
     with atomic_file(tmp_path / "a.txt") as scratch:
         scratch.write_text("slow")
         write_text(tmp_path / "a.txt", "quick")
     assert (tmp_path / "a.txt").read_text() == "slow"
-    assert len(list(tmp_path.glob(".partial-remote-*"))) == 1
+    assert len(list(tmp_path.glob(".partial-*"))) == 1
+
+
+def test_a_file_may_have_the_longest_name_that_the_system_allows(tmp_path):
+    write_text(path := tmp_path / ("a" * os.pathconf(tmp_path, "PC_NAME_MAX")), "whole")
+    assert path.read_text() == "whole"
 
 
 def test_a_relative_cache_starts_from_the_real_checkout_in_a_queued_experiment(

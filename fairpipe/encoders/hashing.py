@@ -26,7 +26,9 @@ def words_of(text: str) -> list[str]:
     return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
-class HashingParams(FrozenEncoderParams):
+class HashingParams(FrozenEncoderParams, Encoder):
+    """It has nothing to load, so it is its own encoder."""
+
     kind: Literal["hashing"] = "hashing"
     width: PositiveInt = 2048
     ngrams: int = Field(default=1, ge=1, le=3)  # the longest run of words that is counted
@@ -36,18 +38,13 @@ class HashingParams(FrozenEncoderParams):
         return f"hashed words ({self.width}-d)"
 
     def load(self, device: str = "auto") -> Encoder:
-        return _HashingEncoder(self)
-
-
-class _HashingEncoder(Encoder):
-    def __init__(self, params: HashingParams) -> None:
-        self._width, self._ngrams = params.width, params.ngrams
+        return self
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = np.zeros((len(texts), self._width), dtype=np.float32)
+        vectors = np.zeros((len(texts), self.width), dtype=np.float32)
         for vector, text in zip(vectors, texts, strict=True):
             for term, count in self._count_terms(text).items():
-                column, is_negative = divmod(_hash(term) % (2 * self._width), 2)
+                column, is_negative = divmod(_hash(term) % (2 * self.width), 2)
                 vector[column] += (1 + math.log(count)) * (-1 if is_negative else 1)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
@@ -56,7 +53,7 @@ class _HashingEncoder(Encoder):
         words = words_of(text)
         return Counter(
             " ".join(words[start : start + length])
-            for length in range(1, self._ngrams + 1)
+            for length in range(1, self.ngrams + 1)
             for start in range(len(words) - length + 1)
         )
 

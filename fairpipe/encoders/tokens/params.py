@@ -58,7 +58,7 @@ class TrainableTransformerParams(HubModelParams):
             )
         wanted = min(recipe.max_tokens, _MAX_DECLARED_TOKENS) if recipe else self.max_tokens
         tokeniser, network = load_pretrained(self, wanted)
-        changes = {}
+        changes: dict[str, object] = {}
         if head := stock_head(network.config):
             changes |= {"pooling": "cls", "head_activation": head.activation}
         if recipe:
@@ -72,11 +72,13 @@ class TrainableTransformerParams(HubModelParams):
 
         tokeniser, network = load_pretrained(self, self.max_tokens)
         # The prompt and the casing go into the tokeniser, so that a saved model applies them too.
-        steps = [normalizers.Prepend(self.prompt)] if self.prompt else []
-        steps += [normalizers.Lowercase()] if self.lower_case else []
-        if steps:
+        if self.prompt or self.lower_case:
             backend = tokeniser.backend_tokenizer
-            steps += [backend.normalizer] if backend.normalizer else []
+            steps = [backend.normalizer] if backend.normalizer else []
+            if self.lower_case:
+                steps.insert(0, normalizers.Lowercase())
+            if self.prompt:
+                steps.insert(0, normalizers.Prepend(self.prompt))
             backend.normalizer = normalizers.Sequence(steps)
             tokeniser = PreTrainedTokenizerFast(
                 tokenizer_object=backend,
