@@ -1,4 +1,5 @@
 # PROFILE=sample chooses a profile. `make repro` writes it, and any TARGETS, into params.yaml.
+# For `make check`, TARGETS names the datasets whose runs are checked.
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
@@ -50,7 +51,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 check: setup
-	$(BIN)/python -m checks $(PROFILE)
+	$(BIN)/python -m checks $(PROFILE) --datasets $(TARGETS)
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)

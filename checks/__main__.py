@@ -1,69 +1,80 @@
-"""python -m checks [PROFILE] [--terms-off]"""
+"""Train the runs in checks/runs.yaml again, and fail if one differs from its record."""
 
 import argparse
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from tabulate import tabulate
+import pandas as pd
 
-from checks.retraining import TOLERANCES, Check, Retraining, distance
+from checks.retraining import Check, find_check, has_moved, recorded_scores, retrained_scores
 from checks.terms import TERMS
 from fairpipe.errors import FairpipeError, one_message
-from fairpipe.experiment.params import load_params
+from fairpipe.experiment.params import load_params, require_known
 from fairpipe.experiment.params_file import read_yaml
+from fairpipe.experiment.pipeline import Pipeline
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m checks")
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m checks", description=__doc__)
     parser.add_argument("profile", nargs="?", help="default: the one in params.yaml")
+    parser.add_argument("--datasets", nargs="*", default=[], help="check only their runs")
     parser.add_argument("--terms-off", action="store_true", help="show that a broken method fails")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     params = load_params(Path("params.yaml"), options.profile)
     listed = read_yaml(Path(__file__).with_name("runs.yaml"))
     if params.profile not in listed:
         raise FairpipeError(f"checks/runs.yaml lists no runs of the profile {params.profile}")
+    datasets = {place: place.partition(".")[0] for place in listed[params.profile]}
+    require_known("checks/runs.yaml", options.datasets, set(datasets.values()))
+    if options.terms_off:  # a patch reaches no other process
+        compute = params.compute.model_copy(update={"workers": 1, "scheduler": None})
+        params = params.model_copy(update={"compute": compute})
+    pipeline = Pipeline(params, Path())
     checks = [
-        Check(*place.split("."), method, tuple(config.items()))
+        find_check(pipeline, place, method, keys)
         for place, methods in listed[params.profile].items()
-        for method, config in methods.items()
+        if not options.datasets or datasets[place] in options.datasets
+        for method, keys in methods.items()
     ]
-    retraining = Retraining(params, Path(), checks)
-    return switch_terms_off(retraining) if options.terms_off else compare(retraining)
+    return switch_terms_off(pipeline, checks) if options.terms_off else compare(pipeline, checks)
 
 
-def compare(retraining: Retraining) -> int:
-    rows = []
-    for check, scores in retraining.scores(retraining.checks).items():
-        for metric, tolerance in TOLERANCES.items():
-            recorded, now = retraining.recorded[check][metric], scores[metric]
-            verdict = "" if abs(now - recorded) <= tolerance else "MOVED"
-            rows.append([str(check), metric, recorded, now, now - recorded, tolerance, verdict])
-    headers = ["run", "metric", "recorded", "now", "change", "tolerance", ""]
-    print(tabulate(rows, headers, floatfmt=".4f"))
-    moved = sum(bool(row[-1]) for row in rows)
-    print(f"\n{moved} of {len(rows)} numbers moved beyond their tolerance")
-    return 1 if moved else 0
+def compare(pipeline: Pipeline, checks: Sequence[Check]) -> int:
+    recorded = recorded_scores(pipeline, checks)
+    change = retrained_scores(pipeline, checks) - recorded
+    moved = has_moved(change)
+    table = pd.concat({"recorded": recorded, "change": change}, axis=1)
+    table[""] = moved.any(axis=1).map({True: "MOVED", False: ""})
+    print(table.to_string(float_format="{:z.4f}".format))
+    print(f"\n{moved.sum().sum()} of {moved.size} numbers moved beyond their tolerance")
+    return int(moved.any(axis=None))
 
 
-def switch_terms_off(retraining: Retraining) -> int:
+def switch_terms_off(pipeline: Pipeline, checks: Sequence[Check]) -> int:
     """Train every run without its method's own term. Fails if one would pass all the same."""
-    if unknown := {check.method for check in retraining.checks} - TERMS.keys():
+    if unknown := {check.method for check in checks} - TERMS.keys():
         raise FairpipeError(f"say in checks/terms.py how to switch off {min(unknown)}'s own term")
-    changes = {method: off.config for method, off in TERMS.items()}
-    patched = [check for check in retraining.checks if TERMS[check.method].code]
-    found = retraining.scores([c for c in retraining.checks if c not in patched], changes)
-    for check in patched:
+    recorded = recorded_scores(pipeline, checks)
+    reconfigured = [
+        replace(check, config=check.config.model_copy(update=TERMS[check.method].config))
+        for check in checks
+        if not TERMS[check.method].code
+    ]
+    scores = [retrained_scores(pipeline, reconfigured)] if reconfigured else []
+    for check in (check for check in checks if TERMS[check.method].code):
         with ExitStack() as patches:
             for target, replacement in TERMS[check.method].code.items():
                 patches.enter_context(patch(target, replacement))
-            found |= retraining.scores([check], in_this_process=True)
-    distances = {check: distance(found[check], retraining.recorded[check]) for check in found}
-    rows = [[str(c), away, "fails" if away > 1 else "MISSED"] for c, away in distances.items()]
-    print(tabulate(rows, ["run without its term", "tolerances away", "its check"], floatfmt=".1f"))
-    missed = sum(away <= 1 for away in distances.values())
-    print(f"\n{missed} of {len(rows)} checks missed a term switched off")
-    return 1 if missed else 0
+            scores.append(retrained_scores(pipeline, [check]))
+    change = pd.concat(scores) - recorded
+    missed = ~has_moved(change).any(axis=1)
+    change["its check"] = missed.map({True: "MISSED", False: "fails"})
+    print(change.to_string(float_format="{:z.4f}".format))
+    print(f"\n{missed.sum()} of {len(missed)} checks missed a term switched off")
+    return int(missed.any())
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ then the repeat's table.
 """
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_file
 
 BLOCKS = 20
+# The kinds of file: the searches, and the model under `loss`, which is also that model's method.
+KINDS = REPEAT, CONFIGURED = "repeat", "configured"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,38 +79,97 @@ def as_frame(records: Iterable[Record]) -> pd.DataFrame:
     return pd.DataFrame([vars(record) for record in records])
 
 
-def write_records(path: Path, records: Iterable[Record]) -> None:
-    rows = [vars(record) for record in records]
-    columns: dict[str, Any] = {key.name: [row[key.name] for row in rows] for key in fields(Record)}
-    for name in _JSON:
-        columns[name] = [json.dumps(value) for value in columns[name]]
-    for name in _COUNTS:
-        flat = [None if counts is None else counts.ravel() for counts in columns[name]]
-        columns[name] = pa.array(flat, pa.list_(pa.float32()))  # sums of weights are not whole
-    with atomic_file(path) as scratch:
-        pq.write_table(pa.table(columns), scratch, compression="zstd", compression_level=15)
+@dataclass(frozen=True)
+class RecordFolder:
+    """A file `<kind>-<seed>.parquet` for each finished repeat."""
+
+    path: Path
+
+    def file(self, kind: str, seed: int) -> Path:
+        return self.path / f"{kind}-{seed}.parquet"
+
+    def files(self, kinds: Sequence[str] = KINDS) -> list[Path]:
+        return sorted(file for kind in kinds for file in self.path.glob(f"{kind}-*.parquet"))
+
+    def write(self, kind: str, records: Sequence[Record]) -> Path:
+        """The records of one repeat."""
+        columns = {name: [vars(record)[name] for record in records] for name in vars(records[0])}
+        for name in _JSON:
+            columns[name] = [json.dumps(value) for value in columns[name]]
+        for name in _COUNTS:
+            flat = [None if counts is None else counts.ravel() for counts in columns[name]]
+            columns[name] = pa.array(flat, pa.list_(pa.float32()))  # sums of weights are not whole
+        with atomic_file(file := self.file(kind, records[0].repeat)) as scratch:
+            pq.write_table(pa.table(columns), scratch, compression="zstd", compression_level=15)
+        return file
+
+    def add(self, file: Path) -> None:
+        with atomic_file(self.path / file.name) as scratch:
+            shutil.copyfile(file, scratch)
+
+    def stale(
+        self, keys: Collection[str], seeds: Collection[int], kinds: Sequence[str] = KINDS
+    ) -> list[Path]:
+        """The files that other params made, or whose seed is no longer listed."""
+        stamps = {file: _key_and_seed(file) for file in self.files(kinds)}
+        return [
+            file for file, (key, seed) in stamps.items() if key not in keys or seed not in seeds
+        ]
+
+    def read(self, kinds: Sequence[str] = KINDS) -> pd.DataFrame:
+        """A row for each run, with the columns of a `Record`. Repeats must be of one experiment."""
+        if not self.files([REPEAT]):
+            raise FairpipeError(f"there are no records in {self.path}. Run `make repro` first.")
+        cure = "so they cannot be averaged. Delete the older ones, or train again."
+        for kind in kinds:
+            by_key = {_key_and_seed(file)[0]: str(file) for file in self.files([kind])}
+            if len(by_key) > 1:
+                raise FairpipeError(
+                    f"{' and '.join(by_key.values())} have different params, {cure}"
+                )
+        records = read_records(self.files(kinds))
+        for dataset, keys in records.groupby("dataset").test_rows_key:
+            if keys.nunique() > 1:
+                raise FairpipeError(f"{self.path} has repeats on different {dataset} rows, {cure}")
+        return records
 
 
-def read_records(paths: Iterable[Path]) -> pd.DataFrame:
-    """A row for each run, with the columns and values of a `Record`."""
-    return pd.concat(map(_read_file, sorted(paths)), ignore_index=True)
+def read_records(files: Iterable[Path]) -> pd.DataFrame:
+    return pd.concat(map(_read_file, files), ignore_index=True)
 
 
 def _read_file(path: Path) -> pd.DataFrame:
-    frame = pd.read_parquet(path)
+    with pq.ParquetFile(path) as file:
+        others = [name for name in file.schema_arrow.names if name not in _COUNTS]
+        frame = file.read(others, use_threads=False).to_pandas()
+        cells = list(zip(frame.class_names.map(len), frame.group_names.map(len), strict=True))
+        for name in _COUNTS:
+            # A few runs at a time, since a whole file's counts are large until they are shrunk.
+            batches = file.iter_batches(64, columns=[name], use_threads=False)
+            flats = (flat for batch in batches for flat in np.asarray(batch[name]))
+            tables = [_shaped(name, flat, *size) for flat, size in zip(flats, cells, strict=True)]
+            frame[name] = pd.Series(tables, dtype=object)
     for name in _JSON:
         frame[name] = frame[name].map(json.loads)
     for name in ("class_names", "group_names"):
         frame[name] = frame[name].map(list)
-    cells = list(zip(frame.class_names.map(len), frame.group_names.map(len), strict=True))
-    for name in _COUNTS:
-        tables = [_shaped(name, *pair) for pair in zip(frame[name], cells, strict=True)]
-        frame[name] = pd.Series(tables, dtype=object)
     return frame
 
 
-def _shaped(name: str, flat: np.ndarray | None, cells: tuple[int, int]) -> np.ndarray | None:
-    table = *cells, cells[0]
-    shape = {"train": cells, "test": (-1, *table)}.get(name, table)
-    # The test tables are most of the memory, so they stay float32.
-    return None if flat is None else (flat if name == "test" else flat.astype(float)).reshape(shape)
+def _shaped(name: str, flat: np.ndarray | None, classes: int, groups: int) -> np.ndarray | None:
+    if flat is None:
+        return None
+    if name != "test":
+        shape = (classes, groups) if name == "train" else (classes, groups, classes)
+        return flat.astype(float).reshape(shape)
+    # The blocks are most of the memory, above all with many classes, whose counts fit in a byte.
+    small = flat.clip(max=255).astype(np.uint8)
+    return (small if (small == flat).all() else flat.copy()).reshape(-1, classes, groups, classes)
+
+
+def _key_and_seed(file: Path) -> tuple[str, int]:
+    try:
+        key, seed = pd.read_parquet(file, columns=["params_key", "repeat"]).iloc[0]
+    except (ValueError, IndexError) as error:
+        raise FairpipeError(f"{file} is damaged: restore it from git, or delete it.") from error
+    return key, seed

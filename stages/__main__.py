@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import re
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from fairpipe.errors import one_message
 from fairpipe.experiment.params_file import read_params
-from fairpipe.experiment.study import CONFIGURED, REPEAT, Study
 from fairpipe.progress import say
+from fairpipe.records import CONFIGURED, KINDS, REPEAT, RecordFolder
 from fairpipe.storage import write_json, write_text
 
 if TYPE_CHECKING:
@@ -26,26 +27,32 @@ def train(options: argparse.Namespace) -> None:
 
 def results(options: argparse.Namespace) -> None:
     """Train the model under `loss`, and write the reports."""
+    from fairpipe.reporting.scores import write_scores
+
     pipeline = _pipeline(options)
-    study, compare = pipeline.study, pipeline.params.report.compare
-    pipeline.publish(study.local(REPEAT).files())  # DVC may have restored them from its cache
-    if CONFIGURED in compare:  # only then do the pages wait for it
+    compare = pipeline.params.report.compare
+    pipeline.publish(RecordFolder(pipeline.outputs[REPEAT]).files())  # DVC may have restored them
+    if CONFIGURED in compare:  # only then does the page wait for it
         pipeline.train(CONFIGURED)
     with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
-        pages = other_core.submit(study.write_pages, compare)
+        page = other_core.submit(_write_page, pipeline.records, pipeline.reports, compare)
         if CONFIGURED not in compare:
             pipeline.train(CONFIGURED)
-        study.write_scores()
-        pages.result()
+        write_scores(pipeline.records.read(), pipeline.reports)
+        page.result()
 
 
 def report(options: argparse.Namespace) -> None:
+    """Write the reports from the records alone."""
+    from fairpipe.reporting.report import write_report
+    from fairpipe.reporting.scores import write_scores
+
     params = read_params(PARAMS)
-    study = Study(Path(), options.profile or params["profile"])
-    with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
-        pages = other_core.submit(study.write_pages, params.get("report", {}).get("compare", []))
-        study.write_scores()
-        pages.result()
+    folder = Path("reports", options.profile or params["profile"])
+    records = RecordFolder(folder / "records").read()
+    write_scores(records, folder)
+    write_report(records, folder, params.get("report", {}).get("compare", []))
+    say(f"The report is {folder / 'index.html'}")
 
 
 def repeat(options: argparse.Namespace) -> None:
@@ -53,7 +60,10 @@ def repeat(options: argparse.Namespace) -> None:
 
 
 def fetch(options: argparse.Namespace) -> None:
-    _pipeline(options).fetch()
+    from fairpipe.experiment.corpus import fetch_datasets
+
+    pipeline = _pipeline(options)
+    fetch_datasets(pipeline.params, pipeline.plans[REPEAT])
 
 
 def track(options: argparse.Namespace) -> None:
@@ -87,6 +97,12 @@ def _pipeline(options: argparse.Namespace) -> "Pipeline":
     from fairpipe.experiment.pipeline import Pipeline
 
     return Pipeline(load_params(PARAMS, options.profile), Path())
+
+
+def _write_page(records: RecordFolder, folder: Path, compare: Sequence[str]) -> None:
+    from fairpipe.reporting.report import write_report
+
+    write_report(records.read(KINDS if CONFIGURED in compare else [REPEAT]), folder, compare)
 
 
 def main() -> None:

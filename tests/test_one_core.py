@@ -12,7 +12,7 @@ import pytest
 
 from fairpipe import FairClassifier
 from fairpipe.cli import main
-from fairpipe.experiment.run_files import RunFile
+from fairpipe.experiment.row_scores import write_row_scores
 from tests.experiment.small import ROOT, pipeline_in, small_params, write_params
 from tests.own_data.generated import biased_rows, frame_of
 
@@ -75,12 +75,13 @@ def test_the_command_the_estimator_and_the_pipeline_predict_alike(tmp_path, monk
     corpus = {"file": "a.csv", "label": "label", "group": "group", "features": ["x*", "kind"]}
     params["own"] = {"mine": {"corpus": corpus | {"weight": "w", "dev_share": 0.2, "seed": 0}}}
     (pipeline := pipeline_in(tmp_path, params)).train("repeat", [0])
-    rows, stored = pipeline.corpora["mine"].rows, RunFile.load(next(tmp_path.glob("data/**/*.npz")))
-    [chosen] = pipeline.study.records.read().query(f"fit_choice and method == '{method}'").config
-    [run] = [run for run in stored.runs if (run.method, run.config) == (method, chosen)]
-    expected = by_command[rows.file.splits == "test"]
+    write_row_scores(next(tmp_path.glob("data/**/*.npz")), Path("rows.parquet"), [method])
+    [chosen] = pipeline.records.read().query(f"fit_choice and method == '{method}'").config
+    rows = pd.read_parquet("rows.parquet").query("split == 'test'")
+    rows = rows[rows.config.map(json.loads) == chosen]
+    expected = by_command[pipeline.corpora["mine"].rows.file.splits == "test"]
     assert len(expected) > 150
-    assert np.array(rows.class_names)[run.predictions["test"]].tolist() == expected.tolist()
+    assert rows.prediction.tolist() == expected.tolist()
 
 
 @pytest.mark.slow

@@ -14,11 +14,10 @@ from fairpipe.experiment.params import (
 )
 from fairpipe.experiment.plan import params_key, plan_searches
 from fairpipe.experiment.repeat import Repeat, run_repeat
-from fairpipe.experiment.study import REPEAT, RecordFolder
 from fairpipe.hardware import device_name
 from fairpipe.methods import all_methods, method_named
 from fairpipe.progress import say
-from fairpipe.records import write_records
+from fairpipe.records import REPEAT, RecordFolder
 from fairpipe.reporting.comparison import write_comparison
 from fairpipe.search.store import RunStore
 from fairpipe.training.workers import ComputeParams
@@ -43,9 +42,9 @@ def compare(
     corpora = prepare_corpora(params, searches)
     folder.path.mkdir(parents=True, exist_ok=True)  # an impossible --out fails before the training
     for seed in seeds:
-        records = run_repeat(Repeat(params, seed, key, RunStore()), searches, corpora)
-        write_records(folder.file(REPEAT, seed), records)
-        folder.remove_stale([key], seeds)
+        folder.write(REPEAT, run_repeat(Repeat(params, seed, key, RunStore()), searches, corpora))
+    for file in folder.stale([key], seeds):
+        file.unlink()
     return write_comparison(folder.read(), out)
 
 

@@ -47,9 +47,8 @@ class Corpus:
 
 def prepare_corpora(params: PipelineParams, searches: list[Search]) -> dict[str, Corpus]:
     """By dataset. Nothing is encoded until every corpus is known to suit its searches."""
-    names = list(dict.fromkeys(search.dataset for search in searches))
-    downloaded = fetch_datasets(params, names)
-    corpora = {name: _built(name, params.datasets[name], downloaded[name]) for name in names}
+    downloads = fetch_datasets(params, searches)
+    corpora = {name: _built(name, params.datasets[name], downloads[name]) for name in downloads}
     for search in searches:
         _check(search, corpora[search.dataset])
     for name in dict.fromkeys(search.dataset for search in searches if not search.finetune):
@@ -61,14 +60,14 @@ def prepare_corpora(params: PipelineParams, searches: list[Search]) -> dict[str,
     return corpora
 
 
-def fetch_datasets(params: PipelineParams, names: list[str]) -> dict[str, dict[str, str]]:
+def fetch_datasets(params: PipelineParams, searches: list[Search]) -> dict[str, dict[str, str]]:
     """Store every corpus, model and tokeniser, and return the SHA-256 of each corpus's files."""
-    datasets = {name: params.datasets[name] for name in names}
+    datasets = {search.dataset: params.datasets[search.dataset] for search in searches}
     encoders = {
         name: [dataset.encoder, *([dataset.finetune.encoder] if dataset.finetune else [])]
         for name, dataset in datasets.items()
     }
-    sources = [source for name in names for source in (datasets[name].corpus, *encoders[name])]
+    sources = [source for name in datasets for source in (datasets[name].corpus, *encoders[name])]
     announce_downloads([download for source in sources for download in source.downloads()])
     hashes, failures = {}, {}
     for name, dataset in datasets.items():
@@ -79,9 +78,10 @@ def fetch_datasets(params: PipelineParams, names: list[str]) -> dict[str, dict[s
         except FairpipeError as error:
             failures[name] = f"{name}: {error}"
     if failures:
-        others = ", ".join(name for name in names if name not in failures)
-        cure = [f"To run the other datasets, set `only: [{others}]` in the params."]
-        raise FairpipeError("\n".join([*failures.values(), *(cure if others else [])]))
+        message = "\n".join(failures.values())
+        if others := ", ".join(name for name in datasets if name not in failures):
+            message += f"\nTo run the other datasets, set `only: [{others}]` in the params."
+        raise FairpipeError(message)
     return hashes
 
 

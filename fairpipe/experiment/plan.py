@@ -17,9 +17,9 @@ from fairpipe.experiment.params import (
     require_known,
 )
 from fairpipe.experiment.params_file import merged
-from fairpipe.experiment.study import CONFIGURED
 from fairpipe.methods import all_methods, expand, method_named
 from fairpipe.methods.interface import Grid, Method
+from fairpipe.records import CONFIGURED
 from fairpipe.storage import digest
 
 

@@ -15,17 +15,15 @@ from fairpipe.experiment.corpus import Corpus, setting_rows
 from fairpipe.experiment.machine import describe_machine
 from fairpipe.experiment.params import PipelineParams
 from fairpipe.experiment.plan import Search
-from fairpipe.experiment.run_files import SCORED, RunFile
-from fairpipe.experiment.study import CONFIGURED
 from fairpipe.fitting.candidates import TrainedGrids, train_candidates
 from fairpipe.fitting.encoding import encode_columns
 from fairpipe.fitting.plan import TrainingPlan, training_for
 from fairpipe.hardware import device_name
 from fairpipe.methods import method_named
 from fairpipe.progress import progress_bar
-from fairpipe.records import BLOCKS, Record, as_frame
+from fairpipe.records import BLOCKS, CONFIGURED, Record, as_frame
 from fairpipe.reporting.selection import RULES, with_choices
-from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run
+from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run, save_runs
 from fairpipe.search.store import RunStore
 from fairpipe.training.workers import run_jobs
 
@@ -204,22 +202,29 @@ def _probe(
 def _save_runs(
     folder: Path, repeat: Repeat, trial: Trial, runs: list[Run], records: pd.DataFrame
 ) -> None:
-    """`records` has a row for each run, with the rules' choices."""
+    """Keep each row's scores, for row_scores.py. `records` has a row for each run."""
     search, data = trial.search, trial.corpus.rows
-    source = records.loc[0, ["dataset", "setting", "class_names", "group_names"]].to_dict()
-    place = search.seeds.index(repeat.seed)
+    number = search.seeds.index(repeat.seed)
     fold = trial.fold if trial.corpus.params.folds > 1 else None
+    header = {
+        "source": records.loc[0, ["dataset", "setting", "class_names", "group_names"]].to_dict(),
+        "draw": {"repeat": number, "fold": fold},
+        "choices": {
+            rule: {
+                run.method: {"config": run.config} for run in records[records[rule]].itertuples()
+            }
+            for rule in RULES
+        },
+    }
+    arrays = {}
+    for split in sorted(trial.rows.keys() & {DEV, TEST, POOL}):
+        ids = arrays[f"rows/{split}"] = trial.rows[split]
+        arrays[f"truth/{split}"] = np.stack([data.labels[ids], data.groups[ids]])
     named = [
-        replace(run, method=name, config=config)
+        replace(run, method=name, config=config, predictor=None)
         for run, name, config in zip(runs, records.method, records.config, strict=True)
     ]
-    choices = {
-        rule: {row.method: {"config": row.config} for row in records[records[rule]].itertuples()}
-        for rule in RULES
-    }
-    rows = {split: trial.rows[split] for split in SCORED if split in trial.rows}
-    truth = {split: np.stack([data.labels[ids], data.groups[ids]]) for split, ids in rows.items()}
-    name = search.setting + (f".repeat{place}" if place else "")
+    name = search.setting + (f".repeat{number}" if number else "")
     name += ".npz" if fold is None else f".fold{fold}.npz"
     path = folder / search.dataset / ("finetune" if search.finetune else "sweep") / name
-    RunFile(source, {"repeat": place, "fold": fold}, named, choices, truth, rows).save(path)
+    save_runs(path, named, header, arrays)

@@ -2,81 +2,94 @@
 
 import argparse
 import json
+import zipfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError, one_message
-from fairpipe.experiment.run_files import RunFile
 from fairpipe.progress import say
-from fairpipe.search.runs import Run
+from fairpipe.search.runs import Run, load_runs
 from fairpipe.storage import atomic_file
 
 
 def write_row_scores(
-    runs_file: Path, out: Path, methods: Collection[str] = (), *, chosen_only: bool = False
+    path: Path, out: Path, methods: Collection[str] = (), *, chosen_only: bool = False
 ) -> int:
     """Returns the number of runs. With no `methods`, every method's are written."""
     if out.suffix != ".parquet":
         raise FairpipeError(f"cannot write {out}. Name a file that ends in .parquet.")
-    stored = RunFile.load(runs_file)
-    present = dict.fromkeys(run.method for run in stored.runs)
-    if missing := [method for method in methods if method not in present]:
+    try:
+        runs, header, arrays = load_runs(path)
+        arrays = _rows_of_format_2(path, header["source"]["dataset"]) | arrays
+    except (OSError, KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise FairpipeError(
-            f"{runs_file} has no runs of {', '.join(missing)}. It has {', '.join(present)}."
-        )
-    runs = [run for run in stored.runs if not methods or run.method in methods]
-    runs = [run for run in runs if not chosen_only or stored.rules(run)]
+            f"cannot read runs from {path} ({error}). "
+            "Name an .npz file of runs, such as those under data/<profile>/runs/."
+        ) from None
+    present = dict.fromkeys(run.method for run in runs)
+    if missing := [method for method in methods if method not in present]:
+        raise FairpipeError(f"{path} has no runs of {missing[0]}. It has {', '.join(present)}.")
+    runs = [run for run in runs if run.method in (methods or present)]
+    runs = [run for run in runs if _chosen_by(run, header) or not chosen_only]
     if not runs:
-        raise FairpipeError(f"no rule chose any of these runs of {runs_file}. Drop --chosen.")
+        raise FairpipeError(f"no rule chose any of these runs of {path}. Drop --chosen.")
 
-    schema = _schema(stored.source["class_names"])
+    schema = _table(runs[0], "dev", header, arrays).schema
     with atomic_file(out) as scratch, pq.ParquetWriter(scratch, schema) as writer:
         for run in runs:
-            for split in (split for split in stored.truth if split in run.predictions):
-                writer.write_table(_table(stored, run, split, schema))
+            for split in "dev", "test", "pool":
+                if split in run.predictions and f"truth/{split}" in arrays:
+                    writer.write_table(_table(run, split, header, arrays))
     return len(runs)
 
 
-def _schema(class_names: list[str]) -> pa.Schema:
-    words = dict.fromkeys(("setting", "method", "config", "chosen_by", "status"), pa.string())
-    numbers = dict.fromkeys(("seed", "repeat", "fold"), pa.int64())
-    rows = {"split": pa.string(), "row": pa.int64(), "corpus_row": pa.int64()}
-    names = dict.fromkeys(("label", "group", "prediction"), pa.string())
-    logits = {f"logit_{name}": pa.float32() for name in class_names}
-    return pa.schema(words | numbers | rows | names | logits)
+def _chosen_by(run: Run, header: dict[str, Any]) -> str:
+    choices = header["choices"]  # rule -> method -> {"config": the chosen one}
+    chosen = {rule: choices[rule].get(run.method, {}).get("config") for rule in choices}
+    return ";".join(rule for rule in chosen if chosen[rule] == run.config)
 
 
-def _table(stored: RunFile, run: Run, split: str, schema: pa.Schema) -> pa.Table:
-    source, (labels, groups) = stored.source, stored.truth[split]
-    constants = stored.draw | {
-        "setting": source["setting"],
-        "method": run.method,
-        "config": json.dumps(run.config, sort_keys=True),
-        "chosen_by": ";".join(stored.rules(run)),
-        "status": run.status,
-        "seed": run.seed,
-        "split": split,
-    }
+def _table(run: Run, split: str, header: dict[str, Any], arrays: dict[str, Any]) -> pa.Table:
+    """What a file of an older format lacks is null."""
+    source, draw = header["source"], header.get("draw", {"repeat": 0})
+    labels, groups = arrays[f"truth/{split}"]
     count, classes = len(labels), pa.array(source["class_names"])
+    corpus_rows, logits = arrays.get(f"rows/{split}", []), run.scores.get(split)
     columns = {
+        "setting": pa.repeat(source["setting"], count),
+        "method": pa.repeat(run.method, count),
+        "config": pa.repeat(json.dumps(run.config, sort_keys=True), count),
+        "chosen_by": pa.repeat(_chosen_by(run, header), count),
+        "status": pa.repeat(run.status, count),
+        "seed": pa.repeat(run.seed, count),
+        "repeat": pa.repeat(draw["repeat"], count),
+        "fold": pa.repeat(pa.scalar(draw.get("fold"), pa.int64()), count),
+        "split": pa.repeat(split, count),
         "row": np.arange(count),
+        "corpus_row": pa.array(corpus_rows if len(corpus_rows) == count else [None] * count, "i8"),
         "label": classes.take(labels),
         "group": pa.array(source["group_names"]).take(pa.array(groups, mask=groups < 0)),
         "prediction": classes.take(run.predictions[split]),
     }
-    if len(stored.rows.get(split, [])) == count:
-        columns["corpus_row"] = stored.rows[split]
-    if split in run.scores:
-        logits = zip(source["class_names"], run.scores[split].T.astype(np.float32), strict=True)
-        columns |= {f"logit_{name}": column for name, column in logits}
-    for field in schema:
-        if field.name not in columns:  # what was not stored is null
-            columns[field.name] = pa.repeat(pa.scalar(constants.get(field.name), field.type), count)
-    return pa.table(columns, schema=schema)
+    for index, name in enumerate(source["class_names"]):
+        column = [None] * count if logits is None else logits[:, index].astype(np.float32)
+        columns[f"logit_{name}"] = pa.array(column, pa.float32())
+    return pa.table(columns)
+
+
+def _rows_of_format_2(path: Path, dataset: str) -> dict[str, np.ndarray]:
+    """Older files kept the rows' places in the corpus apart, in a folder splits/ beside runs/."""
+    for folder in path.resolve().parents[:4]:
+        if (file := folder / "splits" / f"{dataset}.npz").is_file():
+            with np.load(file) as archive:
+                own = [key for key in archive if key.startswith(f"{path.stem}/")]
+                return {key.replace(path.stem, "rows", 1): archive[key] for key in own}
+    return {}
 
 
 def main() -> None:

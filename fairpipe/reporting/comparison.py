@@ -1,5 +1,6 @@
 """The page of `fairpipe compare`: some methods on one table, against the plain model."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,17 +9,17 @@ from tabulate import tabulate
 
 from fairpipe import pages
 from fairpipe.pages.numbers import interval_text, number
-from fairpipe.reporting.figures.frontiers import READING, frontier_chart
-from fairpipe.reporting.labels import METRIC_LABELS, config_text, counted, listed
-from fairpipe.reporting.results import GAP, Benchmark, Result, Setting
+from fairpipe.reporting.figures import FRONTIER_CAPTION, frontier_chart
+from fairpipe.reporting.labels import GAP, METRIC_LABELS, counted, listed
+from fairpipe.reporting.results import Result, group_by_setting
 from fairpipe.reporting.scores import results_table, write_csv
 from fairpipe.reporting.tables import (
-    BOLD_NOTE,
     Bold,
-    header,
-    mark_notes,
+    Row,
+    footnotes,
     markdown_table,
     method_rows,
+    metric_header,
 )
 from fairpipe.storage import write_text
 
@@ -27,85 +28,79 @@ _MOST_CONFIGS = 3
 
 
 def write_comparison(records: pd.DataFrame, folder: Path) -> str:
-    """Write results.csv and index.html for the records of one setting.
-
-    Returns the page's findings as plain text.
-    """
-    benchmark = Benchmark(records)
-    write_csv(folder / "results.csv", results_table(benchmark))
-    [setting] = benchmark
-    results, title = _ranked(setting), "Methods compared"
-    lines = [result.method for result in results if setting.has_frontier(result.method)]
+    """Write results.csv and index.html for one setting, and return the findings as plain text."""
+    [setting] = group_by_setting(records)
+    write_csv(folder / "results.csv", results_table(setting.results()))
+    plain = setting.chosen["main"]["vanilla"]
+    results = sorted(setting.results(), key=lambda result: result.value("dto"))
+    headline, warnings = _headline(results, plain), list(_narrow_grids(results))
+    lines = [result.method for result in results if len(result.frontier) > 1]
     page = pages.render(
         "reporting/templates/comparison.md.jinja",
-        title=title,
-        headline=_headline(setting),
-        narrow_grids=list(_narrow_grids(results)),
+        headline=headline,
+        warnings=warnings,
         run=setting.first,
-        repeats=counted(results[0].repeats, "repeat"),
-        is_single_run=len(results[0].runs) == 1,
+        repeats=counted(plain.repeats, "repeat"),
+        is_single_run=len(plain.runs) == 1,
         chart=frontier_chart({setting: results}, lines, pdf=False),
-        reading=READING,
+        caption=FRONTIER_CAPTION,
         scores=markdown_table(method_rows(results, _METRICS)),
-        notes=[BOLD_NOTE, *mark_notes(results)],
-        changes=markdown_table(list(_changes(setting))),
+        footnotes=footnotes(results),
+        changes=markdown_table([_changes(each, plain) for each in results if each is not plain]),
         configs=[_configs(result) for result in results],
     )
-    write_text(folder / "index.html", pages.to_html(page, title))
-    return _plain_text(setting)
+    write_text(folder / "index.html", pages.to_html(page, "Methods compared"))
+    rows = [
+        {"Method": result.label}
+        | {METRIC_LABELS[metric]: interval_text(result.interval(metric)) for metric in _METRICS}
+        for result in results
+    ]
+    return "\n".join([tabulate(rows, "keys", disable_numparse=True), "", headline, *warnings])
 
 
-def _ranked(setting: Setting) -> list[Result]:
-    return sorted(setting.results(), key=lambda result: result.value("dto"))
-
-
-def _headline(setting: Setting) -> str:
-    plain, best = setting.plain, next((r for r in _ranked(setting) if not r.failures), None)
+def _headline(ranked: Sequence[Result], plain: Result) -> str:
+    best = next((result for result in ranked if not result.failures), None)
     if best is None:
         return "Every method had a run that predicted one class or diverged."
     if pd.isna(best.value(GAP)):
         return "No class has test rows in two groups, so no gap can be measured."
     if best is plain:
         return "No method balances macro-F1 and the gap better than the plain model."
-    text = f"The best balance of macro-F1 and the gap is {best.label}'s."
-    if plain is None:
-        return text
-    f1, gap = (
-        f"{number(plain.value(name))} to {number(best.value(name))}" for name in _METRICS[:2]
+    text = (
+        f"The best balance of macro-F1 and the gap is {best.label}'s. It takes the plain model's "
+        f"macro-F1 from {number(plain.value('macro_f1'))} to {number(best.value('macro_f1'))}, "
+        f"and its gap from {number(plain.value(GAP))} to {number(best.value(GAP))}."
     )
-    text += f" It takes the plain model's macro-F1 from {f1}, and its gap from {gap}."
-    level = [
+    tied = [
         result.label
-        for result in _ranked(setting)
+        for result in ranked
         if result is not best and not result.scored.change_from(best.scored, "dto").low > 0
     ]
-    return f"{text} Its lead over {listed(level)} may be chance." if level else text
+    return f"{text} Its lead over {listed(tied)} may be chance." if tied else text
 
 
-def _changes(setting: Setting) -> Iterator[dict[str, str]]:
+def _changes(result: Result, plain: Result) -> Row:
     """Bold where the interval excludes zero."""
-    plain = setting.plain
-    for result in _ranked(setting):
-        if plain and result is not plain:
-            row = {"Method": result.label}
-            for metric in _METRICS:
-                change = result.scored.change_from(plain.scored, metric)
-                text = interval_text(change, signed=True)
-                row[header(metric)] = Bold(text) if change.low * change.high > 0 else text
-            yield row
+    row = {"Method": result.label}
+    for metric in _METRICS:
+        change = result.scored.change_from(plain.scored, metric)
+        text = interval_text(change, signed=True)
+        row[metric_header(metric)] = Bold(text) if change.low > 0 or change.high < 0 else text
+    return row
 
 
-def _configs(result: Result) -> dict[str, str]:
-    chosen = result.tuned_configs()
-    common = chosen.most_common(_MOST_CONFIGS)
-    texts = [f"{config_text(dict(config))} ({count}×)" for config, count in common]
+def _configs(result: Result) -> Row:
+    """How often each configuration was chosen, in the keys that the search varied."""
+    searched = pd.DataFrame(result.grid.config.tolist()).astype(str)
+    varied = [key for key in searched if searched[key].nunique() > 1]
+    chosen = Counter(
+        ", ".join(f"{key} = {config[key]}" for key in varied) for config in result.runs.config
+    )
+    texts = [f"{config} ({count}×)" for config, count in chosen.most_common(_MOST_CONFIGS)]
     if len(chosen) > _MOST_CONFIGS:
         texts.append(f"and {len(chosen) - _MOST_CONFIGS} more")
-    return {
-        "Method": result.label,
-        "Searched": str(round(len(result.grid) / len(result.runs))),
-        "Chosen": "; ".join(texts) if result.was_searched else "nothing to choose",
-    }
+    text = "; ".join(texts) if varied else "nothing to choose"
+    return {"Method": result.label, "Searched": str(result.configs_searched), "Chosen": text}
 
 
 def _narrow_grids(results: Sequence[Result]) -> Iterator[str]:
@@ -116,14 +111,3 @@ def _narrow_grids(results: Sequence[Result]) -> Iterator[str]:
                 f"The grid of {result.label} was too narrow: dev chose {key} = {end:g} and was "
                 f"still gaining there. Try {'larger' if is_top else 'smaller'} values."
             )
-
-
-def _plain_text(setting: Setting) -> str:
-    results = _ranked(setting)
-    rows = [
-        [result.label, *(interval_text(result.interval(metric)) for metric in _METRICS)]
-        for result in results
-    ]
-    headers = ["Method", *(METRIC_LABELS[metric] for metric in _METRICS)]
-    table = tabulate(rows, headers, disable_numparse=True)
-    return "\n".join([table, "", _headline(setting), *_narrow_grids(results)])

@@ -1,67 +1,106 @@
 """Every effect that the papers print, beside ours. An effect is a difference from the baseline."""
 
-import math
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from fairpipe.evaluation.estimate import Interval
+from fairpipe.pages.charts import chart
 from fairpipe.pages.numbers import number
-from fairpipe.reporting.claims.sources import Exhibit, NotRun
-from fairpipe.reporting.published import PublishedTable, published_tables
-from fairpipe.reporting.results import GAP, Benchmark
+from fairpipe.reporting.figures import Figure, Styles, method_styles
+from fairpipe.reporting.labels import GAP, ORIGIN_LABELS
+from fairpipe.reporting.published import PUBLISHED, NotRun, Replication
+from fairpipe.reporting.results import Setting, repeat_range
 
 COLUMNS = ["table", "setting", "method", "metric", "published", "ours", "low", "high"]
+
 _SIZEABLE = 0.05
+_PANELS = {
+    "Change in the gap": [GAP],
+    "Change in macro-F1 or accuracy": ["macro_f1", "accuracy"],
+    "Relative improvement (RIM)": ["rim"],
+}
 
 
-def effects_table(benchmark: Benchmark) -> pd.DataFrame:
-    """`COLUMNS`, which are empty where we have no runs, and `result`, the runs behind ours."""
-    rows = [
-        _effect(benchmark, table, setting, method, metric)
-        for table in published_tables().values()
-        for setting, method, metric in product(table.settings, table.methods, table.metrics)
-        if method != table.baseline
-    ]
+def effects_table(settings: Sequence[Setting]) -> pd.DataFrame:
+    """`COLUMNS`, and `result`, the runs behind ours. Ours are empty where we have no runs."""
+    rows = []
+    for table in PUBLISHED.values():
+        ours = Replication(table, settings)
+        methods = [method for method in table.methods if method != table.baseline]
+        for setting, method, metric in product(table.settings, methods, table.metrics):
+            is_change = metric == "rim"  # from the baseline, already
+            baseline = 0 if is_change else table.value(metric, table.baseline, setting)
+            published = round(table.value(metric, method, setting) - baseline, table.decimals)
+            row: list[object] = [table.key, setting, method, metric, published]
+            with suppress(NotRun):
+                effect = ours.score(metric, method, setting)
+                if not is_change:
+                    effect -= ours.score(metric, table.baseline, setting)
+                interval = effect.interval()
+                row += [interval.value, interval.low, interval.high, effect.results[0]]
+            rows.append(dict(zip([*COLUMNS, "result"], row, strict=False)))
     return pd.DataFrame(rows, columns=[*COLUMNS, "result"])
 
 
-def comparable(effects: pd.DataFrame) -> pd.DataFrame:
-    """Those that were run, with a rise in fairness turned into a fall in the gap."""
+def effects_figure(effects: pd.DataFrame) -> Figure | None:
     effects = effects[effects.ours.notna()].copy()
-    fairness = effects.metric == "fairness"
+    if effects.empty:
+        return None
+    fairness = effects.metric == "fairness"  # a rise in fairness is drawn as a fall in the gap
     flipped = -effects.loc[fairness, ["published", "ours", "high", "low"]].to_numpy()
     effects.loc[fairness, ["published", "ours", "low", "high"]] = flipped
-    return effects.replace({"metric": {"fairness": GAP}})
+    effects.loc[fairness, "metric"] = GAP
+
+    panels = [
+        partial(_draw, title, shown, method_styles(effects.result))
+        for title, metrics in _PANELS.items()
+        if len(shown := effects[effects.metric.isin(metrics)])
+    ]
+    settings = [result.setting for result in effects.result]
+    origins = "; ".join(dict.fromkeys(ORIGIN_LABELS[each.first.origin] for each in settings))
+    credit = f"Changes from each table's baseline. {origins}. Repeats: {repeat_range(settings)}."
+    note = (
+        "A point is one cell of the papers' tables, as a change from that table's baseline. Bars "
+        "are our 95% intervals. On the diagonal we agree with the paper, and in the shaded corners "
+        "the signs differ. A hollow point is a setting where our plain model has no gap to close."
+    )
+    drawn = chart(panels, (3.3, 3.3), credit=credit, pdf=True)
+    return Figure(
+        "effects", "Every printed effect against ours", _agreement(effects), drawn, [note]
+    )
 
 
-def agreement(effects: pd.DataFrame) -> str:
+def _agreement(effects: pd.DataFrame) -> str:
     """How far our changes in the gap follow the printed ones. A cell printed twice counts once."""
-    gaps = comparable(effects).query(f"metric == '{GAP}'").drop_duplicates(["setting", "method"])
-    sizeable = gaps[gaps.published.abs().round(3) >= _SIZEABLE]
+    gaps = effects[effects.metric == GAP].drop_duplicates(["setting", "method"])
+    sizeable = gaps[gaps.published.abs() >= _SIZEABLE]
     if sizeable.empty or min(gaps.published.nunique(), gaps.ours.nunique()) < 3:
         return ""
     same = (np.sign(sizeable.published) == np.sign(sizeable.ours)).sum()
     return (
         f"Of the {len(sizeable)} printed changes in the gap of {_SIZEABLE} or more, {same} have "
         f"the same sign here. Over all {len(gaps)}, the correlation is "
-        f"{number(gaps.published.corr(gaps.ours), digits=2)}."
+        f"{number(gaps.published.corr(gaps.ours), 2)}."
     )
 
 
-def _effect(
-    benchmark: Benchmark, table: PublishedTable, setting: str, method: str, metric: str
-) -> tuple[object, ...]:
-    scores, ours, result = Exhibit.of(table).scores(benchmark), Interval(*[math.nan] * 3), None
-    published = table.value(metric, method, setting)
-    if metric != "rim":  # which is a change from the baseline already
-        published -= table.value(metric, table.baseline, setting)
-    with suppress(NotRun):
-        effect = scores.score(metric, method, setting)
-        if metric != "rim":
-            effect -= scores.score(metric, table.baseline, setting)
-        ours, result = effect.estimate.interval(), effect.results[0]
-    place = table.key, setting, method, metric
-    return *place, round(published, table.decimals), ours.value, ours.low, ours.high, result
+def _draw(title: str, effects: pd.DataFrame, styles: Styles, axes: Axes) -> None:
+    for _, rows in effects.groupby("method", sort=False):
+        label = rows.result.iloc[0].label
+        style, no_gap = styles[label], np.array([each.setting.has_no_gap for each in rows.result])
+        outline = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
+        axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
+        axes.plot(rows.published[~no_gap], rows.ours[~no_gap], ls="", ms=5.5, label=label, **style)
+        axes.plot(rows.published[no_gap], rows.ours[no_gap], ls="", ms=4, **outline)
+    values = np.r_[effects.published, effects.ours.clip(-1, 1.5), 0]
+    low, high = values.min() - 0.08 * np.ptp(values), values.max() + 0.08 * np.ptp(values)
+    for across, up in ([low, 0], high), ([0, high], low):
+        axes.fill_between(across, 0, up, color="#f3f1ea", linewidth=0, zorder=0)
+    axes.axline((0, 0), slope=1, color="#888888", linewidth=0.7, linestyle="--", zorder=1)
+    axes.set(title=title, xlabel="published", ylabel="ours", xlim=(low, high), ylim=(low, high))
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])

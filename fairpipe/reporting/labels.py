@@ -1,12 +1,11 @@
 """What reports call settings, scores and data."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
+GAP = "gap_rms"
 STEREO = ("stereo-0.5", "stereo-0.6", "stereo-0.7", "stereo-0.8")
 IMBALANCE = ("imbalance-0.7", "imbalance-0.8", "imbalance-0.9")
 SKEW = ("original", "skew-90", "skew-95")
-SURGEON_NURSE = "surgeon-nurse"
 PROFESSIONS = ("professions-static", "professions")
 HEADLINE_SETTING = STEREO[-1]
 
@@ -17,14 +16,14 @@ SETTING_LABELS = {
     "original": "natural skew",
     "skew-90": "skew 90/90",
     "skew-95": "skew 95/95",
-    SURGEON_NURSE: "surgeon or nurse",
+    "surgeon-nurse": "surgeon or nurse",
     "professions-static": "professions (static vectors)",
     "professions": "professions (contextual)",
 }
 METRIC_LABELS = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro-F1",
-    "gap_rms": "Gap",
+    GAP: "Gap",
     "fairness": "Fairness",
     "dto": "DTO",
     "trade_off": "Harmonic mean of macro-F1 and fairness",
@@ -46,7 +45,6 @@ _SPANS: dict[tuple[str, ...], str] = {
     SKEW[1:]: "extreme skew",
     PROFESSIONS: "professions, both inputs",
 }
-_SYMBOLS = {"rho": "ρ", "lam": "λ", "epsilon": "ε", "tau": "τ", "beta": "β", "gamma": "γ"}
 
 
 def setting_label(setting: str) -> str:
@@ -59,14 +57,8 @@ def places_label(places: Iterable[str]) -> str:
     if places in _SPANS:
         return _SPANS[places]
     first, *others = map(setting_label, places)
-    start = first[: first.rfind(" ") + 1]
-    return ", ".join([first, *(label.removeprefix(start) for label in others)])
-
-
-def config_text(config: Mapping[str, Any]) -> str:
-    names = (_SYMBOLS.get(key, key.replace("_", " ")) for key in config)
-    values = (f"{value:g}" if isinstance(value, float) else value for value in config.values())
-    return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+    shared_words = first[: first.rfind(" ") + 1]
+    return ", ".join([first, *(label.removeprefix(shared_words) for label in others)])
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,36 +1,50 @@
-"""The papers' printed tables, under this project's names for settings, methods and scores."""
+"""What the papers published, and our runs of the same experiments."""
 
 import math
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import yaml
 
+from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, monotone
+from fairpipe.evaluation.scores import area_estimate
+from fairpipe.reporting.labels import GAP, setting_label
+from fairpipe.reporting.results import Result, Setting
+from fairpipe.reporting.selection import harmonic_mean
 from fairpipe.schema import Params
 
+_TINY = 0.001  # stands for a zero that is divided by
 
-class PublishedTable(Params):
+
+class Published(Params):
+    """A table, figure or passage of a paper."""
+
     key: str  # such as "wang2021.table1"
     title: str
-    subject: str
-    dataset: str | None  # ours that stands for the paper's; None if the settings' names say
-    finetuned: bool
-    rule: str  # of choice
+    caption: str = ""
     settings: list[str]
-    columns: list[str]  # the settings, in a word each
-    decimals: int
-    baseline: str
-    methods: dict[str, dict[str, list[float]]]  # method, metric, then a value for each setting
-    notes: tuple[str, ...] = ()
+    # Which of our runs repeat it:
+    dataset: str | None = None  # None if the settings' names say
+    finetuned: bool = False
+    rule: str = "main"
+    # Only a table has these:
+    columns: list[str] = []  # the settings, in a word each
+    decimals: int = 2
+    baseline: str = ""
+    methods: dict[str, dict[str, list[float]]] = {}  # method, metric, then a value for each setting
+    extra_rows: dict[str, str] = {}  # our token-level methods, and the printed row beside each
+    extra_suffix: str = ""  # of their labels
+    notes: list[str] = []
+
+    @property
+    def file_name(self) -> str:
+        return self.key.replace("2021.", "_")
 
     @property
     def metrics(self) -> list[str]:
-        return list(next(iter(self.methods.values())))
-
-    def headers(self, setting: str) -> tuple[str, str]:
-        """Of the columns of our scores and of the paper's."""
-        column = self.columns[self.settings.index(setting)]
-        return f"Ours, {column}", f"Paper, {column}"
+        return list(next(iter(self.methods.values()), []))
 
     def value(self, metric: str, method: str, setting: str) -> float:
         """NaN where the paper has no such cell."""
@@ -38,7 +52,95 @@ class PublishedTable(Params):
         return printed[self.settings.index(setting)] if printed else math.nan
 
 
-@cache
-def published_tables() -> dict[str, PublishedTable]:
-    text = files("fairpipe.reporting").joinpath("published.yaml").read_text(encoding="utf-8")
-    return {key: PublishedTable(key=key, **table) for key, table in yaml.safe_load(text).items()}
+PUBLISHED = {
+    key: Published(key=key, **values)
+    for key, values in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()).items()
+}
+
+
+class NotRun(Exception):
+    """Some runs that are needed are missing. The message names them."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A score, or a difference of scores, here and in the paper."""
+
+    ours: Estimate
+    published: float  # NaN if the paper prints none
+    favoured: tuple[Result, ...]  # the results that a large value speaks for
+    opposed: tuple[Result, ...]  # and against. Both hold all of them if it is nobody's merit.
+    has_no_gap: bool = False  # it compares gaps where the plain model has none to close
+
+    @classmethod
+    def of(cls, result: Result, ours: Estimate, published: float = math.nan) -> "Effect":
+        return cls(ours, published, (result,), (result,))
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return tuple(dict.fromkeys(self.favoured + self.opposed))
+
+    def interval(self, level: float = LEVEL) -> Interval:
+        return self.ours.interval(level)
+
+    def __sub__(self, other: "Effect") -> "Effect":
+        results = self.results + other.results
+        return Effect(self.ours - other.ours, self.published - other.published, results, results)
+
+    def __neg__(self) -> "Effect":
+        return Effect(-self.ours, -self.published, self.opposed, self.favoured)
+
+
+class Replication:
+    """Our runs of one table, figure or passage. Asking for missing runs raises `NotRun`."""
+
+    def __init__(self, published: Published, settings: Iterable[Setting]) -> None:
+        self.published, self.all_settings = published, list(settings)
+        self.settings = self.find_settings(published.finetuned)
+
+    def find_settings(self, finetuned: bool) -> dict[str, Setting]:
+        return {
+            setting.name: setting
+            for setting in self.all_settings
+            if setting.name in self.published.settings
+            and self.published.dataset in (None, setting.first.dataset)
+            and setting.first.finetuned == finetuned
+        }
+
+    def result(self, method: str, setting: str = "", finetuned: bool | None = None) -> Result:
+        """By default, in the first or only setting, and with the paper's kind of encoder."""
+        setting = setting or self.published.settings[0]
+        finetuned = self.published.finetuned if finetuned is None else finetuned
+        if not (found := self.find_settings(finetuned).get(setting)):
+            kind = "token-level runs" if finetuned else "runs"
+            raise NotRun(f"There are no {kind} at {setting_label(setting)}.")
+        if method not in found.chosen[self.published.rule]:
+            raise NotRun(f"There are no runs of {method} at {found.label}.")
+        return found.chosen[self.published.rule][method]
+
+    def score(self, metric: str, method: str, setting: str = "") -> Effect:
+        result = self.result(method, setting)
+        published = self.published.value(metric, method, result.setting.name)
+        if metric == "trade_off":
+            f1, fairness = (self.score(part, method, setting) for part in ("macro_f1", "fairness"))
+            ours = monotone(harmonic_mean, (f1.ours, 1), (fairness.ours, 1))
+            published = harmonic_mean(f1.published, fairness.published)
+        elif metric == "rim":
+            plain = self.result(self.published.baseline, setting)
+            before = (plain.estimate("accuracy"), -1), (plain.estimate(GAP), 1)
+            after = (result.estimate("accuracy"), 1), (result.estimate(GAP), -1)
+            ours = monotone(_relative_improvement, *before, *after)
+        elif metric == "area":
+            # Whether the grid was wide enough shows at its best balance, not at either end.
+            result = result.setting.chosen["main"][method]
+            if not result.frontier:
+                raise NotRun(f"{result.label} has no frontier at {result.setting.label}.")
+            ours = area_estimate([point.scored for point in result.frontier])
+        else:
+            ours = result.estimate(metric)
+        return Effect.of(result, ours, published)
+
+
+def _relative_improvement(*scores: np.ndarray) -> np.ndarray:
+    accuracy_before, gap_before, accuracy, gap = (np.maximum(score, _TINY) for score in scores)
+    return accuracy / accuracy_before - gap / gap_before

@@ -1,11 +1,10 @@
-# The numbers printed in the two papers, under this project's names for settings and methods.
-# Each list follows its table's `settings`. Each paper reports one run a cell.
+# The two papers' tables and figures, with their printed numbers under this project's names for
+# settings and methods. Each list follows its table's `settings`. Each paper reports one run a cell.
 
 subramanian2021.table1:
   title: Subramanian et al., Table 1
-  subject: Tweets with balanced classes, by the ratio of stereotyping.
+  caption: Tweets with balanced classes, by the ratio of stereotyping.
   dataset: tweets
-  finetuned: false
   rule: table
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
   columns: ["0.5", "0.6", "0.7", "0.8"]
@@ -19,13 +18,14 @@ subramanian2021.table1:
     ldam_adv: {macro_f1: [0.75, 0.74, 0.73, 0.73], fairness: [0.91, 0.91, 0.89, 0.72]}
     adv:      {macro_f1: [0.76, 0.75, 0.75, 0.74], fairness: [0.83, 0.80, 0.78, 0.76]}
   notes:
+    - &table_rule As in the paper, each method has its lowest dev gap at INLP's dev macro-F1 or above.
+      results.csv and the ranking choose by dev DTO, so their numbers differ.
     - The paper quotes INLP from Ravfogel et al. 2020, whose first number is accuracy.
 
 subramanian2021.table2:
   title: Subramanian et al., Table 2
-  subject: Tweets at stereotyping 0.8, by the share of the larger class.
+  caption: Tweets at stereotyping 0.8, by the share of the larger class.
   dataset: tweets
-  finetuned: false
   rule: table
   settings: [imbalance-0.7, imbalance-0.8, imbalance-0.9]
   columns: ["0.7", "0.8", "0.9"]
@@ -39,15 +39,32 @@ subramanian2021.table2:
     ldam_reg: {macro_f1: [0.80, 0.77, 0.72], fairness: [0.84, 0.84, 0.85]}
     ldam_adv: {macro_f1: [0.80, 0.78, 0.74], fairness: [0.83, 0.85, 0.82]}
   notes:
+    - *table_rule
     - The paper tests on a few rows that are skewed like the training rows. We test on all test
       rows, weighted to that skew.
 
+subramanian2021.figure2:
+  title: Subramanian et al., Figure 2
+  caption: Tweets at their natural skew and at two extreme ones.
+  dataset: tweets
+  rule: figure
+  settings: [original, skew-90, skew-95]
+  notes:
+    - &figure_rule As in the paper, LDAM_iw has its lowest dev gap and the other points their best dev
+      macro-F1. results.csv and the ranking choose by dev DTO, so their numbers differ.
+
+subramanian2021.figure3:
+  title: Subramanian et al., Figure 3
+  caption: Biographies of surgeons and nurses.
+  rule: figure
+  settings: [surgeon-nurse]
+  notes: [*figure_rule]
+
 wang2021.table1:
   title: Wang et al., Table 1
-  subject: Tweets and an encoder that trains, by the ratio of stereotyping.
+  caption: Tweets and an encoder that trains, by the ratio of stereotyping.
   dataset: tweets_text
   finetuned: true
-  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
   columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
@@ -57,16 +74,17 @@ wang2021.table1:
     inlp_finetuned: {accuracy: [0.75, 0.71, 0.65, 0.62], gap_rms: [0.12, 0.18, 0.16, 0.16]}
     perturb_noise:  {accuracy: [0.75, 0.73, 0.72, 0.71], gap_rms: [0.14, 0.17, 0.26, 0.37]}
     perturb_word:   {accuracy: [0.75, 0.72, 0.72, 0.73], gap_rms: [0.09, 0.11, 0.10, 0.09]}
+  extra_rows: {finetuned_frozen: ""}
   notes:
+    - "The paper's “Original” stands beside our fine-tuned model, here and in every claim and effect,
+      so that no effect owes anything to fine-tuning itself. Theirs was probably a frozen encoder:
+      its eight numbers are within 0.01 of Ravfogel et al.'s frozen DeepMoji."
     - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
       sentence vector and reads the test rows' groups. Ours never reads them.
 
 wang2021.table2:
   title: Wang et al., Table 2
-  subject: Professions from static vectors (FastText in the paper) and a contextual encoder (BERT).
-  dataset: null
-  finetuned: false
-  rule: main
+  caption: Professions from static vectors (FastText in the paper) and a contextual encoder (BERT).
   settings: [professions-static, professions]
   columns: [static, contextual]
   decimals: 3
@@ -75,16 +93,17 @@ wang2021.table2:
     vanilla:          {accuracy: [0.781, 0.809], gap_rms: [0.184, 0.184]}
     inlp:             {accuracy: [0.730, 0.752], gap_rms: [0.089, 0.095]}
     perturb_sentence: {accuracy: [0.801, 0.778], gap_rms: [0.082, 0.092]}
+  extra_rows: {finetuned: vanilla, inlp_finetuned: inlp, perturb_word: perturb_sentence}
+  extra_suffix: ", BiRNN"
   notes:
     - The paper's text describes a BiRNN with perturbed words, and its released code is a linear model
       over one fixed vector. The claims and effects set the published rows beside the linear model.
 
 wang2021.table3:
   title: Wang et al., Table 3
-  subject: Where the perturbation is added.
+  caption: Where the perturbation is added.
   dataset: tweets_text
   finetuned: true
-  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
   columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
@@ -100,10 +119,9 @@ wang2021.table3:
 
 wang2021.table4:
   title: Wang et al., Table 4
-  subject: The entropy objective against the word perturbation's cross-entropy.
+  caption: The entropy objective against the word perturbation's cross-entropy.
   dataset: tweets_text
   finetuned: true
-  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
   columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 2
@@ -120,10 +138,9 @@ wang2021.table4:
 
 wang2021.table5:
   title: Wang et al., Table 5
-  subject: Relative improvement (RIM), the relative gain in accuracy plus the relative fall in the gap.
+  caption: Relative improvement (RIM), the relative gain in accuracy plus the relative fall in the gap.
   dataset: tweets_text
   finetuned: true
-  rule: main
   settings: [stereo-0.5, stereo-0.6, stereo-0.7, stereo-0.8]
   columns: ["0.5", "0.6", "0.7", "0.8"]
   decimals: 3
@@ -134,3 +151,38 @@ wang2021.table5:
   notes:
     - RIM means little where the fine-tuned model's gap may be zero.
     - The paper's own Table 1 gives 0.130 for its 0.143, 0.344 for 0.357 and 0.803 for 0.814.
+
+wang2021.figure3:
+  title: Wang et al., Figure 3
+  caption: A frozen encoder against one that trains, each measured from its own baseline.
+  dataset: tweets_text
+  finetuned: true
+  settings: [stereo-0.6]
+
+wang2021.figure4:
+  title: Wang et al., Figure 4
+  caption: A static group head against one that keeps learning.
+  dataset: tweets_text
+  finetuned: true
+  settings: [stereo-0.8]
+
+wang2021.figure5:
+  title: Wang et al., Figure 5
+  caption: The size of the perturbation. On its plateau the paper removes 0.275 to 0.325 of the gap.
+  dataset: tweets_text
+  finetuned: true
+  settings: [stereo-0.8]
+
+wang2021.figure6:
+  title: Wang et al., Figure 6
+  caption: t-SNE of one class's sentence vectors, counted on a grid. A projection can only suggest;
+    the probes below measure.
+  dataset: tweets_text
+  finetuned: true
+  settings: [stereo-0.8]
+
+wang2021.text:
+  title: Wang et al., text
+  dataset: tweets_text
+  finetuned: true
+  settings: [stereo-0.8]

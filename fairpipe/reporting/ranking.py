@@ -1,218 +1,185 @@
 """Methods ranked by DTO with each corpus counting once, and what `auto`'s place rests on."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from fairpipe.evaluation.estimate import Estimate, Interval, mean
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.labels import counted, listed
-from fairpipe.reporting.results import Benchmark, Result, Setting, data_credit
+from fairpipe.reporting.results import Setting, data_credit
 from fairpipe.reporting.tables import Bold, Table
 
 OURS = "auto"
 
-ByCorpus = Mapping[str, Sequence[Result]]  # a method's result in every setting of some corpora
+Corpora = Mapping[str, Sequence[Setting]]
 
 
-@dataclass(frozen=True)
 class Ranking:
-    corpora: Mapping[str, Sequence[Setting]]
+    """Over the settings with a frozen encoder and a gap that can be measured."""
 
-    @classmethod
-    def of(cls, benchmark: Benchmark) -> "Ranking":
-        """Over the settings with a frozen encoder and a gap that can be measured."""
-        corpora: dict[str, list[Setting]] = {}
-        for setting in benchmark:
-            if not (setting.first.finetuned or math.isnan(setting.results()[0].value("dto"))):
-                corpora.setdefault(setting.first.corpus, []).append(setting)
-        return cls(corpora)
-
-    @cached_property
-    def methods(self) -> dict[str, ByCorpus]:
-        """Those that ran on every corpus by rising mean DTO, and then the others."""
-        found: dict[str, dict[str, list[Result]]] = {}
-        for corpus, settings in self.corpora.items():
-            for method in [OURS, *(rival.method for rival in _rivals(settings[0]))]:
-                results = [result for setting in settings for result in setting.results([method])]
-                if len(results) == len(settings):
-                    found.setdefault(method, {})[corpus] = results
-
-        def place(method: str) -> tuple[int, float]:
-            return -len(found[method]), fmean(map(_mean_dto, found[method].values()))
-
-        return {method: found[method] for method in sorted(found, key=place)}
-
-    @property
-    def table(self) -> Table | None:
-        if len(self.methods) < 2:
-            return None
-        lowest = {
-            corpus: min(_mean_dto(runs[corpus]) for runs in self.methods.values() if corpus in runs)
-            for corpus in self.corpora
-            if any(corpus in runs for runs in self.methods.values())
+    def __init__(self, settings: Iterable[Setting]) -> None:
+        self.settings = [
+            setting
+            for setting in settings
+            if not (setting.first.finetuned or math.isnan(setting.results()[0].value("dto")))
+        ]
+        self.corpora: dict[str, list[Setting]] = {}
+        for setting in self.settings:
+            self.corpora.setdefault(setting.first.corpus, []).append(setting)
+        self.labels = {
+            result.method: result.label
+            for setting in self.settings
+            for result in setting.results()
+            # Variants of our own method are no rivals.
+            if result.method == OURS or not result.method.startswith(f"{OURS}_")
         }
+        dto = {
+            method: {
+                corpus: fmean(setting.chosen["main"][method].value("dto") for setting in settings)
+                for corpus, settings in self._ran_on(method).items()
+            }
+            for method in self.labels
+        }
+        ranked = sorted(filter(dto.get, dto), key=lambda m: (-len(dto[m]), fmean(dto[m].values())))
+        self.dto = {method: dto[method] for method in ranked}  # then by corpus
+        self.leads = {
+            rival: _lead(shared, rival)
+            for rival in self.dto
+            if rival != OURS and (shared := self._ran_on(rival, OURS))
+        }
+
+    def table(self) -> Table | None:
+        if len(self.dto) < 2:
+            return None
         rows = []
-        for method, results in self.methods.items():
-            row = {"Method": self._label(method), "Mean DTO ↓": "–"}
-            if len(results) == len(self.corpora):
-                row["Mean DTO ↓"] = interval_text(_over_corpora(results, _dto))
-            if OURS in self.methods:
-                lead = self._lead_over(method)
+        for method, by_corpus in self.dto.items():
+            row = {"Method": self.labels[method], "Mean DTO ↓": "–"}
+            if len(by_corpus) == len(self.corpora):
+                row["Mean DTO ↓"] = interval_text(self._mean_dto(method))
+            if self.leads:
+                lead = self.leads.get(method)
                 row[f"{OURS}'s lead"] = interval_text(lead, signed=True) if lead else "–"
-            for corpus, best in lowest.items():
-                dto = _mean_dto(results[corpus]) if corpus in results else math.nan
-                row[corpus] = Bold(number(dto)) if dto == best else number(dto)
+            for corpus in self.corpora:
+                text = number(by_corpus.get(corpus, math.nan))
+                row[corpus] = Bold(text) if method == self._winner(corpus) else text
             rows.append(row)
-        text = (
+        caption = (
             "Each corpus counts once, as the mean of its settings, and its lowest DTO is bold. A "
             "method has a score only where it ran on all of them. A lead is a paired difference "
             "over the corpora that both methods ran on."
         )
-        notes = [
+        rule = (
             "Each method has its lowest dev DTO, so its numbers differ from those in Subramanian "
             "et al.'s tables and figures, which follow that paper's rules of choice. A method that "
-            "cross-validates is taken at the model that fit would save.",
-            data_credit(setting for settings in self.corpora.values() for setting in settings),
-        ]
-        return Table("ranking", "All methods on all corpora", text, rows, notes)
-
-    def findings(self) -> Iterator[tuple[str, str]]:
-        """What `auto`'s place rests on: a heading and a few sentences for each point."""
-        rivals = list(self._shared_with_ours())
-        if not rivals:
-            return
-        yield "Overall.", self._overall(rivals)
-        yield "Where it loses.", self._losses()
-        if on_pool := self._on_balanced_rows():
-            yield "On balanced test rows.", on_pool
-        if advantages := self._advantages():
-            yield "What it has that its rivals lack.", advantages
-
-    def _overall(self, rivals: Sequence[str]) -> str:
-        leads = {method: lead for method in rivals if (lead := self._lead_over(method))}
-        nearest = min(leads, key=lambda method: (-len(self.methods[method]), leads[method].value))
-        ahead = sum(lead.low > 0 for lead in leads.values())
-        behind = sum(lead.high < 0 for lead in leads.values())
-        text = (
-            f"With each corpus counting once, {OURS} is shown to be ahead of {ahead} of "
-            f"{counted(len(leads), 'method')} and behind {behind or 'none'}. Its lead over its "
-            f"strongest rival, {self._label(nearest)}, is "
-            f"{interval_text(leads[nearest], signed=True)} of DTO."
+            "cross-validates is taken at the model that fit would save."
         )
-        sizes = Counter({corpus: len(settings) for corpus, settings in self.corpora.items()})
-        [(largest, size)] = sizes.most_common(1)
-        if size > 1:
-            text += f" Of the {sizes.total()} settings, {size} are one corpus, {largest}."
+        notes = [rule, data_credit(self.settings)]
+        return Table("ranking", "All methods on all corpora", caption, rows, notes)
+
+    def findings(self) -> dict[str, str]:
+        """What `auto`'s place rests on: a few sentences under each heading."""
+        if not self.leads:
+            return {}
+        findings = {
+            "Overall.": self._overall(),
+            "Where it loses.": self._losses(),
+            "On balanced test rows.": self._on_balanced_rows(),
+            "What it has that its rivals lack.": self._advantages(),
+        }
+        return {heading: text for heading, text in findings.items() if text}
+
+    def _overall(self) -> str:
+        text = f"With each corpus counting once, {self._standing(self.leads)}"
+        largest = max(self.corpora, key=lambda corpus: len(self.corpora[corpus]))
+        if (size := len(self.corpora[largest])) > 1:
+            text += f" Of the {len(self.settings)} settings, {size} are one corpus, {largest}."
         return text
 
     def _losses(self) -> str:
-        own = self.methods[OURS]
-        lower, shown = [], []
-        for corpus, results in own.items():
-            ran = {name: runs[corpus] for name, runs in self.methods.items() if corpus in runs}
-            if (best := min(ran, key=lambda name: _mean_dto(ran[name]))) != OURS:
-                lead = _over_corpora({corpus: ran[best]}, _lead)
-                lower.append(f"{corpus} ({self._label(best)}, {_behind(lead)})")
-            for result in results:
-                leads = {rival: _lead(rival).interval() for rival in _rivals(result.setting)}
-                if better := [rival for rival, lead in leads.items() if lead.high < 0]:
-                    rival = min(better, key=lambda rival: leads[rival].value)
-                    others = f", and {len(better) - 1} more" * (len(better) > 1)
-                    place = result.setting.label
-                    shown.append(f"{place} ({rival.label}, {_behind(leads[rival])}{others})")
-        on_corpora = "No method has a lower mean DTO on any corpus."
-        in_settings = "In no single setting is a rival shown to be better."
-        if lower:
-            on_corpora = f"Another method has a lower DTO on {listed(lower)}."
-        if shown:
-            in_settings = f"In single settings, a rival is shown to be better at {listed(shown)}."
-        return f"{on_corpora} {in_settings}"
+        losses = []
+        for setting in self.settings:
+            rivals = [rival.method for rival in setting.results(self.leads)]
+            if setting.results([OURS]) and rivals:
+                leads = {rival: _lead({"": [setting]}, rival) for rival in rivals}
+                if better := [rival for rival in rivals if leads[rival].high < 0]:
+                    best = min(better, key=lambda rival: leads[rival].value)
+                    lead = interval_text(leads[best], signed=True)
+                    count = counted(len(better), "method")
+                    losses.append(f"{setting.label} ({count}; against {self.labels[best]}, {lead})")
+        lower = [
+            f"{corpus} ({self.labels[winner]})"
+            for corpus in self.dto[OURS]
+            if (winner := self._winner(corpus)) != OURS
+        ]
+        return (
+            f"Another method has a lower mean DTO on {listed(lower or ['no corpus'])}. "
+            f"A rival is shown to be better at {listed(losses or ['no single setting'])}."
+        )
 
     def _on_balanced_rows(self) -> str:
-        """The skewed settings' models, scored on equally many rows of each class and group."""
         leads = {}
-        for method, results in self._shared_with_ours().items():
+        for rival in self.leads:
             skewed = {
-                corpus: on_pool
-                for corpus, found in results.items()
-                if (on_pool := [result for result in found if result.scored_on_pool])
+                corpus: some
+                for corpus, settings in self._ran_on(rival, OURS).items()
+                if (some := [setting for setting in settings if setting.first.drawn is not None])
             }
             if skewed:
-                leads[method] = _over_corpora(skewed, _lead_on_pool)
+                leads[rival] = _lead(skewed, rival, on_pool=True)
         if not leads:
             return ""
-        nearest = min(leads, key=lambda method: leads[method].value)
-        level = [self._label(method) for method, lead in leads.items() if not lead.low > 0]
-        standing = f"is not shown to lead {listed(level)}" if level else "leads every method"
-        return (
-            "Where a setting skews its test rows, the same models can be scored on balanced ones. "
-            f"There {OURS} {standing}. Its lead over {self._label(nearest)} is "
-            f"{interval_text(leads[nearest], signed=True)}."
-        )
+        opening = "Where a setting skews its test rows, the same models can be scored on balanced"
+        return f"{opening} ones. There {self._standing(leads)}"
 
     def _advantages(self) -> str:
         corpora: dict[str, list[str]] = {}
-        for corpus, results in self.methods[OURS].items():
-            runs = (details for result in results for details in result.runs.details)
+        for corpus, settings in self._ran_on(OURS).items():
+            runs = [run for at in settings for run in at.chosen["main"][OURS].runs.details]
             if models := sorted({name for run in runs for name in run.get("base_models", [])}):
                 corpora.setdefault(listed(models), []).append(corpus)
-        if not corpora:
-            return ""
         blends = "; ".join(f"{models} on {listed(names)}" for models, names in corpora.items())
-        return (
+        return blends and (
             "Each rival is one linear model or small network, so part of any lead may come from "
             f"the model and not from the treatment of the gap. {OURS} blends cross-validated "
             f"models: {blends}."
         )
 
-    def _shared_with_ours(self) -> dict[str, ByCorpus]:
-        own = self.methods.get(OURS, {})
+    def _standing(self, leads: Mapping[str, Interval]) -> str:
+        closest = min(leads, key=lambda rival: leads[rival].value)
+        level = [self.labels[rival] for rival, lead in leads.items() if not lead.low > 0]
+        return (
+            f"{OURS} is shown to lead {len(leads) - len(level)} of {counted(len(leads), 'method')}"
+            f"{f', but not {listed(level)}' if level else ''}. Its smallest lead in DTO is "
+            f"{interval_text(leads[closest], signed=True)}, over {self.labels[closest]}."
+        )
+
+    def _ran_on(self, *methods: str) -> Corpora:
+        """The corpora in all of whose settings these methods ran."""
         return {
-            method: shared
-            for method, results in self.methods.items()
-            if method != OURS and (shared := {key: results[key] for key in results if key in own})
+            corpus: settings
+            for corpus, settings in self.corpora.items()
+            if all(len(setting.results(methods)) == len(methods) for setting in settings)
         }
 
-    def _lead_over(self, method: str) -> Interval | None:
-        shared = self._shared_with_ours().get(method)
-        return _over_corpora(shared, _lead) if shared else None
+    def _mean_dto(self, method: str) -> Interval:
+        return _mean(self.corpora, lambda setting: setting.chosen["main"][method].estimate("dto"))
 
-    def _label(self, method: str) -> str:
-        return next(iter(self.methods[method].values()))[0].label
-
-
-def _rivals(setting: Setting) -> list[Result]:
-    """Variants of our own method are no rivals."""
-    return [result for result in setting.results() if result.first.family != "ours"]
+    def _winner(self, corpus: str) -> str:
+        return min(self.dto, key=lambda method: self.dto[method].get(corpus, math.inf))
 
 
-def _mean_dto(results: Sequence[Result]) -> float:
-    return fmean(result.value("dto") for result in results)
+def _lead(corpora: Corpora, rival: str, on_pool: bool = False) -> Interval:
+    """By how much `auto`'s DTO is lower than the rival's."""
+
+    def in_setting(setting: Setting) -> Estimate:
+        results = setting.results([rival, OURS])
+        theirs, ours = (each.scored_on_pool if on_pool else each.scored for each in results)
+        return theirs.estimate("dto") - ours.estimate("dto")
+
+    return _mean(corpora, in_setting)
 
 
-def _over_corpora(results: ByCorpus, measure: Callable[[Result], Estimate]) -> Interval:
-    corpora = [[measure(result) for result in found] for found in results.values()]
-    return mean(corpora, by_corpus=True).interval()
-
-
-def _dto(result: Result) -> Estimate:
-    return result.estimate("dto")
-
-
-def _lead(rival: Result) -> Estimate:
-    [own] = rival.setting.results([OURS])
-    return _dto(rival) - _dto(own)
-
-
-def _lead_on_pool(rival: Result) -> Estimate:
-    [own] = rival.setting.results([OURS])
-    assert rival.scored_on_pool and own.scored_on_pool
-    return rival.scored_on_pool.estimate("dto") - own.scored_on_pool.estimate("dto")
-
-
-def _behind(lead: Interval) -> str:
-    return f"by {interval_text(Interval(-lead.value, -lead.high, -lead.low))}"
+def _mean(corpora: Corpora, measure: Callable[[Setting], Estimate]) -> Interval:
+    by_corpus = [[measure(setting) for setting in settings] for settings in corpora.values()]
+    return mean(by_corpus, by_corpus=True).interval()

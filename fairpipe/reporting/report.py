@@ -2,137 +2,116 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from fairpipe import pages
-from fairpipe.reporting import paper_tables
-from fairpipe.reporting.claims import ledger, subramanian
-from fairpipe.reporting.claims.verdicts import PAPERS, judge_claims
-from fairpipe.reporting.effects import COLUMNS, agreement, effects_table
-from fairpipe.reporting.figures.effects import effects_figure
-from fairpipe.reporting.figures.figure import Figure
-from fairpipe.reporting.figures.frontiers import READING, frontier_chart
-from fairpipe.reporting.figures.perturbation import perturbation_figures
-from fairpipe.reporting.labels import ORIGIN_LABELS, SKEW, SURGEON_NURSE, counted
-from fairpipe.reporting.published import published_tables
+from fairpipe.records import CONFIGURED
+from fairpipe.reporting.claims import summary
+from fairpipe.reporting.effects import COLUMNS, effects_figure, effects_table
+from fairpipe.reporting.figures import FRONTIER_CAPTION, Figure, frontier_chart
+from fairpipe.reporting.labels import GAP, ORIGIN_LABELS
+from fairpipe.reporting.paper_figures import FIGURES
+from fairpipe.reporting.paper_tables import meeting_table, paper_table, probe_tables
+from fairpipe.reporting.published import PUBLISHED, NotRun, Replication
 from fairpipe.reporting.ranking import Ranking
-from fairpipe.reporting.results import CONFIGURED, Benchmark
+from fairpipe.reporting.results import Setting, data_credit, distinct, group_by_setting
 from fairpipe.reporting.scores import write_csv
-from fairpipe.reporting.tables import BOLD_NOTE, Table, markdown_table
+from fairpipe.reporting.tables import Row, Table, footnotes, markdown_table, method_rows
 from fairpipe.storage import atomic_folder, write_text
 
-Exhibits = Iterator[Table | Figure | None]  # None stands for one whose runs are missing
 
-
-def write_report(
-    records: pd.DataFrame, folder: Path, profile: str, compare: Sequence[str] = ()
-) -> None:
+def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = ()) -> None:
     """Write README.md, index.html, claims.csv and effects.csv, and replace figures/ and tables/.
 
-    The methods in `compare` get a table and a figure of their own. Only those show `configured`.
+    The folder is named after its profile. The methods in `compare` get a table and a figure of
+    their own, and only those show `configured`.
     """
-    benchmark = Benchmark(records[records.method != CONFIGURED])
-    verdicts, effects = judge_claims(benchmark), effects_table(benchmark)
-    ranking = Ranking.of(benchmark)
-    sections = {
-        "effects": [effects_figure(effects)],
-        "papers": _papers_exhibits(benchmark),
-        "ranking": [ranking.table],
-        "compared": _compared(Benchmark(records), compare) if compare else [],
-    }
-    exhibits = {name: list(filter(None, section)) for name, section in sections.items()}
-    _save_exhibits([exhibit for section in exhibits.values() for exhibit in section], folder)
-    write_csv(folder / "claims.csv", ledger.claims_csv(verdicts.values()))
+    searched = records[records.method != CONFIGURED]
+    settings = group_by_setting(searched)
+    verdicts, effects = summary.judge_claims(settings), effects_table(settings)
+    write_csv(folder / "claims.csv", summary.claims_csv(verdicts.values()))
     write_csv(folder / "effects.csv", effects[COLUMNS])
 
-    presets = set(records.preset) - {"corrected"}
-    title = f"fairpipe results: {', '.join([profile, *sorted(presets)])}"
+    ranking = Ranking(distinct(settings))
+    sections: dict[str, Sequence[Table | Figure | None]] = {
+        "effects": [effects_figure(effects)],
+        "from_papers": [*_from_papers(settings), *probe_tables(settings), meeting_table(settings)],
+        "ranking": [ranking.table()],
+        "compared": _compared(group_by_setting(records), compare) if compare else [],
+    }
+    shown = {name: list(filter(None, section)) for name, section in sections.items()}
+    _save([item for section in shown.values() for item in section], folder)
+
+    papers = [p for p in summary.PAPERS if any(verdicts[claim.id].contrasts for claim in p.claims)]
+    conclusions = [(paper, summary.conclusion_rows(paper, verdicts)) for paper in papers]
+    title = "fairpipe results: " + ", ".join([folder.name, *{*records.preset} - {"corrected"}])
     page = pages.render(
         "reporting/templates/report.md.jinja",
         title=title,
         origins=set(records.origin),
-        conclusions=[
-            (paper, table) for paper in PAPERS if (table := ledger.conclusions(paper, verdicts))
-        ],
-        tally=Counter(verdict.verdict for verdict in verdicts.values()).most_common(),
-        claims=[(paper, ledger.claim_rows(paper, verdicts)) for paper in PAPERS],
-        agreement=agreement(effects),
-        findings=list(ranking.findings()),
+        conclusions=conclusions,
+        claims=[(paper, summary.claim_rows(paper, verdicts)) for paper in papers],
+        tally=Counter(verdict.words for verdict in verdicts.values()).most_common(),
+        findings=ranking.findings(),
+        sources=_sources(settings),
+        machines=sorted(set(searched.machine)),
         markdown_table=markdown_table,
-        repeats=_repeats(benchmark),
-        bold_note=BOLD_NOTE,
-        sources=_sources(benchmark),
-        machines=sorted({name for each in benchmark.settings for name in each.runs.machine}),
-        **exhibits,
+        **shown,
     )
     write_text(folder / "README.md", page)
     write_text(folder / "index.html", pages.to_html(page, title, folder))
 
 
-def _papers_exhibits(benchmark: Benchmark) -> Exhibits:
-    tables = [paper_tables.paper_table(table, benchmark) for table in published_tables().values()]
-    yield from tables[:2]
-    text = "Tweets at their natural skew and at two extreme ones."
-    yield _frontier_figure(benchmark, 2, text, "tweets", SKEW)
-    text = "Biographies of surgeons and nurses."
-    yield _frontier_figure(benchmark, 3, text, None, [SURGEON_NURSE])
-    yield from tables[2:]
-    yield from perturbation_figures(benchmark)
-    yield from paper_tables.probe_tables(benchmark)
-    yield paper_tables.meeting_table(benchmark)
+def _from_papers(settings: Sequence[Setting]) -> Iterator[Table | Figure | None]:
+    for key, published in PUBLISHED.items():
+        with suppress(NotRun):
+            if published.methods:
+                yield paper_table(Replication(published, settings))
+            elif key in FIGURES:
+                yield FIGURES[key](Replication(published, settings))
 
 
-def _frontier_figure(
-    benchmark: Benchmark, number: int, text: str, dataset: str | None, names: Sequence[str]
-) -> Figure | None:
-    lines = subramanian.FIGURE_LINES
-    points = {
-        setting: setting.results(subramanian.FIGURE_POINTS, "figure")
-        for name in names
-        if (setting := benchmark.find(name, dataset))
-        and setting.results([*subramanian.FIGURE_POINTS, *lines])
-    }
+def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Table | Figure]:
+    points = {at: results for at in distinct(settings) if (results := at.results(methods))}
     if not points:
-        return None
-    notes = paper_tables.rule_notes([result for found in points.values() for result in found])
-    name, title = f"subramanian_figure{number}", f"Subramanian et al., Figure {number}"
-    return Figure(name, title, f"{text} {READING}", frontier_chart(points, lines), notes)
+        return []
+    rows = [
+        {"Setting": setting.label} | row
+        for setting, results in points.items()
+        for row in method_rows(results, ["macro_f1", GAP, "dto"])
+    ]
+    results = [result for some in points.values() for result in some]
+    notes = [*footnotes(results), data_credit(points)]
+    caption = "Each method's configuration was chosen on dev, as in results.csv."
+    lines = list(dict.fromkeys(result.method for result in results if len(result.frontier) > 1))
+    return [
+        Table("compare", "The methods compared", caption, rows, notes),
+        Figure("compare", "Their frontiers", FRONTIER_CAPTION, frontier_chart(points, lines)),
+    ]
 
 
-def _compared(benchmark: Benchmark, methods: Sequence[str]) -> Exhibits:
-    yield paper_tables.chosen_methods_table(benchmark, methods)
-    if points := {setting: found for setting in benchmark if (found := setting.results(methods))}:
-        lines = [name for name in methods if any(s.has_frontier(name) for s in points)]
-        yield Figure("compare", "Their frontiers", READING, frontier_chart(points, lines))
-
-
-def _repeats(benchmark: Benchmark) -> str:
-    counts = [setting.runs["repeat"].nunique() for setting in benchmark.settings] or [0]
-    return f"{min(counts)} to " * (min(counts) < max(counts)) + counted(max(counts), "repeat")
-
-
-def _sources(benchmark: Benchmark) -> list[dict[str, str]]:
-    rows = (
+def _sources(settings: Sequence[Setting]) -> list[Row]:
+    by_dataset = {(each.first.dataset, each.first.finetuned): each for each in settings}
+    return [
         {
-            "Dataset": run.dataset,
-            "Kind": ORIGIN_LABELS[run.origin],
-            "Description": run.description,
-            "Encoder": run.encoder,
-            "Repeats": str(setting.runs["repeat"].nunique()),
+            "Dataset": setting.first.dataset,
+            "Kind": ORIGIN_LABELS[setting.first.origin],
+            "Description": setting.first.description,
+            "Encoder": setting.first.encoder,
+            "Repeats": str(setting.repeats),
         }
-        for setting in benchmark.settings
-        for run in [setting.first]
-    )
-    return list({(row["Dataset"], row["Encoder"]): row for row in rows}.values())
+        for setting in by_dataset.values()
+    ]
 
 
-def _save_exhibits(exhibits: Sequence[Table | Figure], folder: Path) -> None:
+def _save(items: Sequence[Table | Figure], folder: Path) -> None:
     with atomic_folder(folder / "tables") as tables, atomic_folder(folder / "figures") as figures:
-        for exhibit in exhibits:
-            if isinstance(exhibit, Table):
-                (tables / f"{exhibit.name}.tex").write_bytes(exhibit.latex.encode())
+        for item in items:
+            if isinstance(item, Table):
+                (tables / f"{item.name}.tex").write_bytes(item.latex().encode())
             else:
-                (figures / f"{exhibit.name}.png").write_bytes(exhibit.chart.png)
-                (figures / f"{exhibit.name}.pdf").write_bytes(exhibit.chart.pdf)
+                (figures / f"{item.name}.png").write_bytes(item.chart.png)
+                (figures / f"{item.name}.pdf").write_bytes(item.chart.pdf)

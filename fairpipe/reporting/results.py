@@ -1,86 +1,63 @@
-"""The records, grouped by setting and method. A result is scored once, and only when asked for."""
+"""Two groupings of the records: by setting, and into the runs whose mean is one reported result."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairpipe.evaluation.estimate import Estimate, Interval
-from fairpipe.evaluation.scores import Scored, area_estimate, levels_down
+from fairpipe.evaluation.scores import Scored, accuracy_estimate, levels_down
 from fairpipe.reporting import selection
-from fairpipe.reporting.labels import ORIGIN_LABELS, SETTING_LABELS, setting_label
-from fairpipe.reporting.selection import CUT, SETTING
+from fairpipe.reporting.labels import GAP, ORIGIN_LABELS, SETTING_LABELS, setting_label
+from fairpipe.reporting.selection import RULES, SETTING, SPLIT
 
-GAP = "gap_rms"
-CONFIGURED = "configured"  # the one model under `loss` in params.yaml
 NEGLIGIBLE_GAP = 0.03
 
-_PLAIN_MODELS = ("vanilla", "finetuned")
-_FAMILIES = ("paper", "baseline", "ours", "other")
 _SMALL_GAP = 0.1  # under any that the papers set out to close
+_PLAIN_MODELS = ("vanilla", "finetuned")
+_FAMILY_ORDER = {"paper": 1, "baseline": 2, "ours": 3, "other": 4}
 
 
 @dataclass(eq=False)
 class Result:
-    """One run of a method from each repeat and fold, by rising repeat."""
+    """One run of a method from each repeat and fold. It is scored only when asked, and once."""
 
     setting: "Setting"
-    runs: pd.DataFrame
+    runs: pd.DataFrame  # by rising repeat
     rule: str | None = None  # that chose the runs, if one did
 
-    @cached_property
-    def first(self) -> pd.Series:
-        """The first run, for what all of them share."""
-        return self.runs.iloc[0]
-
-    @property
-    def method(self) -> str:
-        return self.first.method
-
-    @property
-    def label(self) -> str:
-        return self.first.label
-
-    @property
-    def grid(self) -> pd.DataFrame:
-        return self.setting.grids[self.method]
-
-    @property
-    def was_searched(self) -> bool:
-        return len(self.grid) > len(self.runs)
-
-    @cached_property
-    def repeats(self) -> int:
-        return self.runs["repeat"].nunique()
+    def __post_init__(self) -> None:
+        self.first = self.runs.iloc[0]  # for the columns that all of the runs share
+        self.method: str = self.first.method
+        self.label: str = self.first.label
+        self.grid = self.setting.grids[self.method]
+        self.configs_searched = round(len(self.grid) / len(self.runs))
+        self.repeats = self.runs["repeat"].nunique()
+        self.failures: list[str] = sorted(set(self.runs.status) - {"ok"})
 
     @cached_property
     def scored(self) -> Scored:
         """On test. Where a setting skews its test rows, the whole pool is weighted to that skew."""
         drawn = self.first.drawn
-        return self._scored_on_blocks(None if drawn is None else drawn.sum(axis=-1))
+        return self._score(None if drawn is None else drawn.sum(axis=-1))
 
     @cached_property
-    def scored_on_pool(self) -> Scored | None:
-        """On the balanced test pool, where a setting skews its test rows."""
-        return None if self.first.drawn is None else self._scored_on_blocks(None)
+    def scored_on_pool(self) -> Scored:
+        """On the whole test pool, unweighted."""
+        return self._score(None)
 
-    def counts(self, column: str) -> np.ndarray | None:
-        """Each repeat's counts, as the sum over its folds. None if a run has none."""
-        tables = self.runs[column].tolist()
-        if any(table is None for table in tables):
-            return None
+    def counts(self, column: str) -> np.ndarray:
+        """Each repeat's counts, as the sum over its folds."""
         starts = np.unique(self.runs["repeat"], return_index=True)[1]
-        return np.add.reduceat(np.stack(tables), starts, dtype=float)
+        return np.add.reduceat(np.stack(self.runs[column].tolist()), starts, dtype=float)
 
     def value(self, metric: str) -> float:
         return 1 - self.value(GAP) if metric == "fairness" else self.scored.value(metric)
 
     def estimate(self, metric: str) -> Estimate:
-        return self.estimate(GAP) * -1 + 1 if metric == "fairness" else self.scored.estimate(metric)
+        return -self.estimate(GAP) + 1 if metric == "fairness" else self.scored.estimate(metric)
 
     def interval(self, metric: str) -> Interval:
         if metric != "fairness":
@@ -88,13 +65,29 @@ class Result:
         gap = self.interval(GAP)
         return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
 
+    def probe_score(self, probe: str) -> Estimate | None:
+        """A probe's accuracy on the group, or its R² on a continuous attribute; if one ran."""
+        if hits := [run["probe_hits"] for run in self.runs.details if "probe_hits" in run]:
+            by_block = np.array([run[probe] for run in hits])
+            return accuracy_estimate(by_block, np.array(hits[0]["rows"]), self.first.test_rows_key)
+        shares = [run["recovered"][probe] for run in self.runs.details if "recovered" in run]
+        return Estimate.from_repeats(shares) if shares else None
+
     @cached_property
-    def failures(self) -> list[str]:
-        return sorted(set(self.runs.status) - {"ok"})
+    def frontier(self) -> list["Result"]:
+        return [Result(self.setting, runs) for runs in selection.frontier_points(self.grid)]
+
+    def sweep(self, key: str) -> dict[float, "Result"]:
+        """The same method at each value of one hyperparameter, rising."""
+        values = np.array([config.get(key, np.nan) for config in self.grid.config])
+        return {
+            value: Result(self.setting, self.grid[values == value].drop_duplicates(SPLIT))
+            for value in np.unique(values[~np.isnan(values)]).tolist()
+        }
 
     @cached_property
     def grid_edges(self) -> dict[str, float]:
-        if self.rule is None or self.first.cross_validates or not self.was_searched:
+        if self.rule is None or self.first.cross_validates:
             return {}
         return selection.grid_edges(self.grid, self.runs)
 
@@ -106,151 +99,72 @@ class Result:
             **dict.fromkeys(self.failures, True),
             "levels_down": plain is not None and levels_down(self.scored, plain.scored),
             "infers_group": self.first.infers_group,
-            "empty_cells": self.setting.has_empty_cells,
+            "empty_cells": not self.counts("test")[0].sum(axis=(0, -1)).all(),
             "grid_edge": bool(self.grid_edges),
         }
         return [flag for flag, is_raised in raised.items() if is_raised]
 
-    def tuned_configs(self) -> Counter[tuple[tuple[str, Any], ...]]:
-        """How often each configuration was chosen, in the keys that the search varied."""
-        searched = self.grid.config.tolist()
-        varied = [
-            key
-            for key, value in self.first.config.items()
-            if any(config.get(key) != value for config in searched)
-        ]
-        return Counter(
-            tuple((key, _hashable(config.get(key))) for key in varied)
-            for config in self.runs.config
-        )
-
-    def _scored_on_blocks(self, shares: np.ndarray | None) -> Scored:
+    def _score(self, cell_shares: np.ndarray | None) -> Scored:
+        blocks = self.counts("test")
         if self.repeats == 1 < len(self.runs):  # only the folds show how much training varies
             blocks = np.stack(self.runs.test.tolist()).sum(axis=1, dtype=float)[None]
-        else:
-            blocks = self.counts("test")
-        return Scored.from_blocks(blocks, self.first.test_rows_key, shares)
+        return Scored.from_blocks(blocks, self.first.test_rows_key, cell_shares)
 
 
-@dataclass(eq=False)
 class Setting:
     """Every run on one setting's rows, with a frozen encoder or with one that trains."""
 
-    runs: pd.DataFrame  # by rising repeat and fold
-    _results: dict[tuple[str, str], Result | None] = field(default_factory=dict, init=False)
-    _frontiers: dict[str, list[Result]] = field(default_factory=dict, init=False)
-
-    @cached_property
-    def first(self) -> pd.Series:
-        """The first run, for what all of them share."""
-        return self.runs.iloc[0]
-
-    @property
-    def name(self) -> str:
-        return self.first.setting
-
-    @property
-    def label(self) -> str:
-        return setting_label(self.name)
-
-    @cached_property
-    def grids(self) -> dict[str, pd.DataFrame]:
-        """Each method's runs: the plain model's first, then by family and label."""
-
-        def place(grid: pd.DataFrame) -> tuple[bool, int, str]:
-            method, family, label = (grid[key].iat[0] for key in ("method", "family", "label"))
-            return method not in _PLAIN_MODELS, _FAMILIES.index(family), label.casefold()
-
-        grids = sorted((grid for _, grid in self.runs.groupby("method")), key=place)
-        return {grid.method.iat[0]: grid for grid in grids}
-
-    def result(self, method: str, rule: str = "main") -> Result | None:
-        if method in self.grids and (method, rule) not in self._results:
-            chosen = self.grids[method][self.grids[method][rule]]
-            self._results[method, rule] = Result(self, chosen, rule) if len(chosen) else None
-        return self._results.get((method, rule))
+    def __init__(self, runs: pd.DataFrame) -> None:
+        self.first = runs.iloc[0]  # for the columns that all of the runs share
+        self.name: str = self.first.setting
+        self.label = setting_label(self.name)
+        self.repeats = runs["repeat"].nunique()
+        self.grids = {str(method): grid for method, grid in runs.groupby("method", sort=False)}
+        self.chosen: dict[str, dict[str, Result]] = {rule: {} for rule in RULES}  # then by method
+        for rule in RULES:
+            for method, chosen in runs[runs[rule]].groupby("method", sort=False):
+                self.chosen[rule][str(method)] = Result(self, chosen, rule)
+        self.plain = next(iter(self.results(_PLAIN_MODELS)), None)  # it does nothing about bias
 
     def results(self, methods: Iterable[str] | None = None, rule: str = "main") -> list[Result]:
         """Of those of `methods` that were run; by default, of all."""
-        found = (self.result(name, rule) for name in (self.grids if methods is None else methods))
-        return [result for result in found if result]
-
-    def sweep(self, method: str, key: str) -> dict[float, Result]:
-        """The method at each value of one hyperparameter, rising."""
-        if (grid := self.grids.get(method)) is None:
-            return {}
-        values = np.array([config.get(key, np.nan) for config in grid.config])
-        return {
-            value: Result(self, grid[values == value].drop_duplicates(CUT))
-            for value in np.unique(values[~np.isnan(values)]).tolist()
-        }
-
-    def frontier(self, method: str) -> list[Result]:
-        if method not in self._frontiers:
-            points = selection.frontier_points(self.grids[method]) if method in self.grids else []
-            self._frontiers[method] = [Result(self, runs) for runs in points]
-        return self._frontiers[method]
-
-    def has_frontier(self, method: str) -> bool:
-        return len(self.frontier(method)) > 1
-
-    def area(self, method: str) -> Estimate:
-        """Under the method's frontier, which must have a point."""
-        return area_estimate([point.scored for point in self.frontier(method)])
-
-    @cached_property
-    def plain(self) -> Result | None:
-        """The model that does nothing about bias."""
-        return next(iter(self.results(_PLAIN_MODELS)), None)
+        chosen = self.chosen[rule]
+        return [chosen[name] for name in (chosen if methods is None else methods) if name in chosen]
 
     @cached_property
     def has_no_gap(self) -> bool:
         """The plain model's gap is shown to be small, and is not shown to matter."""
-        if self.plain is None:
-            return False
-        gap = self.plain.interval(GAP)
-        return gap.low < NEGLIGIBLE_GAP and gap.high < _SMALL_GAP
-
-    @cached_property
-    def has_empty_cells(self) -> bool:
-        tables = self.runs.drop_duplicates("fold").test
-        return not np.stack(tables.tolist()).sum(axis=(0, 1, -1)).all()
+        gap = self.plain.interval(GAP) if self.plain else None
+        return gap is not None and gap.low < NEGLIGIBLE_GAP and gap.high < _SMALL_GAP
 
 
-class Benchmark:
-    """The settings of a data frame of records, in the order in which reports list them."""
+def group_by_setting(records: pd.DataFrame) -> list[Setting]:
+    """In the order of the reports. A setting's methods go by family, after the plain model."""
+    runs = selection.with_choices(records)
+    runs["order"] = runs.family.map(_FAMILY_ORDER).mask(runs.method.isin(_PLAIN_MODELS), 0)
+    runs["folded_label"] = runs.label.str.casefold()
+    runs = runs.sort_values(["order", "folded_label", "method", *SPLIT], kind="stable")
+    # Rows are picked thousands of times, which is several times faster from plain objects.
+    runs = runs.astype(dict.fromkeys(runs.select_dtypes("string"), object)).copy()
+    order = {name: place for place, name in enumerate(SETTING_LABELS)}
+    settings = [Setting(rows) for _, rows in runs.groupby(SETTING)]
+    return sorted(settings, key=lambda setting: (order.get(setting.name, len(order)), setting.name))
 
-    def __init__(self, records: pd.DataFrame) -> None:
-        runs = selection.with_choices(records).sort_values(CUT, kind="stable")
-        # Rows are picked thousands of times, which is several times faster from plain objects.
-        runs = runs.astype(dict.fromkeys(runs.select_dtypes("string"), object)).copy()
-        order = {name: place for place, name in enumerate(SETTING_LABELS)}
-        self.settings: list[Setting] = sorted(
-            (Setting(rows) for _, rows in runs.groupby(SETTING)),
-            key=lambda setting: (order.get(setting.name, len(order)), setting.name),
-        )
 
-    def __iter__(self) -> Iterator[Setting]:
-        """All but Wang et al.'s tweets on a frozen encoder, which would repeat a setting."""
-        for setting in self.settings:
-            if setting.first.finetuned or setting is not self.find(setting.name, "tweets_text"):
-                yield setting
+def distinct(settings: Iterable[Setting]) -> list[Setting]:
+    """Without Wang et al.'s tweets on a frozen encoder, which repeat a setting of the others."""
+    return [s for s in settings if s.first.finetuned or s.first.dataset != "tweets_text"]
 
-    def find(self, name: str, dataset: str | None, finetuned: bool = False) -> Setting | None:
-        """With no `dataset`, the setting of that name in any."""
-        for setting in self.settings:
-            is_named = setting.name == name and dataset in (None, setting.first.dataset)
-            if is_named and setting.first.finetuned == finetuned:
-                return setting
-        return None
+
+def repeat_range(settings: Iterable[Setting]) -> str:
+    """How many repeats these have, such as "12" or "6 to 12"."""
+    counts = sorted({setting.repeats for setting in settings})
+    return f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
 
 
 def data_credit(settings: Iterable[Setting]) -> str:
     """Short enough to print inside a figure or under a table, which may travel alone."""
-    runs = [setting.first for setting in settings]
-    origins = dict.fromkeys(ORIGIN_LABELS[run.origin] for run in runs)
-    return f"{'; '.join(origins)}. Encoder: {'; '.join(dict.fromkeys(r.encoder for r in runs))}."
-
-
-def _hashable(value: Any) -> Any:
-    return str(value) if isinstance(value, list | dict) else value
+    settings = list(settings)
+    origins = "; ".join(dict.fromkeys(ORIGIN_LABELS[each.first.origin] for each in settings))
+    encoders = "; ".join(dict.fromkeys(each.first.encoder for each in settings))
+    return f"{origins}. Repeats: {repeat_range(settings)}. Encoder: {encoders}."

@@ -5,8 +5,8 @@ import pytest
 from fairpipe.cli import main
 from fairpipe.data.resampling import block_numbers
 from fairpipe.experiment import compare
-from fairpipe.experiment.study import RecordFolder
 from fairpipe.methods import method_named
+from fairpipe.records import RecordFolder
 from tests.experiment.small import pipeline_in, small_params
 
 ROWS = 1200
@@ -53,7 +53,7 @@ def test_own_takes_the_same_keys_and_trains_with_the_same_defaults(tmp_path):
     corpus |= {"unit": "person", "dev_share": 0.2, "seed": 0}
     params = small_params(["mine", "vanilla"]) | {"own": {"mine": {"corpus": corpus}}}
     (pipeline := pipeline_in(tmp_path, params)).train("repeat", [0])
-    compared, own = RecordFolder(tmp_path / "out/records").read(), pipeline.study.records.read()
+    compared, own = RecordFolder(tmp_path / "out/records").read(), pipeline.records.read()
     assert np.array_equal(compared.test[0], own.test[0])
 
     rows = pipeline.corpora["mine"].rows

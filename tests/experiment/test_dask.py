@@ -74,7 +74,7 @@ def test_a_sweep_that_loses_a_worker_agrees_with_the_local_one(cluster, tmp_path
     (there := pipeline_in(tmp_path / "there", params)).train("repeat")
     assert lost_tasks
     assert len(local.scheduler.workers) == 1
-    assert np.array_equal(*(list(side.study.records.read().test) for side in (here, there)))
+    assert np.array_equal(*(list(side.records.read().test) for side in (here, there)))
 
 
 def test_features_reach_each_worker_once_and_a_lost_job_runs_again(cluster, tmp_path):

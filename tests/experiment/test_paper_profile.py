@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from fairpipe.errors import FairpipeError
+from fairpipe.experiment.corpus import fetch_datasets
 from fairpipe.experiment.params_file import merged, read_yaml
 from fairpipe.experiment.pipeline import reproduce
 from tests.corpora.conftest import server, upstream
@@ -64,7 +65,7 @@ def pipeline(upstream, tmp_path):
 
 @pytest.mark.slow
 def test_fetch_and_then_the_whole_profile_offline(pipeline, server, cache, tmp_path):
-    pipeline.fetch()
+    fetch_datasets(pipeline.params, pipeline.plans["repeat"])
     assert [folder.name for folder in cache.iterdir()] == ["downloads"]
     server.stop()
     results = pd.read_csv(reproduce(tmp_path, params_file=tmp_path / "params.yaml") / "results.csv")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,12 +14,15 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, recall_score
 
+from checks.__main__ import compare
+from checks.retraining import find_check
 from fairpipe.cli import main
 from fairpipe.corpora.generated import GeneratedTweetsParams
 from fairpipe.errors import FairpipeError
 from fairpipe.experiment import pipeline as pipeline_module
 from fairpipe.experiment.row_scores import write_row_scores
-from fairpipe.experiment.study import Study
+from fairpipe.records import RecordFolder
+from fairpipe.reporting.report import write_report
 from fairpipe.reporting.selection import RULES, with_choices
 from fairpipe.search.store import RunStore
 from tests.experiment.small import ROOT, pipeline_in, record_bytes, small_params, write_params
@@ -27,7 +31,7 @@ SCORES = ["accuracy", "macro_f1", "gap_rms"]
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def out(tmp_path_factory):
     """The file's own profile and Wang et al.'s dataset must both be passed over."""
     folder = tmp_path_factory.mktemp("reproduce")
     params = small_params(["stereo_80", "skew_90"])
@@ -37,12 +41,12 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAIRPIPE_CACHE", str(folder / "cache"))
         main(["reproduce", *options, "--paper", "subramanian", "--out", str(folder)])
-    return Study(folder, "chosen")
+    return folder
 
 
 @pytest.fixture(scope="module")
-def results(study):
-    return pd.read_csv(study.reports / "results.csv", index_col=["setting", "method"])
+def results(out):
+    return pd.read_csv(out / "reports/chosen/results.csv", index_col=["setting", "method"])
 
 
 def quick_params(**demo):
@@ -68,12 +72,12 @@ def test_the_options_choose_the_profile_the_params_and_the_paper(results):
     }
 
 
-def test_a_row_is_the_mean_test_score_of_each_repeats_choice(study, results, tmp_path):
+def test_a_row_is_the_mean_test_score_of_each_repeats_choice(out, results, tmp_path):
     drawn, pooled, corpus = [], [], GeneratedTweetsParams().build()
     for name in ("skew_90.npz", "skew_90.repeat1.npz"):
-        runs, out = study.data / "runs/tweets/sweep" / name, tmp_path / "rows.parquet"
-        write_row_scores(runs, out, ["ldam_reg"], chosen_only=True)
-        rows = pd.read_parquet(out).query("chosen_by.str.contains('main')")
+        runs, table = out / "data/chosen/runs/tweets/sweep" / name, tmp_path / "rows.parquet"
+        write_row_scores(runs, table, ["ldam_reg"], chosen_only=True)
+        rows = pd.read_parquet(table).query("chosen_by.str.contains('main')")
         assert list(rows.label) == [corpus.class_names[c] for c in corpus.labels[rows.corpus_row]]
         assert ((rows.logit_happy > rows.logit_sad) == (rows.prediction == "happy")).mean() > 0.99
         test, pool = (rows[rows.split == split] for split in ("test", "pool"))
@@ -86,17 +90,17 @@ def test_a_row_is_the_mean_test_score_of_each_repeats_choice(study, results, tmp
     assert list(row[[f"drawn_{s}" for s in SCORES]]) == pytest.approx(np.mean(drawn, 0), abs=1e-4)
 
 
-def test_the_fairness_penalty_removes_most_of_the_planted_bias(study, results):
+def test_the_fairness_penalty_removes_most_of_the_planted_bias(out, results):
     plain, fair = (results.loc["stereo-0.8", method] for method in ("vanilla", "ldam_reg"))
     assert plain.gap_rms > 0.15  # chance gives about 0.04 on these 1,000 rows
     assert fair.gap_rms < plain.gap_rms / 2
     assert fair.accuracy > plain.accuracy - 0.03
-    metrics = json.loads((study.reports / "metrics.json").read_bytes())
+    metrics = json.loads((out / "reports/chosen/metrics.json").read_bytes())
     assert metrics["configured"]["skew-90"]["flags"] == "collapsed"
 
 
-def test_repeats_differ_in_train_and_dev_and_share_the_test_blocks(study):
-    records = study.records.read()
+def test_repeats_differ_in_train_and_dev_and_share_the_test_blocks(out):
+    records = RecordFolder(out / "reports/chosen/records").read()
     assert records.test_rows_key.nunique() == 1
     assert len({test.sum(axis=-1).tobytes() for test in records.test}) == 1
     first, second = records.query("setting == 'stereo-0.8' and method == 'vanilla'").itertuples()
@@ -108,21 +112,21 @@ def test_a_cross_validation_tests_every_row_once_in_each_repeat(tmp_path):
     params = small_params(["surgeon_nurse", "vanilla"])
     params["profiles"]["demo"]["datasets"]["surgeon_nurse"] |= {"folds": 3, "repeats": 2}
     (pipeline := pipeline_in(tmp_path, params)).train("repeat")
-    tested = np.stack(pipeline.study.records.read().test).sum(axis=(2, 3, 4)).reshape(2, 3, -1)
+    tested = np.stack(pipeline.records.read().test).sum(axis=(2, 3, 4)).reshape(2, 3, -1)
     assert ((tested > 0).sum(axis=1) == 1).all()  # a block is in one fold
     assert tested.sum(axis=(1, 2)).tolist() == [3000, 3000]
     assert not np.array_equal(tested[0], tested[1])
 
 
-def test_shuffling_the_test_labels_and_groups_changes_no_choice(study, tmp_path, monkeypatch):
+def test_shuffling_the_test_labels_and_groups_changes_no_choice(out, tmp_path, monkeypatch):
     corpus = GeneratedTweetsParams().build()
     test, order = np.flatnonzero(corpus.splits == "test"), np.arange(len(corpus))
     order[test] = np.random.default_rng(0).permutation(test)
     shuffled = replace(corpus, labels=corpus.labels[order], groups=corpus.groups[order])
     monkeypatch.setattr(GeneratedTweetsParams, "build", lambda _: shuffled)
     (pipeline := pipeline_in(tmp_path)).train("repeat")
-    before = with_choices(study.records.read().query("method != 'configured'"))
-    after = with_choices(pipeline.study.records.read())
+    before = with_choices(RecordFolder(out / "reports/chosen/records").read(["repeat"]))
+    after = with_choices(pipeline.records.read())
     columns = ["method", "config", "epoch", "fit_choice", *RULES]
     assert after[columns].equals(before[columns])
     assert np.array_equal(list(after.dev), list(before.dev))
@@ -155,31 +159,50 @@ def test_stale_records_go_only_when_a_new_repeat_has_ended(tmp_path, monkeypatch
 
     changed.train("repeat", [5])
     assert list(record_bytes(tmp_path)) == ["repeat-5.parquet"]
-    changed.study.records.file("repeat", 1).write_bytes(before["repeat-1.parquet"])
+    changed.records.file("repeat", 1).write_bytes(before["repeat-1.parquet"])
     with pytest.raises(FairpipeError, match="different params"):
-        changed.study.write_scores()
+        changed.records.read()
 
 
-def test_token_level_runs_are_recorded_with_probes_that_hold_only_counts(tmp_path):
-    params = small_params(["tweets_text", "stereo_80", "perturb_word", "sentence"])
+def test_token_level_repeats_with_seeds_of_their_own_are_trained_checked_and_reported(tmp_path):
+    params = small_params(["tweets_text", "stereo_80", "perturb_word", "sentence", "vanilla"])
     dataset = params["profiles"]["demo"]["datasets"]["tweets_text"]
     dataset["corpus"]["pools"] = {"train": 80, "dev": 30, "test": 40}
     dataset["finetune"]["training"] |= {"epochs": 1, "protected_epochs": 1}
-    dataset["finetune"] |= {"seeds": [0]}
+    dataset["finetune"] |= {"seeds": [7, 8, 9]}
     variant = {"method": "perturb_word", "site": "sentence", "epsilon": 1}
     dataset["finetune"]["grids"]["stereo_80"] = {
         "perturb_word": {"epsilon": [0.1, 1]},
         "sentence": variant,
     }
     params["only"].append("finetuned")
-    (pipeline := pipeline_in(tmp_path, params)).train("repeat")
-    records = with_choices(pipeline.study.records.read())
+    pipeline = pipeline_in(tmp_path, params)
+    pipeline.add_repeat(7)
+    assert list(record_bytes(tmp_path)) == ["repeat-7.parquet"]
+    check = find_check(pipeline, "tweets_text.stereo_80", "perturb_word", {"epsilon": 1})
+    assert compare(pipeline, [check]) == 0
+
+    records = with_choices(pipeline.records.read())
     assert list(records.method) == ["finetuned", "perturb_word", "perturb_word", "sentence"]
     probed = records.details.map(lambda details: "probes" in details)
     assert probed.equals(records.main & (records.method != "sentence"))
     details = records.details[0]
     assert sum(details["probe_hits"]["rows"]) == np.sum(details["map"]) == 80
     assert sum(details["probe_hits"]["linear"]) / 80 == details["probes"]["linear"]
+
+    pipeline.train("repeat", [0, 1])
+    write_report(pipeline.records.read(), pipeline.reports)
+    page = (pipeline.reports / "README.md").read_text("utf-8")
+    assert re.search(r"\| vanilla .* frozen +\| 2 +\|\n\| fine-tuned .* trains +\| 1 ", page)
+
+
+def test_repeats_on_different_rows_are_never_averaged(tmp_path, monkeypatch):
+    pipeline_in(tmp_path, quick_params()).train("repeat", [0])
+    other = GeneratedTweetsParams(class_strength=0.5).build()
+    monkeypatch.setattr(GeneratedTweetsParams, "build", lambda _: other)
+    (pipeline := pipeline_in(tmp_path, quick_params())).train("repeat", [1])
+    with pytest.raises(FairpipeError, match="repeats on different tweets rows"):
+        pipeline.records.read()
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.records import BLOCKS
-from fairpipe.reporting.published import published_tables
+from fairpipe.reporting.published import PUBLISHED
 
 LABELS = {"ldam_reg": "LDAM_reg", "ldam_adv": "LDAM_adv", "ldam_iw": "LDAM_iw", "inlp": "INLP"}
 
@@ -63,10 +63,10 @@ def frame(*lists):
     return pd.DataFrame([run for some in lists for run in some])
 
 
-def as_printed(*keys, **options):
-    """Records whose truth is what these tables print. A cell printed twice is the first table's."""
+def as_printed(**options):
+    """Records whose truth is what the tables print. A cell printed twice is the first table's."""
     cells = {}
-    for table in (published_tables()[key] for key in keys):
+    for table in (table for table in PUBLISHED.values() if table.metrics != ["rim"]):
         for method, printed in table.methods.items():
             for setting, score, second in zip(table.settings, *printed.values(), strict=True):
                 gap = 1 - second if "fairness" in printed else second

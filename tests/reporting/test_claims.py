@@ -2,17 +2,10 @@
 
 import pytest
 
-from fairpipe.reporting.claims.ledger import claims_csv
-from fairpipe.reporting.claims.verdicts import (
-    PAPERS,
-    conclusion_verdict,
-    contradicted_by_paper,
-    judge_claim,
-    judge_claims,
-)
+from fairpipe.reporting.claims.summary import PAPERS, claims_csv, judge_claims
+from fairpipe.reporting.claims.verdicts import conclusion_verdict
 from fairpipe.reporting.labels import IMBALANCE, SKEW, STEREO
-from fairpipe.reporting.published import published_tables
-from fairpipe.reporting.results import Benchmark
+from fairpipe.reporting.results import group_by_setting
 from tests.reporting.synthetic import as_printed, frame, runs
 
 CLAIMS = {claim.id: claim for paper in PAPERS for claim in paper.claims}
@@ -21,7 +14,7 @@ FAIR = (0.02, 0.03, 0.05, 0.08)
 
 
 def verdict(id, *lists):
-    return judge_claim(CLAIMS[id], Benchmark(frame(*lists)))
+    return CLAIMS[id].judge(group_by_setting(frame(*lists)))
 
 
 def method(name, gaps, settings=STEREO, score=0.72, **columns):
@@ -38,39 +31,41 @@ def table_1(*, without=(), columns=None, **gaps):
 
 def test_a_tie_where_there_is_no_gap_is_left_out():
     found = verdict("S07", table_1())
-    assert (found.verdict, found.left_out, found.ties) == ("carries over", ["stereo-0.5"], [])
-    assert found.weakest.interval.value == pytest.approx(0.3 - 0.16 / 3, abs=0.01)
+    [row] = claims_csv([found]).itertuples()
+    assert (row.verdict, row.left_out, row.ties) == ("carries over", "stereo-0.5", "")
+    assert row.effect == pytest.approx(0.3 - 0.16 / 3, abs=0.01)
 
 
 def test_a_tie_in_one_setting_with_a_gap_does_not_overrule_the_mean():
-    assert verdict("S07", table_1(ldam_iw=(0.02, 0.15, 0.1, 0.1))).verdict == "carries over"
+    assert verdict("S07", table_1(ldam_iw=(0.02, 0.15, 0.1, 0.1))).words == "carries over"
 
 
 def test_a_method_that_ties_is_named_and_does_not_overrule_the_others():
     found = verdict("S07", table_1(ldam_iw=PLAIN))
-    assert (found.verdict, found.ties) == ("carries over in part", ["LDAM_iw and vanilla"])
+    assert (found.words, found.ties) == ("carries over in part", ["LDAM_iw and vanilla"])
 
 
 def test_if_all_tie_there_is_no_difference():
     found = verdict("S07", table_1(ldam_iw=PLAIN, ldam_reg=PLAIN, ldam_adv=PLAIN))
-    assert found.verdict == "no difference that matters"
+    assert found.words == "no difference that matters"
 
 
 def test_a_tie_supports_a_claim_that_none_is_better():
-    assert verdict("S01", table_1(adv=PLAIN, inlp=PLAIN)).verdict == "carries over"
+    assert verdict("S01", table_1(adv=PLAIN, inlp=PLAIN)).words == "carries over"
 
 
 @pytest.mark.parametrize("id", ["S01", "S07"])
 def test_one_method_that_is_worse_on_average_refutes_a_claim(id):
     found = verdict(id, table_1(ldam_adv=(0.02, 0.25, 0.4, 0.5)))
-    assert found.verdict == "does not carry over"
-    assert "LDAM_adv" in found.weakest.contrast.name
-    assert found.weakest.interval.high < 0
+    assert found.words == "does not carry over"
+    assert "LDAM_adv" in found.weakest.name
+    assert found.weakest.mean.interval().high < 0
 
 
 def test_a_setting_where_the_opposite_is_shown_is_listed_beside_the_verdict():
     found = verdict("S07", table_1(ldam_adv=(0.12, 0.25, 0.05, 0.05)))
-    assert (found.verdict, found.exceptions) == ("carries over", ["stereo-0.5", "stereo-0.6"])
+    [row] = claims_csv([found]).itertuples()
+    assert (row.verdict, row.exceptions) == ("carries over", "stereo-0.5;stereo-0.6")
     assert "The opposite is shown at stereotyping 0.5, 0.6" in found.remarks
 
 
@@ -84,7 +79,7 @@ def test_an_undecided_claim_has_an_estimate_and_an_interval():
 
 def test_repeats_that_disagree_leave_a_claim_open_however_many_rows_there_are():
     barely = method("ldam_iw", [gap - 0.04 for gap in PLAIN], spread=0.15, rows=200_000)
-    assert verdict("S07", table_1(without=["ldam_iw"]), barely).verdict == "undecided"
+    assert verdict("S07", table_1(without=["ldam_iw"]), barely).words == "undecided"
 
 
 def test_equal_methods_are_seldom_told_apart():
@@ -99,7 +94,7 @@ def test_equal_methods_are_seldom_told_apart():
 def test_with_no_gap_anywhere_a_comparison_of_gaps_is_undecided():
     none = dict.fromkeys(["vanilla", "ldam_iw", "ldam_reg", "ldam_adv"], [0.02] * 4)
     found = verdict("S07", table_1(**none))
-    assert (found.verdict, found.remarks) == ("undecided", "The plain model has no gap to close.")
+    assert (found.words, found.remarks) == ("undecided", "The plain model has no gap to close.")
 
 
 @pytest.mark.parametrize(("cost", "expected"), [(0.015, "true"), (0.035, "false")])
@@ -121,19 +116,19 @@ def test_nothing_is_decided_against_a_grid_that_stops_short_of_the_papers(larges
 def test_a_collapsed_run_wins_no_comparison_of_gaps():
     collapsed = method("ldam_adv", [0] * 4, score=0.5, status="collapsed")
     found = verdict("S07", table_1(without=["ldam_adv"]), collapsed)
-    assert found.verdict == "undecided"
+    assert found.words == "undecided"
     assert "collapsed" in found.remarks
 
 
 def test_one_repeat_decides_nothing():
     found = verdict("S07", table_1(columns={"repeats": 1}))
-    assert found.verdict == "undecided"
-    assert found.weakest.interval.low > 0
+    assert found.words == "undecided"
+    assert found.weakest.mean.interval().low > 0
 
 
 def test_a_claim_is_never_judged_on_a_part_of_its_settings():
     found = verdict("S07", [run for run in table_1() if run["setting"] != "stereo-0.7"])
-    assert (found.verdict, found.remarks) == ("not run", "There are no runs at stereotyping 0.7.")
+    assert (found.words, found.remarks) == ("not run", "There are no runs at stereotyping 0.7.")
 
 
 @pytest.mark.parametrize(
@@ -141,7 +136,7 @@ def test_a_claim_is_never_judged_on_a_part_of_its_settings():
     [("paper", "holds"), ("stand-in", "carries over"), ("generated", "no verdict")],
 )
 def test_only_the_papers_data_can_say_that_a_claim_holds(origin, word):
-    assert verdict("S07", table_1(columns={"origin": origin})).verdict == word
+    assert verdict("S07", table_1(columns={"origin": origin})).words == word
 
 
 @pytest.mark.parametrize(
@@ -162,27 +157,21 @@ def test_a_conclusion_is_no_stronger_than_its_claims():
     assert conclusion_verdict([false, undecided]) == "does not carry over"
 
 
-def test_the_papers_own_tables_break_three_claims():
-    broken = {id: places for id in CLAIMS if (places := contradicted_by_paper(CLAIMS[id]))}
-    assert broken == {
+def test_records_that_match_the_printed_tables_give_their_effects_and_verdicts():
+    verdicts = judge_claims(group_by_setting(as_printed(rows=20_000_000, origin="paper")))
+    judged = {id: found for id, found in verdicts.items() if CLAIMS[id].source.methods}
+    assert (len(verdicts), len(judged)) == (44, 27)
+    for found in judged.values():
+        # Three printed RIMs do not follow from Table 1, and Table 2's lower scores move a mean.
+        for contrast in found.contrasts:
+            assert contrast.mean.ours.value == pytest.approx(contrast.mean.published, abs=0.008)
+    assert claims_csv([judged["S01"]]).exceptions.item() == "stereo-0.5"
+    assert {id: found.broken_in_paper for id, found in judged.items() if found.broken_in_paper} == {
         "S01": ["stereo-0.5"],
         "S14": ["imbalance-0.7", "imbalance-0.8"],
         "W08": ["professions"],
     }
-
-
-def test_records_that_match_the_printed_tables_give_their_effects_and_verdicts():
-    keys = [key for key in published_tables() if key != "wang2021.table5"]
-    records = as_printed(*keys, rows=20_000_000, origin="paper")
-    verdicts = judge_claims(Benchmark(records))
-    judged = {id: found for id, found in verdicts.items() if CLAIMS[id].exhibit.table}
-    assert (len(verdicts), len(judged)) == (44, 27)
-    for found in judged.values():
-        # Three printed RIMs do not follow from Table 1, and Table 2's lower scores move a mean.
-        for outcome in found.outcomes:
-            assert outcome.interval.value == pytest.approx(found.published(outcome), abs=0.008)
-    assert judged["S01"].exceptions == ["stereo-0.5"]
-    assert {id: found.verdict for id, found in judged.items() if found.verdict != "holds"} == {
+    assert {id: found.words for id, found in judged.items() if found.words != "holds"} == {
         "S14": "fails",  # LDAM_reg costs 0.027
         "W06": "holds in part",  # INLP's gap is only 0.005 wider
         "W08": "holds in part",  # plain training is 0.006 more accurate

@@ -11,14 +11,11 @@ import pytest
 
 from fairpipe.reporting.comparison import write_comparison
 from fairpipe.reporting.labels import STEREO
-from fairpipe.reporting.published import published_tables
 from fairpipe.reporting.ranking import Ranking
 from fairpipe.reporting.report import write_report
-from fairpipe.reporting.results import Benchmark
+from fairpipe.reporting.results import group_by_setting
 from fairpipe.reporting.scores import write_scores
 from tests.reporting.synthetic import as_printed, counts, frame, runs
-
-TABLES = [key for key in published_tables() if key != "wang2021.table5"]
 
 
 def files(folder):
@@ -39,7 +36,7 @@ def report(tmp_path_factory):
         runs("stereo-0.8", "ldam_reg", 0.8, 0.1, config={"rho": 1}),
         runs("stereo-0.8", "configured", 0.7, 0.1),
     )
-    write_report(pd.concat([as_printed(*TABLES), others]), folder, "sample")
+    write_report(pd.concat([as_printed(), others]), folder)
     return folder
 
 
@@ -68,7 +65,8 @@ def test_the_page_opens_with_conclusions_in_words(report):
     opening = page.partition("## Every printed effect")[0]
     assert "Stand-in data" in opening
     assert not re.search(r"\b[SW]\d\d\b", opening)
-    [row] = [line for line in opening.splitlines() if "It costs almost no accuracy" in line]
+    [summary, row] = [line for line in opening.splitlines() if "It costs almost no acc" in line]
+    assert summary == "- **Carries over:** It costs almost no accuracy."
     assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s<sub>\\\[−0\.0\d\d,\s−0\.0\d\d", row)
     assert "configured" not in page
 
@@ -89,7 +87,7 @@ def test_wangs_tables_have_the_frozen_baseline_and_the_birnn(report):
 
 def test_a_table_says_where_its_rule_of_choice_gives_other_numbers(report):
     table = section((report / "README.md").read_text(), "Subramanian et al., Table 1")
-    assert re.search(r"LDAM_reg's fairness at stereotyping 0.8 is 0.9[23]\d here and 0.[89]", table)
+    assert "results.csv and the ranking choose by dev DTO, so their numbers differ" in table
 
 
 def test_latex_is_escaped_and_says_what_the_data_is(report):
@@ -103,7 +101,6 @@ def test_latex_is_escaped_and_says_what_the_data_is(report):
     "records",
     [
         runs("stereo-0.8", "ldam_reg", 0.7, 0.1, repeats=1),
-        runs("stereo-0.8", "configured", 0.7, 0.1),
         runs("stereo-0.6", "perturb_word", 0.7, 0.1, dataset="tweets_text", finetuned=True),
         runs("mine", "vanilla", 0.5, 0, dataset="mine", origin="own", status="collapsed"),
     ],
@@ -112,7 +109,7 @@ def test_a_report_shows_what_there_is(records, tmp_path):
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/stale.png").write_bytes(b"")
     write_scores(frame(records), tmp_path)
-    write_report(frame(records), tmp_path, "sample")
+    write_report(frame(records), tmp_path)
     assert set(pd.read_csv(tmp_path / "claims.csv").verdict) == {"not run"}
     assert len(pd.read_csv(tmp_path / "results.csv")) == 1
     assert records[0]["method"] in (tmp_path / "results.csv").read_text()
@@ -122,10 +119,10 @@ def test_a_report_shows_what_there_is(records, tmp_path):
 def test_equal_records_give_equal_bytes_in_any_order(tmp_path):
     records = frame(*(runs("stereo-0.8", name, 0.7, 0.1) for name in ("vanilla", "inlp", "adv")))
     for name, rows in ("a", records), ("b", records[::-1]):
-        write_scores(rows, tmp_path / name)
-        write_report(rows, tmp_path / name, "sample", compare=["inlp"])
+        write_scores(rows, tmp_path / name / "sample")
+        write_report(rows, tmp_path / name / "sample", compare=["inlp"])
     assert files(tmp_path / "a") == files(tmp_path / "b")
-    assert (tmp_path / "a/figures/compare.pdf").exists()
+    assert (tmp_path / "a/sample/figures/compare.pdf").exists()
 
 
 def test_reports_import_no_torch_and_scores_no_matplotlib():
@@ -201,13 +198,37 @@ def test_each_corpus_counts_once_and_losses_are_named():
         runs("adult", "auto", 0.75, 0.05, dataset="adult", corpus="adult", **trees),
         runs("adult", "dro", 0.8, 0.05, dataset="adult", corpus="adult"),
     )
-    ranking = Ranking.of(Benchmark(records))
-    assert list(ranking.methods) == ["dro", "auto"]
-    findings = dict(ranking.findings())
-    assert "ahead of 0 of 1 method and behind 1" in findings["Overall."]
+    ranking = Ranking(group_by_setting(records))
+    assert list(ranking.dto) == ["dro", "auto"]
+    findings = ranking.findings()
+    assert "lead 0 of 1 method, but not dro" in findings["Overall."]
     assert "Of the 5 settings, 4 are one corpus, tweets" in findings["Overall."]
-    assert "lower DTO on adult (dro, by 0.04" in findings["Where it loses."]
+    assert "lower mean DTO on adult (dro)" in findings["Where it loses."]
+    assert "better at adult (1 method; against dro, −0.04" in findings["Where it loses."]
     assert "trees on adult" in findings["What it has that its rivals lack."]
+
+
+def test_the_smallest_lead_may_be_over_a_rival_that_skipped_a_corpus():
+    scores = {"auto": 0.75, "auto_ngrams": 0.8, "everywhere": 0.6, "close": 0.74}
+    adult = {"dataset": "adult", "corpus": "adult"}
+    records = frame(
+        *(runs("stereo-0.8", name, score, 0.05) for name, score in scores.items()),
+        *(runs("adult", name, scores[name], 0.05, **adult) for name in ("auto", "everywhere")),
+    )
+    overall = Ranking(group_by_setting(records)).findings()["Overall."]
+    assert re.search(r"lead 2 of 2 methods.*smallest lead in DTO is \+0\.0.*, over close", overall)
+
+
+def test_a_page_of_some_repeats_says_how_many_each_part_has_and_what_is_missing(tmp_path):
+    records = as_printed().query("dataset.str.startswith('professions') or repeat < 2")
+    write_report(records[records.dataset != "tweets_text"], tmp_path)
+    page = (tmp_path / "README.md").read_text()
+    assert "- **Not run:** It costs almost no accuracy." in page
+    assert "There are no token-level runs at stereotyping 0.5." in page
+    assert re.search(r"Their three losses.*\| 2 +\|\n", page)
+    assert re.search(r"On biographies it has.*\| 4 +\|\n", page)
+    assert "Repeats: 2." in section(page, "Subramanian et al., Table 1")
+    assert "Repeats: 2 to 4." in section(page, "All methods on all corpora")
 
 
 def test_a_comparison_is_paired_with_the_plain_model_and_names_a_narrow_grid(tmp_path):
@@ -231,7 +252,7 @@ def test_where_no_class_has_two_groups_the_gap_is_undefined_and_never_zero(tmp_p
     cells = {"test": counts(0.7, 0, blocks=20) * one_group, "dataset": "own", "origin": "own"}
     records = frame(*(runs("s", name, 0.7, 0, **cells) for name in ("vanilla", "auto")))
     assert "no gap can be measured" in write_comparison(records, tmp_path)
-    write_report(records, tmp_path, "demo", compare=["auto"])
+    write_report(records, tmp_path, compare=["auto"])
     results = pd.read_csv(tmp_path / "results.csv")
     assert results.gap_rms.isna().all()
     assert set(results["flags"]) == {"empty_cells"}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fairpipe.reporting.results import Benchmark
+from fairpipe.reporting.results import group_by_setting
 from fairpipe.reporting.selection import RULES, with_choices
 from tests.reporting.synthetic import counts, frame, runs
 
@@ -41,10 +41,10 @@ def test_under_inlps_floor_the_best_macro_f1_is_taken_and_flagged():
     records = frame(
         grid("inlp", {1: (0.9, 0.1)}), grid("ldam_reg", POINTS), grid("vanilla", {0: (0.7, 0.3)})
     )
-    [setting] = Benchmark(records)
+    [setting] = group_by_setting(records)
     assert chosen(records, "table", "ldam_reg") == [1]
-    assert "rule_not_met" in setting.result("ldam_reg", "table").flags
-    assert "rule_not_met" not in setting.result("vanilla", "table").flags
+    assert "rule_not_met" in setting.chosen["table"]["ldam_reg"].flags
+    assert "rule_not_met" not in setting.chosen["table"]["vanilla"].flags
 
 
 @pytest.mark.parametrize(("floor", "expected"), [(0.75, 2), (0.7, 3), (0.9, 1), (None, 1)])
@@ -88,11 +88,12 @@ def test_test_counts_never_change_a_choice():
     ],
 )
 def test_an_edge_is_an_end_of_a_range_at_which_dev_still_gains(points, edges):
-    [setting] = Benchmark(frame(grid("m", points, repeats=3)))
-    assert setting.result("m").grid_edges == edges
+    [setting] = group_by_setting(frame(grid("m", points, repeats=3)))
+    assert setting.chosen["main"]["m"].grid_edges == edges
 
 
 def test_a_frontier_has_the_sound_runs_that_no_other_beats_on_dev():
     beaten, failed = grid("m", {5: (0.7, 0.2)}), grid("m", {6: (0.9, 0.0)}, status="collapsed")
-    [setting] = Benchmark(frame(grid("m", POINTS), beaten, failed))
-    assert [point.first.config["rho"] for point in setting.frontier("m")] == [4, 3, 2, 1]
+    [setting] = group_by_setting(frame(grid("m", POINTS), beaten, failed))
+    [result] = setting.results()
+    assert [point.first.config["rho"] for point in result.frontier] == [4, 3, 2, 1]

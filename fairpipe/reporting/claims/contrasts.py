@@ -1,155 +1,178 @@
-"""A claim is a list of contrasts. Each is a mean over settings that must lie above a bound."""
+"""A claim is a list of contrasts. Each is a mean effect that must be shown to exceed a bound."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from itertools import product
+from statistics import fmean
 
-from fairpipe.evaluation.estimate import Estimate, Interval, mean
+from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, bonferroni, mean
 from fairpipe.reporting.claims.ranges import stops_short_of_the_paper
-from fairpipe.reporting.labels import listed, places_label
-from fairpipe.reporting.results import GAP, NEGLIGIBLE_GAP, Result
+from fairpipe.reporting.labels import GAP, METRIC_LABELS, listed
+from fairpipe.reporting.published import Effect, Replication
+from fairpipe.reporting.results import NEGLIGIBLE_GAP, Result
 
-State = Literal["true", "false", "tie", "open"]
+STATES = ("false", "open", "tie", "true")  # from the worst for a claim to the best
 
 # The largest difference that does not matter. A mix of macro-F1 and a gap gets the stricter.
-NEGLIGIBLE = dict.fromkeys(("accuracy", "macro_f1", "area", "dto", "trade_off"), 0.01)
-NEGLIGIBLE |= dict.fromkeys((GAP, "fairness"), NEGLIGIBLE_GAP)
-
-_ERROR = 0.05
-_FLATTERED_BY_FAILURE = {GAP, "fairness", "rim"}  # predicting one class closes any gap
-
-
-@dataclass(frozen=True)
-class LargestDifference:
-    """The largest of some estimates minus the largest of others."""
-
-    first: Sequence[Estimate]
-    second: Sequence[Estimate]
-
-    @property
-    def value(self) -> float:
-        return max(each.value for each in self.first) - max(each.value for each in self.second)
-
-    def interval(self, level: float = 1 - _ERROR) -> Interval:
-        """Each bound has Bonferroni's correction for the estimates that could be the largest."""
-        low_level, high_level = (1 - (1 - level) / len(side) for side in (self.first, self.second))
-        pairs = [[first - second for second in self.second] for first in self.first]
-        low = max(min(pair.interval(low_level).low for pair in row) for row in pairs)
-        high = max(min(pair.interval(high_level).high for pair in row) for row in pairs)
-        return Interval(self.value, low, high)
-
-
-@dataclass(frozen=True)
-class Term:
-    """A contrast in one setting, or at one value of ε."""
-
-    place: str
-    effect: Estimate | LargestDifference
-    favoured: Sequence[Result]  # whose merit a large effect would show
-    opposed: Sequence[Result]  # and whose a small one would
-    has_no_gap: bool = False  # it compares gaps where the plain model has none to close
+_NEGLIGIBLE = dict.fromkeys(("accuracy", "macro_f1", "area", "dto", "trade_off"), 0.01)
+_NEGLIGIBLE |= dict.fromkeys((GAP, "fairness"), NEGLIGIBLE_GAP)
+_LOWER_IS_BETTER = {GAP, "dto"}
 
 
 @dataclass(frozen=True)
 class Contrast:
     name: str
     metric: str  # whose scale it is on
-    terms: Sequence[Term]
+    effects: Mapping[str, Effect]  # by setting, or by value of ε
     bound: float = 0  # the claim's own tolerance, if it states one
     tied: str = ""  # the two things to name if there is a tie
     tie_supports: bool = False  # the claim says only that none is better
     lacking: str = ""  # why the runs could refute it, but not show it
+    among: int = 1  # the number of the claim's contrasts
 
     @property
-    def counted_terms(self) -> Sequence[Term]:
-        """Those with a gap to close. If there are none, all of them, which then decide nothing."""
-        return [term for term in self.terms if not term.has_no_gap] or self.terms
-
-    @property
-    def places(self) -> str:
-        return places_label(term.place for term in self.counted_terms)
+    def counted(self) -> Mapping[str, Effect]:
+        """The effects with a gap to close. If there are none, all, which then decide nothing."""
+        with_gap = {at: effect for at, effect in self.effects.items() if not effect.has_no_gap}
+        return with_gap or self.effects
 
     @cached_property
-    def effect(self) -> Estimate | LargestDifference:
-        effects = [term.effect for term in self.counted_terms]
+    def mean(self) -> Effect:
+        effects = list(self.counted.values())
         if len(effects) == 1:
             return effects[0]
-        return mean([[effect for effect in effects if isinstance(effect, Estimate)]])
+        return Effect(
+            mean([[effect.ours for effect in effects]]),
+            fmean(effect.published for effect in effects),
+            tuple(result for effect in effects for result in effect.favoured),
+            tuple(result for effect in effects for result in effect.opposed),
+        )
 
     @property
     def negligible(self) -> float:
         """A contrast that has its own tolerance gets no other."""
-        return 0 if self.bound else NEGLIGIBLE.get(self.metric, 0)
+        return 0 if self.bound else _NEGLIGIBLE.get(self.metric, 0)
 
     @property
     def threshold(self) -> float:
-        """What the effect must be shown to exceed."""
+        """What the mean must be shown to exceed."""
         return -self.negligible if self.tie_supports else self.bound
+
+    @cached_property
+    def state(self) -> str:
+        return "open" if self.obstacle else self._state_of(self.mean)
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why it stays open, where its interval alone does not say.
+
+        All of a claim's contrasts must hold to uphold it, so each is tested at 95%. Any one refutes
+        it, so a refutation has Bonferroni's correction for their number.
+        """
+        state = self._state_of(self.mean)
+        if math.isnan(self.mean.ours.value):
+            return "No class has test rows in two groups."
+        if state != "false" and all(effect.has_no_gap for effect in self.effects.values()):
+            return "The plain model has no gap to close."
+        if state == "false" and not self.mean.interval(bonferroni(self.among)).high < self.bound:
+            correction = f"correcting for the claim's {self.among} contrasts"
+            return f"The opposite is not shown after {correction}."
+        return self._fault_in_runs(self.mean, state) or (self.lacking if state == "true" else "")
+
+    @cached_property
+    def exceptions(self) -> list[str]:
+        """The single settings in which the opposite is shown."""
+        return [
+            place
+            for place, effect in self.effects.items()
+            if self._state_of(effect) == "false" and not self._fault_in_runs(effect, "false")
+        ]
+
+    def _state_of(self, effect: Effect) -> str:
+        interval = effect.interval()
+        if -self.negligible < interval.low and interval.high < self.negligible:
+            return "tie"
+        if interval.low > self.threshold:
+            return "true"
+        return "false" if interval.high < self.bound else "open"
+
+    def _fault_in_runs(self, effect: Effect, state: str) -> str:
+        """Nothing is decided on one run, against too narrow a grid, or for a run that failed."""
+        if state == "open":
+            return ""
+        winners = {"true": effect.favoured, "false": effect.opposed, "tie": effect.results}[state]
+        losers = {"true": effect.opposed, "false": effect.favoured, "tie": effect.results}[state]
+        if any(len(result.runs) == 1 for result in effect.results):
+            return "A single repeat cannot show how much training varies."
+        if narrow := [result.label for result in losers if stops_short_of_the_paper(result)]:
+            return f"The grid of {listed(narrow)} was too narrow to decide this."
+        failed = [result.label for result in winners if result.failures]
+        if failed and self.metric in (GAP, "fairness", "rim"):
+            return f"A run of {listed(failed)} collapsed or diverged, which closes any gap."
+        return ""
+
+
+Contrasts = Iterable[Contrast]
+
+
+def measured(result: Result, metric: str) -> Effect:
+    """A score that the paper does not print."""
+    return Effect.of(result, result.estimate(metric))
+
+
+def lead(metric: str, better: Effect, worse: Effect) -> Effect:
+    """By how much one model's score is better than another's."""
+    difference = worse - better if metric in _LOWER_IS_BETTER else better - worse
+    compares_gaps = metric not in ("accuracy", "macro_f1")
+    has_no_gap = compares_gaps and any(result.setting.has_no_gap for result in difference.results)
+    return replace(
+        difference, favoured=better.results, opposed=worse.results, has_no_gap=has_no_gap
+    )
+
+
+def leads(
+    ours: Replication,
+    metric: str,
+    methods: Sequence[str],
+    rivals: Sequence[str],
+    settings: Sequence[str] = (),
+    *,
+    by: float = 0,
+    or_ties: bool = False,
+) -> Iterator[Contrast]:
+    """Each of `methods` is better than each of `rivals`; by default, over all of the settings."""
+    settings = settings or ours.published.settings
+    for method, rival in product(methods, rivals):
+        if method != rival:
+            effects = {
+                at: lead(metric, ours.score(metric, method, at), ours.score(metric, rival, at))
+                for at in settings
+            }
+            labels = [ours.result(name, settings[0]).label for name in (method, rival)]
+            order = reversed(labels) if metric in _LOWER_IS_BETTER else labels
+            name = f"{METRIC_LABELS[metric]}: {' minus '.join(order)}"
+            yield Contrast(name, metric, effects, by, " and ".join(labels), or_ties)
 
 
 @dataclass(frozen=True)
-class Outcome:
-    contrast: Contrast
-    interval: Interval  # at 95%
-    state: State
-    obstacle: str = ""  # why it is open, if its interval alone does not say
-    exceptions: Sequence[str] = ()  # the places where the opposite is shown
+class LargestDifference(Effect):
+    """The largest of some effects minus the largest of others."""
 
+    pairs: Sequence[Sequence[Estimate]] = ()  # each of the first minus each of the others
 
-def judge(contrast: Contrast, among: int) -> Outcome:
-    """`among` is the number of the claim's contrasts.
+    @classmethod
+    def between(cls, firsts: Sequence[Effect], others: Sequence[Effect]) -> "LargestDifference":
+        top, other_top = (max(side, key=lambda each: each.ours.value) for side in (firsts, others))
+        published = max(each.published for each in firsts) - max(each.published for each in others)
+        results = tuple(result for each in [*firsts, *others] for result in each.results)
+        pairs = [[first.ours - other.ours for other in others] for first in firsts]
+        return cls(top.ours - other_top.ours, published, results, results, pairs=pairs)
 
-    All of them must hold to uphold the claim, so each is tested at 95%. Any one refutes it, so a
-    refutation has Bonferroni's correction for their number.
-    """
-    interval = contrast.effect.interval()
-    state = _state(contrast, interval)
-    exceptions = [
-        term.place
-        for term in contrast.terms
-        if _state(contrast, term.effect.interval()) == "false"
-        and not _obstacle_in([term], contrast.metric, "false")
-    ]
-    obstacle = _obstacle_in(contrast.counted_terms, contrast.metric, state)
-    if math.isnan(interval.value):
-        obstacle = "No class has test rows in two groups."
-    elif all(term.has_no_gap for term in contrast.terms) and state != "false":
-        obstacle = "The plain model has no gap to close."
-    elif state == "true":
-        obstacle = obstacle or contrast.lacking
-    elif (
-        state == "false" and not contrast.effect.interval(1 - _ERROR / among).high < contrast.bound
-    ):
-        obstacle = f"The opposite is not shown after correcting for the claim's {among} contrasts."
-    return Outcome(contrast, interval, "open" if obstacle else state, obstacle, exceptions)
-
-
-def _state(contrast: Contrast, interval: Interval) -> State:
-    negligible = contrast.negligible
-    if -negligible < interval.low and interval.high < negligible:
-        return "tie"
-    if interval.low > contrast.threshold:
-        return "true"
-    return "false" if interval.high < contrast.bound else "open"
-
-
-def _obstacle_in(terms: Iterable[Term], metric: str, state: State) -> str:
-    """Nothing is decided on one run, against too narrow a grid, or for a run that failed."""
-    if state == "open":
-        return ""
-    winners: list[Result] = []
-    losers: list[Result] = []
-    for term in terms:
-        both = [*term.favoured, *term.opposed]
-        winners += {"true": term.favoured, "false": term.opposed}.get(state, both)
-        losers += {"true": term.opposed, "false": term.favoured}.get(state, both)
-    if any(len(result.runs) == 1 for result in winners + losers):
-        return "A single repeat cannot show how much training varies."
-    if narrow := [result.label for result in losers if stops_short_of_the_paper(result)]:
-        return f"The grid of {listed(narrow)} was too narrow to decide this."
-    failed = [result.label for result in winners if result.failures]
-    if failed and metric in _FLATTERED_BY_FAILURE:
-        return f"A run of {listed(failed)} collapsed or diverged, which closes any gap."
-    return ""
+    def interval(self, level: float = LEVEL) -> Interval:
+        """Each bound has Bonferroni's correction for the effects that could be the largest."""
+        of_low, of_high = bonferroni(len(self.pairs), level), bonferroni(len(self.pairs[0]), level)
+        low = max(min(pair.interval(of_low).low for pair in row) for row in self.pairs)
+        high = max(min(pair.interval(of_high).high for pair in row) for row in self.pairs)
+        return Interval(self.ours.value, low, high)

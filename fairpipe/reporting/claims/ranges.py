@@ -7,25 +7,10 @@ import pandas as pd
 from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.results import Result
 
-PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
 SMALLEST_EPSILON = 0.1
-_PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as they give it
+PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
 
-Ranges = dict[str, tuple[float, float]]
-_RANGES: Ranges = {
-    "directions": (1, 200),
-    "scale": (0.01, 30),
-    "rho": (1e-4, 100),
-    "lam": (1e-4, 100),
-    "epsilon": (SMALLEST_EPSILON, PLATEAU[1]),
-}
-# Subramanian et al.'s Table 1 has a narrower grid.
-_TABLE_1_RANGES: Ranges = {"scale": (0.5, 30), "rho": (0.01, 100), "lam": (0.01, 100)}
-_RANGES_BY_SETTING: dict[str, Ranges] = {
-    **dict.fromkeys(STEREO, _TABLE_1_RANGES),
-    "professions": {"directions": (1, 300)},
-    "professions-static": {"directions": (1, 150)},
-}
+_PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as they give it
 
 
 def paper_epsilon(run: pd.Series) -> float:
@@ -38,7 +23,15 @@ def paper_epsilon(run: pd.Series) -> float:
 
 def stops_short_of_the_paper(result: Result) -> bool:
     """Whether a range ended before the paper's, with dev still gaining."""
-    ranges = _RANGES | _RANGES_BY_SETTING.get(result.setting.name, {})
+    setting = result.setting.name
+    in_table_1 = setting in STEREO  # where Subramanian et al.'s grid is narrower
+    ranges = {
+        "scale": (0.5 if in_table_1 else 0.01, 30),
+        "rho": (0.01 if in_table_1 else 1e-4, 100),
+        "lam": (0.01 if in_table_1 else 1e-4, 100),
+        "directions": (1, {"professions": 300, "professions-static": 150}.get(setting, 200)),
+        "epsilon": (SMALLEST_EPSILON, PLATEAU[1]),
+    }
     for key, end in result.grid_edges.items():
         run = result.runs[[config[key] == end for config in result.runs.config]].iloc[0]
         lowest, highest = ranges.get(key, (0, 0))

@@ -1,253 +1,198 @@
 """The claims of Subramanian et al. 2021. The tolerances are our reading of their words."""
 
-from collections.abc import Iterator
 from itertools import permutations
 
-from fairpipe.reporting.claims.contrasts import Contrast, LargestDifference, Term
-from fairpipe.reporting.claims.sources import Claim, Exhibit, Paper, Score, ScoreSource, change
-from fairpipe.reporting.labels import (
-    IMBALANCE,
-    METRIC_LABELS,
-    SKEW,
-    STEREO,
-    SURGEON_NURSE,
-    places_label,
+from fairpipe.reporting.claims.contrasts import Contrast, Contrasts, LargestDifference, leads
+from fairpipe.reporting.claims.verdicts import Paper
+from fairpipe.reporting.labels import IMBALANCE, METRIC_LABELS, SKEW, STEREO, places_label
+from fairpipe.reporting.published import Effect, Replication
+
+PAPER = Paper(
+    key="subramanian2021",
+    title="Subramanian et al. 2021: fair losses under class imbalance",
+    glossary="Vanilla is plain training, and LDAM a loss with wider margins for rare classes. CW "
+    "and LDAM_cw weight the classes. LDAM_iw weights each class and group, LDAM_reg penalises "
+    "differences between the groups, and LDAM_adv trains against an adversary.",
+    conclusions={
+        "Correcting only for class imbalance makes a model less fair.": ["S10", "S18"],
+        "Their three losses that know the group are fairer than plain training.": ["S07", "S13"],
+        "Those losses cost almost no macro-F1.": ["S08", "S14"],
+        "Penalising the gap directly (LDAM_reg) gives the best trade-off.": ["S06", "S15"],
+    },
 )
-from fairpipe.reporting.published import published_tables
-
-TABLE_1 = Exhibit.of(published_tables()["subramanian2021.table1"])
-TABLE_2 = Exhibit.of(published_tables()["subramanian2021.table2"])
-FIGURE_2 = Exhibit("Subramanian et al., Figure 2", "tweets", False, "figure")
-FIGURE_3 = Exhibit("Subramanian et al., Figure 3", None, False, "figure")
-
 FIGURE_POINTS = ("vanilla", "cw", "iw", "focal", "ldam", "ldam_cw", "ldam_iw")
 FIGURE_LINES = ("ldam_reg", "ldam_adv", "inlp")
 
 _VARIANTS = ("ldam_reg", "ldam_adv", "ldam_iw")
 _IN_TABLE_1 = ("vanilla", "inlp", *_VARIANTS, "adv")
 _IN_TABLE_2 = ("vanilla", "inlp", "ldam_cw", *_VARIANTS)
-_ERODED = ("ldam_iw", "ldam_adv", "adv")
-_EXTREME = SKEW[1:]
-_BIOS = [SURGEON_NURSE]
 _RISING = "stereotyping 0.8 against 0.5"
 
 
-def _loss(scores: ScoreSource, metric: str, method: str) -> Score:
+def _loss(ours: Replication, metric: str, method: str) -> Effect:
     """What the method loses between no stereotyping and the most."""
-    return scores.score(metric, method, STEREO[0]) - scores.score(metric, method, STEREO[-1])
+    return ours.score(metric, method, STEREO[0]) - ours.score(metric, method, STEREO[-1])
 
 
-def _loses_more_than(scores: ScoreSource, metric: str, method: str, bound: float) -> Contrast:
-    term = change(_RISING, _loss(scores, metric, method))
-    return Contrast(
-        f"{METRIC_LABELS[metric]} lost by {scores.label(method)}", metric, [term], bound
-    )
+def _loses_over(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
+    name = f"{METRIC_LABELS[metric]} lost by {ours.result(method).label}"
+    return Contrast(name, metric, {_RISING: _loss(ours, metric, method)}, bound)
 
 
-def _loses_at_most(scores: ScoreSource, metric: str, method: str, bound: float) -> Contrast:
-    loss = _loss(scores, metric, method)
-    term = change(_RISING, Score(loss.estimate * -1, loss.results))
-    name = f"{METRIC_LABELS[metric]} gained by {scores.label(method)}"
-    return Contrast(name, metric, [term], -bound)
+def _loses_at_most(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
+    name = f"{METRIC_LABELS[metric]} gained by {ours.result(method).label}"
+    return Contrast(name, metric, {_RISING: -_loss(ours, metric, method)}, -bound)
 
 
-def _vanilla_loses_most(scores: ScoreSource) -> Iterator[Contrast]:
+@PAPER.claim("table1")
+def s01(ours: Replication) -> Contrasts:
+    """With balanced classes, no method is less fair than vanilla."""
+    return leads(ours, "fairness", _IN_TABLE_1, ["vanilla"], or_ties=True)
+
+
+@PAPER.claim("table1")
+def s02(ours: Replication) -> Contrasts:
+    """Stereotyping costs vanilla more macro-F1 than it costs LDAM_iw, LDAM_reg or LDAM_adv."""
     for method in _VARIANTS:
-        excess = _loss(scores, "macro_f1", "vanilla") - _loss(scores, "macro_f1", method)
-        plain, label = scores.label("vanilla"), scores.label(method)
-        name = f"Macro-F1 lost: {plain} minus {label}"
-        yield Contrast(name, "macro_f1", [change(_RISING, excess)], tied=f"{plain} and {label}")
+        excess = _loss(ours, "macro_f1", "vanilla") - _loss(ours, "macro_f1", method)
+        label = ours.result(method).label
+        name = f"Macro-F1 lost: vanilla minus {label}"
+        yield Contrast(name, "macro_f1", {_RISING: excess}, tied=f"vanilla and {label}")
 
 
-def _largest_exceeds(name: str, metric: str, place: str, *sides: list[Score]) -> Contrast:
-    effect = LargestDifference(*([score.estimate for score in side] for side in sides))
-    results = [result for side in sides for score in side for result in score.results]
-    return Contrast(name, metric, [Term(place, effect, results, results)])
+@PAPER.claim("table1")
+def s03(ours: Replication) -> Contrasts:
+    """Stereotyping costs LDAM_iw, LDAM_adv and ADV at most 0.03 of macro-F1."""
+    return [_loses_at_most(ours, "macro_f1", name, 0.03) for name in ("ldam_iw", "ldam_adv", "adv")]
 
 
-def _regulariser_varies_less(scores: ScoreSource) -> Iterator[Contrast]:
-    def moves(method: str) -> list[Score]:
-        fairness = [scores.score("fairness", method, setting) for setting in IMBALANCE]
+@PAPER.claim("table1")
+def s04(ours: Replication) -> Contrasts:
+    """Stereotyping costs LDAM_iw, LDAM_adv and ADV more than 0.05 of fairness."""
+    return [_loses_over(ours, "fairness", name, 0.05) for name in ("ldam_iw", "ldam_adv", "adv")]
+
+
+@PAPER.claim("table1")
+def s05(ours: Replication) -> Contrasts:
+    """As stereotyping rises, INLP stays fair and pays for it in macro-F1."""
+    yield _loses_at_most(ours, "fairness", "inlp", 0.05)
+    yield _loses_over(ours, "macro_f1", "inlp", 0.05)
+
+
+@PAPER.claim("table1")
+def s06(ours: Replication) -> Contrasts:
+    """LDAM_reg balances macro-F1 and fairness best, by their harmonic mean."""
+    return leads(ours, "trade_off", ["ldam_reg"], ["ldam_adv", "adv", "ldam_iw", "inlp", "vanilla"])
+
+
+@PAPER.claim("table1")
+def s07(ours: Replication) -> Contrasts:
+    """With balanced classes, LDAM_iw, LDAM_reg and LDAM_adv all beat vanilla on fairness."""
+    return leads(ours, "fairness", _VARIANTS, ["vanilla"])
+
+
+@PAPER.claim("table1")
+def s08(ours: Replication) -> Contrasts:
+    """With balanced classes, LDAM_iw, LDAM_reg and LDAM_adv cost at most 0.025 of macro-F1."""
+    return leads(ours, "macro_f1", _VARIANTS, ["vanilla"], by=-0.025)
+
+
+@PAPER.claim("table2")
+def s09(ours: Replication) -> Contrasts:
+    """Under class imbalance, no method reaches a higher macro-F1 than LDAM_cw."""
+    return leads(ours, "macro_f1", ["ldam_cw"], _IN_TABLE_2, or_ties=True)
+
+
+@PAPER.claim("table2")
+def s10(ours: Replication) -> Contrasts:
+    """Under class imbalance, no method is less fair than LDAM_cw."""
+    return leads(ours, "fairness", _IN_TABLE_2, ["ldam_cw"], or_ties=True)
+
+
+@PAPER.claim("table2")
+def s11(ours: Replication) -> Contrasts:
+    """At the highest imbalance, LDAM_iw balances macro-F1 and fairness best."""
+    return leads(ours, "trade_off", ["ldam_iw"], _IN_TABLE_2, IMBALANCE[-1:])
+
+
+@PAPER.claim("table2")
+def s12(ours: Replication) -> Contrasts:
+    """Imbalance moves LDAM_reg's fairness less than LDAM_iw's."""
+
+    def moves(method: str) -> list[Effect]:
+        fairness = [ours.score("fairness", method, setting) for setting in IMBALANCE]
         return [first - second for first, second in permutations(fairness, 2)]
 
-    name, place = "Range of fairness: LDAM_iw minus LDAM_reg", places_label(IMBALANCE)
-    yield _largest_exceeds(name, "fairness", place, moves("ldam_iw"), moves("ldam_reg"))
+    effects = {
+        places_label(IMBALANCE): LargestDifference.between(moves("ldam_iw"), moves("ldam_reg"))
+    }
+    yield Contrast("Range of fairness: LDAM_iw minus LDAM_reg", "fairness", effects)
 
 
-def _lead_shrinks(scores: ScoreSource) -> Iterator[Contrast]:
-    """The lead is over the better rival, so it shrinks if the largest deficit grows."""
+@PAPER.claim("table2")
+def s13(ours: Replication) -> Contrasts:
+    """Under class imbalance, LDAM_iw, LDAM_reg and LDAM_adv all beat vanilla on fairness."""
+    return leads(ours, "fairness", _VARIANTS, ["vanilla"])
 
-    def deficits(setting: str) -> list[Score]:
-        own, *rivals = (scores.score("area", method, setting) for method in FIGURE_LINES)
+
+@PAPER.claim("table2")
+def s14(ours: Replication) -> Contrasts:
+    """Under class imbalance, LDAM_iw, LDAM_reg and LDAM_adv cost at most 0.025 of macro-F1."""
+    return leads(ours, "macro_f1", _VARIANTS, ["vanilla"], by=-0.025)
+
+
+@PAPER.claim("figure2")
+def s15(ours: Replication) -> Contrasts:
+    """On tweets, LDAM_reg's frontier covers more area than LDAM_adv's or INLP's."""
+    return leads(ours, "area", ["ldam_reg"], FIGURE_LINES)
+
+
+@PAPER.claim("figure2")
+def s16(ours: Replication) -> Contrasts:
+    """LDAM_reg's lead in frontier area is smaller at the most extreme skew."""
+
+    def deficits(setting: str) -> list[Effect]:
+        own, *rivals = (ours.score("area", method, setting) for method in FIGURE_LINES)
         return [rival - own for rival in rivals]
 
-    name, place = "Fall in LDAM_reg's lead in area", "skew 95/95 against natural skew"
-    yield _largest_exceeds(name, "area", place, deficits(SKEW[-1]), deficits(SKEW[0]))
+    # The lead is over the better rival, so it shrinks if the largest deficit grows.
+    fall = LargestDifference.between(deficits(SKEW[-1]), deficits(SKEW[0]))
+    effects = {"skew 95/95 against natural skew": fall}
+    yield Contrast("Fall in LDAM_reg's lead in area", "area", effects)
 
 
-_CLAIMS = [
-    Claim(
-        "S01",
-        TABLE_1,
-        "With balanced classes, no method is less fair than vanilla.",
-        lambda scores: scores.leads(
-            "fairness", _IN_TABLE_1, ["vanilla"], STEREO, tie_supports=True
-        ),
-    ),
-    Claim(
-        "S02",
-        TABLE_1,
-        "Stereotyping costs vanilla more macro-F1 than it costs LDAM_iw, LDAM_reg or LDAM_adv.",
-        _vanilla_loses_most,
-    ),
-    Claim(
-        "S03",
-        TABLE_1,
-        "Stereotyping costs LDAM_iw, LDAM_adv and ADV at most 0.03 of macro-F1.",
-        lambda scores: [_loses_at_most(scores, "macro_f1", method, 0.03) for method in _ERODED],
-    ),
-    Claim(
-        "S04",
-        TABLE_1,
-        "Stereotyping costs LDAM_iw, LDAM_adv and ADV more than 0.05 of fairness.",
-        lambda scores: [_loses_more_than(scores, "fairness", method, 0.05) for method in _ERODED],
-    ),
-    Claim(
-        "S05",
-        TABLE_1,
-        "As stereotyping rises, INLP stays fair and pays for it in macro-F1.",
-        lambda scores: [
-            _loses_at_most(scores, "fairness", "inlp", 0.05),
-            _loses_more_than(scores, "macro_f1", "inlp", 0.05),
-        ],
-    ),
-    Claim(
-        "S06",
-        TABLE_1,
-        "LDAM_reg balances macro-F1 and fairness best, by their harmonic mean.",
-        lambda scores: scores.leads(
-            "trade_off", ["ldam_reg"], ["ldam_adv", "adv", "ldam_iw", "inlp", "vanilla"], STEREO
-        ),
-    ),
-    Claim(
-        "S07",
-        TABLE_1,
-        "With balanced classes, LDAM_iw, LDAM_reg and LDAM_adv all beat vanilla on fairness.",
-        lambda scores: scores.leads("fairness", _VARIANTS, ["vanilla"], STEREO),
-    ),
-    Claim(
-        "S08",
-        TABLE_1,
-        "With balanced classes, LDAM_iw, LDAM_reg and LDAM_adv cost at most 0.025 of macro-F1.",
-        lambda scores: scores.leads("macro_f1", _VARIANTS, ["vanilla"], STEREO, by=-0.025),
-    ),
-    Claim(
-        "S09",
-        TABLE_2,
-        "Under class imbalance, no method reaches a higher macro-F1 than LDAM_cw.",
-        lambda scores: scores.leads(
-            "macro_f1", ["ldam_cw"], _IN_TABLE_2, IMBALANCE, tie_supports=True
-        ),
-    ),
-    Claim(
-        "S10",
-        TABLE_2,
-        "Under class imbalance, no method is less fair than LDAM_cw.",
-        lambda scores: scores.leads(
-            "fairness", _IN_TABLE_2, ["ldam_cw"], IMBALANCE, tie_supports=True
-        ),
-    ),
-    Claim(
-        "S11",
-        TABLE_2,
-        "At the highest imbalance, LDAM_iw balances macro-F1 and fairness best.",
-        lambda scores: scores.leads("trade_off", ["ldam_iw"], _IN_TABLE_2, IMBALANCE[-1:]),
-    ),
-    Claim(
-        "S12",
-        TABLE_2,
-        "Imbalance moves LDAM_reg's fairness less than LDAM_iw's.",
-        _regulariser_varies_less,
-    ),
-    Claim(
-        "S13",
-        TABLE_2,
-        "Under class imbalance, LDAM_iw, LDAM_reg and LDAM_adv all beat vanilla on fairness.",
-        lambda scores: scores.leads("fairness", _VARIANTS, ["vanilla"], IMBALANCE),
-    ),
-    Claim(
-        "S14",
-        TABLE_2,
-        "Under class imbalance, LDAM_iw, LDAM_reg and LDAM_adv cost at most 0.025 of macro-F1.",
-        lambda scores: scores.leads("macro_f1", _VARIANTS, ["vanilla"], IMBALANCE, by=-0.025),
-    ),
-    Claim(
-        "S15",
-        FIGURE_2,
-        "On tweets, LDAM_reg's frontier covers more area than LDAM_adv's or INLP's.",
-        lambda scores: scores.leads("area", ["ldam_reg"], FIGURE_LINES, SKEW),
-    ),
-    Claim(
-        "S16",
-        FIGURE_2,
-        "LDAM_reg's lead in frontier area is smaller at the most extreme skew.",
-        _lead_shrinks,
-    ),
-    Claim(
-        "S17",
-        FIGURE_2,
-        "Of the methods shown as single points, none is less fair than LDAM_cw.",
-        lambda scores: scores.leads(
-            "fairness", FIGURE_POINTS, ["ldam_cw"], SKEW, tie_supports=True
-        ),
-    ),
-    Claim(
-        "S18",
-        FIGURE_2,
-        "Under extreme skew, weighting by class alone is less fair than doing nothing.",
-        lambda scores: scores.leads("fairness", ["vanilla"], ["cw", "focal", "ldam_cw"], _EXTREME),
-    ),
-    Claim(
-        "S19",
-        FIGURE_2,
-        "Under extreme skew, adding LDAM's margins to IW makes it fairer.",
-        lambda scores: scores.leads("fairness", ["ldam_iw"], ["iw"], _EXTREME),
-    ),
-    Claim(
-        "S20",
-        FIGURE_3,
-        "On biographies, LDAM_reg's frontier covers more area than LDAM_adv's or INLP's.",
-        lambda scores: scores.leads("area", ["ldam_reg"], FIGURE_LINES, _BIOS),
-    ),
-    Claim(
-        "S21",
-        FIGURE_3,
-        "On biographies, the three least fair methods are FOCAL, LDAM and LDAM_cw.",
-        lambda scores: scores.leads(
-            "fairness", ["vanilla", "cw", "iw", "ldam_iw"], ["focal", "ldam", "ldam_cw"], _BIOS
-        ),
-    ),
-    Claim(
-        "S22",
-        FIGURE_3,
-        "On biographies, fairness rises from vanilla to IW to LDAM_iw.",
-        lambda scores: [
-            *scores.leads("fairness", ["iw"], ["vanilla"], _BIOS),
-            *scores.leads("fairness", ["ldam_iw"], ["iw"], _BIOS),
-        ],
-    ),
-]
+@PAPER.claim("figure2")
+def s17(ours: Replication) -> Contrasts:
+    """Of the methods shown as single points, none is less fair than LDAM_cw."""
+    return leads(ours, "fairness", FIGURE_POINTS, ["ldam_cw"], or_ties=True)
 
-PAPER = Paper(
-    "Subramanian et al. 2021: fair losses under class imbalance",
-    _CLAIMS,
-    {
-        "Correcting only for class imbalance makes a model less fair.": ["S10", "S18"],
-        "Their three losses that know the group are fairer than plain training.": ["S07", "S13"],
-        "Those losses cost almost no macro-F1.": ["S08", "S14"],
-        "Penalising the gap directly (LDAM_reg) gives the best trade-off.": ["S06", "S15"],
-    },
-    "Vanilla is plain training, and LDAM a loss with wider margins for rare classes. CW and "
-    "LDAM_cw weight the classes. LDAM_iw weights each class and group, LDAM_reg penalises "
-    "differences between the groups, and LDAM_adv trains against an adversary.",
-)
+
+@PAPER.claim("figure2")
+def s18(ours: Replication) -> Contrasts:
+    """Under extreme skew, weighting by class alone is less fair than doing nothing."""
+    return leads(ours, "fairness", ["vanilla"], ["cw", "focal", "ldam_cw"], SKEW[1:])
+
+
+@PAPER.claim("figure2")
+def s19(ours: Replication) -> Contrasts:
+    """Under extreme skew, adding LDAM's margins to IW makes it fairer."""
+    return leads(ours, "fairness", ["ldam_iw"], ["iw"], SKEW[1:])
+
+
+@PAPER.claim("figure3")
+def s20(ours: Replication) -> Contrasts:
+    """On biographies, LDAM_reg's frontier covers more area than LDAM_adv's or INLP's."""
+    return leads(ours, "area", ["ldam_reg"], FIGURE_LINES)
+
+
+@PAPER.claim("figure3")
+def s21(ours: Replication) -> Contrasts:
+    """On biographies, the three least fair methods are FOCAL, LDAM and LDAM_cw."""
+    return leads(ours, "fairness", ["vanilla", "cw", "iw", "ldam_iw"], ["focal", "ldam", "ldam_cw"])
+
+
+@PAPER.claim("figure3")
+def s22(ours: Replication) -> Contrasts:
+    """On biographies, fairness rises from vanilla to IW to LDAM_iw."""
+    yield from leads(ours, "fairness", ["iw"], ["vanilla"])
+    yield from leads(ours, "fairness", ["ldam_iw"], ["iw"])

@@ -1,168 +1,143 @@
-"""A verdict on each claim and each main conclusion, with the numbers behind it."""
+"""Claims, and the verdict of the records on each claim and each main conclusion."""
 
-import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from statistics import fmean
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from fairpipe.reporting.claims import subramanian, wang
-from fairpipe.reporting.claims.contrasts import Contrast, Outcome, judge
-from fairpipe.reporting.claims.sources import Claim, NotRun, PrintedScores
+from fairpipe.reporting.claims.contrasts import STATES, Contrast, Contrasts
 from fairpipe.reporting.labels import listed, places_label
-from fairpipe.reporting.results import Benchmark
+from fairpipe.reporting.published import PUBLISHED, NotRun, Published, Replication
+from fairpipe.reporting.results import Setting
 
-PAPERS = (subramanian.PAPER, wang.PAPER)
-
-Finding = Literal["true", "partly true", "false", "tie", "open", "not run"]
-
-_ON_THE_PAPERS_DATA = {"true": "holds", "partly true": "holds in part", "false": "fails"}
-_ON_OTHER_DATA = {
-    "true": "carries over",
-    "partly true": "carries over in part",
-    "false": "does not carry over",
+# For each finding: its words on the papers' own data, and on any other.
+_WORDS = {
+    "true": ("holds", "carries over"),
+    "partly true": ("holds in part", "carries over in part"),
+    "false": ("fails", "does not carry over"),
+    "tie": ("no difference that matters", "no difference that matters"),
+    "open": ("undecided", "undecided"),
+    "not run": ("not run", "not run"),
 }
-_ON_ANY_DATA = {"tie": "no difference that matters", "open": "undecided"}
 _ROUNDING = 1e-9
+
+Test = Callable[[Replication], Contrasts]
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: str
+    text: str
+    source: Published
+    test: Test
+    caveat: str  # how our own protocol bears on it
+
+    def judge(self, settings: Sequence[Setting]) -> "ClaimVerdict":
+        try:
+            contrasts = list(self.test(Replication(self.source, settings)))
+        except NotRun as missing:
+            return ClaimVerdict(self, [], str(missing))
+        return ClaimVerdict(self, [replace(each, among=len(contrasts)) for each in contrasts])
+
+
+@dataclass(frozen=True)
+class Paper:
+    key: str  # in published.yaml
+    title: str
+    glossary: str  # what a reader must know to follow the conclusions
+    conclusions: dict[str, list[str]]  # in plain words, with the ids of the claims behind each
+    claims: list[Claim] = field(default_factory=list)
+
+    def claim(self, source: str, caveat: str = "") -> Callable[[Test], None]:
+        """Register a test: its name is the claim's id, and its docstring the claim's words."""
+
+        def register(test: Test) -> None:
+            published = PUBLISHED[f"{self.key}.{source}"]
+            self.claims.append(
+                Claim(test.__name__.upper(), test.__doc__ or "", published, test, caveat)
+            )
+
+        return register
 
 
 @dataclass(frozen=True)
 class ClaimVerdict:
     claim: Claim
-    outcomes: Sequence[Outcome]  # none if it was not run
-    missing: str = ""
+    contrasts: Sequence[Contrast]  # none if it was not run
+    missing: str = ""  # what was not run
 
-    @cached_property
-    def finding(self) -> Finding:
+    @property
+    def finding(self) -> str:
         states = {
-            "true" if outcome.state == "tie" and outcome.contrast.tie_supports else outcome.state
-            for outcome in self.outcomes
+            "true" if c.state == "tie" and c.tie_supports else c.state for c in self.contrasts
         }
-        for state in "false", "open":
-            if state in states:
-                return state
         if states == {"true", "tie"}:
             return "partly true"
-        return states.pop() if states else "not run"
+        return min(states, key=STATES.index, default="not run")
 
     @property
-    def origins(self) -> set[str]:
-        terms = [term for outcome in self.outcomes for term in outcome.contrast.terms]
-        return {result.first.origin for term in terms for result in [*term.favoured, *term.opposed]}
+    def settings(self) -> list[Setting]:
+        return [result.setting for contrast in self.contrasts for result in contrast.mean.results]
 
     @property
-    def verdict(self) -> str:
-        return _in_words(self.finding, self.origins)
+    def words(self) -> str:
+        return _in_words(self.finding, self.settings)
 
     @property
-    def is_decided(self) -> bool:
-        return self.verdict not in ("undecided", "no verdict", "not run")
-
-    @property
-    def weakest(self) -> Outcome:
+    def weakest(self) -> Contrast:
         """The contrast that decides the verdict, or comes nearest to changing it."""
-
-        def strength(outcome: Outcome) -> tuple[int, float]:
-            place = ("false", "open", "tie", "true").index(outcome.state)
-            return place, outcome.interval.value - outcome.contrast.threshold
-
-        return min(self.outcomes, key=strength)
-
-    @property
-    def exceptions(self) -> list[str]:
-        """The single settings in which the opposite is shown."""
-        return list(dict.fromkeys(place for each in self.outcomes for place in each.exceptions))
+        return min(
+            self.contrasts, key=lambda c: (STATES.index(c.state), c.mean.ours.value - c.threshold)
+        )
 
     @property
     def ties(self) -> list[str]:
-        tied = (outcome.contrast.tied for outcome in self.outcomes if outcome.state == "tie")
-        return list(filter(None, tied))
+        return [each.tied for each in self.contrasts if each.state == "tie" and each.tied]
 
     @property
-    def left_out(self) -> list[str]:
-        """The settings with no gap to close."""
-        contrasts = [outcome.contrast for outcome in self.outcomes]
-        places = (term.place for each in contrasts for term in each.terms if term.has_no_gap)
-        return list(dict.fromkeys(places))
+    def broken_in_paper(self) -> list[str]:
+        """The settings in which the paper's own numbers contradict the claim."""
+        places = {
+            place
+            for contrast in self.contrasts
+            for place, effect in contrast.effects.items()
+            if effect.published < contrast.bound - _ROUNDING
+        }
+        return sorted(places)
 
     @property
     def remarks(self) -> str:
         """What a reader needs beside the verdict and its weakest contrast."""
-        if not self.outcomes:
+        if not self.contrasts:
             return self.missing
+        sentences = list(dict.fromkeys(contrast.obstacle for contrast in self.contrasts))
         opposite = [
-            f"{places_label(outcome.exceptions)} ({outcome.contrast.name})"
-            for outcome in self.outcomes
-            if outcome.exceptions and outcome.state != "false" and len(outcome.contrast.terms) > 1
+            f"{places_label(contrast.exceptions)} ({contrast.name})"
+            for contrast in self.contrasts
+            if contrast.exceptions and contrast.state != "false" and len(contrast.effects) > 1
         ]
-        broken = contradicted_by_paper(self.claim)
-        sentences = [
-            *dict.fromkeys(outcome.obstacle for outcome in self.outcomes),
-            f"Tied: {'; '.join(self.ties)}." if self.ties else "",
-            f"The opposite is shown at {listed(opposite)}." if opposite else "",
-            f"The paper's own table breaks it at {places_label(broken)}." if broken else "",
-            self.claim.caveat,
-        ]
-        return " ".join(filter(None, sentences))
-
-    def published(self, outcome: Outcome) -> float:
-        """The same contrast in the paper's table, over the same settings. NaN for a figure."""
-        if not (printed := printed_contrasts(self.claim)):
-            return math.nan
-        place = next(index for index, each in enumerate(self.outcomes) if each is outcome)
-        counted = {term.place for term in outcome.contrast.counted_terms}
-        return fmean(term.effect.value for term in printed[place].terms if term.place in counted)
+        if self.ties:
+            sentences.append(f"Tied: {'; '.join(self.ties)}.")
+        if opposite:
+            sentences.append(f"The opposite is shown at {listed(opposite)}.")
+        if broken := self.broken_in_paper:
+            sentences.append(f"The paper's own table breaks it at {places_label(broken)}.")
+        return " ".join(filter(None, [*sentences, self.claim.caveat]))
 
 
 def conclusion_verdict(claims: Sequence[ClaimVerdict]) -> str:
     """A main conclusion is upheld only if all the claims behind it are."""
     findings = {claim.finding for claim in claims}
-    finding: Finding
     if len(findings) == 1:
         [finding] = findings
     elif findings & {"open", "not run"}:
         finding = "false" if "false" in findings else "open"
     else:
         finding = "partly true" if findings & {"true", "partly true"} else "false"
-    return _in_words(finding, {origin for claim in claims for origin in claim.origins})
+    return _in_words(finding, [setting for claim in claims for setting in claim.settings])
 
 
-def judge_claims(benchmark: Benchmark) -> dict[str, ClaimVerdict]:
-    """By id."""
-    return {claim.id: judge_claim(claim, benchmark) for paper in PAPERS for claim in paper.claims}
-
-
-@cache
-def printed_contrasts(claim: Claim) -> list[Contrast]:
-    table = claim.exhibit.table
-    return list(claim.contrasts(PrintedScores(table))) if table else []
-
-
-def contradicted_by_paper(claim: Claim) -> list[str]:
-    """The settings in which the paper's own numbers break the claim."""
-    places = (
-        term.place
-        for contrast in printed_contrasts(claim)
-        for term in contrast.terms
-        if term.effect.value < contrast.bound - _ROUNDING
-    )
-    return sorted(set(places))
-
-
-def judge_claim(claim: Claim, benchmark: Benchmark) -> ClaimVerdict:
-    try:
-        contrasts = list(claim.contrasts(claim.exhibit.scores(benchmark)))
-    except NotRun as missing:
-        return ClaimVerdict(claim, [], str(missing))
-    return ClaimVerdict(claim, [judge(contrast, len(contrasts)) for contrast in contrasts])
-
-
-def _in_words(finding: Finding, origins: Collection[str]) -> str:
-    """Only the papers' own data can say that a claim holds or fails."""
-    if finding == "not run":
-        return finding
+def _in_words(finding: str, settings: Sequence[Setting]) -> str:
+    origins = {setting.first.origin for setting in settings}
     if "generated" in origins:
         return "no verdict"
-    words = _ON_THE_PAPERS_DATA if set(origins) == {"paper"} else _ON_OTHER_DATA
-    return (words | _ON_ANY_DATA)[finding]
+    on_papers_data, on_other_data = _WORDS[finding]
+    return on_papers_data if origins == {"paper"} else on_other_data

@@ -1,1 +1,0 @@
-"""The reports' figures. Only this package imports matplotlib."""
