@@ -47,7 +47,7 @@ def compare(pipeline: Pipeline, checks: Sequence[Check]) -> int:
     change = retrained_scores(pipeline, checks) - recorded
     moved = has_moved(change)
     table = pd.concat({"recorded": recorded, "change": change}, axis=1)
-    table[""] = moved.any(axis=1).map({True: "MOVED", False: ""})
+    table["", ""] = moved.any(axis=1).map({True: "MOVED", False: ""})
     print(table.to_string(float_format="{:z.4f}".format))
     print(f"\n{moved.sum().sum()} of {moved.size} numbers moved beyond their tolerance")
     return int(moved.any(axis=None))
