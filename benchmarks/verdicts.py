@@ -137,7 +137,7 @@ def _true_gap(scenario: Scenario, gap: Gap, threshold: float = 0) -> float:
 
 
 def _is_met(model: Scored, goal: Goal) -> bool:
-    return judge(model, goal).result == "met"
+    return all(finding.result == "met" for finding in judge(model, goal))
 
 
 def _holds(interval: Interval, truth: float) -> bool:

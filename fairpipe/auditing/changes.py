@@ -1,10 +1,11 @@
 """What changed between two models on the same rows, and for whom."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fairpipe.auditing.jsonable import json_interval
+from fairpipe.auditing.jsonable import jsonable
 from fairpipe.auditing.result import POSITIVE_RATES, Audit
 from fairpipe.evaluation import ranking
 from fairpipe.evaluation.estimate import Interval
@@ -14,9 +15,10 @@ _OUTCOMES = {1: "gained", -1: "lost", 0: "no clear change"}
 
 
 class Changes:
-    """The second model minus the first. An outcome allows for the number of groups or cells.
+    """The second model's scores minus the first's, on the same rows.
 
-    Both audits must be of the same rows. No interval is wider than theirs allow.
+    No interval is wider than the two audits' own allow. The outcomes "gained" and "lost" have
+    Bonferroni's correction for the number of groups or cells.
     """
 
     def __init__(self, before: Audit, after: Audit) -> None:
@@ -24,16 +26,15 @@ class Changes:
         old, new = Scored.from_rows(sample, before.predictions, after.predictions)
         self.rows, self.labelled = after.rows, after.labelled
 
-        gaps = [
-            side.gap(goal.criterion, goal.min_rows, after.judged.class_count) for side in (old, new)
-        ]
-        gap = gaps[1].estimate.change_from(gaps[0].estimate, typical_size(gaps[1].rates.size))
+        old_gap, new_gap = (replace(after.judged, blocks=side.blocks) for side in (old, new))
+        gap = new_gap.estimate.change_from(old_gap.estimate, typical_size(new_gap.rates.size))
         self.overall = {"gap": gap.limited_by(before.judged.interval, after.judged.interval)}
         for name in NAMES:
             if name in after.intervals and self.labelled:
                 self.overall[name] = new.change_from(old, name)
 
-        by_rate, self.recalls = {}, dict[tuple[str, str], Interval]()  # by class and group
+        by_rate = {}
+        self.recalls: dict[tuple[str, str], Interval] = {}  # by class and group
         if self.labelled:
             by_rate["accuracy"] = new.rate_changes(old, "group_accuracy").take(0)
             recalls = new.rate_changes(old, "recall")
@@ -75,16 +76,12 @@ class Changes:
         return [" × ".join(cell) for cell in self.recalls if self.cell_outcome(cell) == outcome]
 
     def to_dict(self) -> dict[str, Any]:
-        def json(intervals: dict[str, Interval]) -> dict[str, Any]:
-            return {name: json_interval(interval) for name, interval in intervals.items()}
-
         by_group = {
-            group: json(own) | {"outcome": self.group_outcome(group)}
-            for group, own in self.by_group.items()
+            group: changes | {"outcome": self.group_outcome(group)}
+            for group, changes in self.by_group.items()
         }
         cells = [
-            {"class": cell[0], "group": cell[1], "outcome": self.cell_outcome(cell)}
-            | json({"recall": recall})
-            for cell, recall in self.recalls.items()
+            {"class": key[0], "group": key[1], "recall": recall, "outcome": self.cell_outcome(key)}
+            for key, recall in self.recalls.items()
         ]
-        return {"rows": self.rows, **json(self.overall), "by_group": by_group, "cells": cells}
+        return jsonable({"rows": self.rows, **self.overall, "by_group": by_group, "cells": cells})

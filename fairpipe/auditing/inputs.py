@@ -1,19 +1,18 @@
 """An audit's two ways in: arrays in Python, and a file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fairpipe.auditing.options import AuditOptions
-from fairpipe.auditing.predictions import Model
+from fairpipe.auditing.predictions import GivenOutputs, model_outputs
 from fairpipe.auditing.result import Audit
-from fairpipe.auditing.rows import Columns, audit_columns
+from fairpipe.auditing.rows import AuditRows
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.evaluation.goal import MIN_ROWS
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, arrays, read_table
 from fairpipe.tables.bins import binned, edges_by_column
-from fairpipe.tables.headers import file_name
 
 
 def audit(
@@ -58,10 +57,12 @@ def audit(
         min_recall=min_recall,
         each_group=each_group,
     )
+    if y_true is None:
+        options.refuse_without_labels()
     labels = None if y_true is None else arrays.categories_of(y_true, "y_true")
     models, rows = _models(y_pred, y_score, len(labels.codes) if labels else None)
     groups = arrays.group_columns_of(sensitive_features, rows, bins or {})
-    named = [labels, *(model.predictions for model in models), *groups]
+    named = [labels, *(predictions for predictions, _ in models.values()), *groups]
     notes = [note for column in named if column for note in column.notes]
     notes += arrays.pairing_notes(
         y_true=y_true,
@@ -75,23 +76,25 @@ def audit(
         units = arrays.identifiers_of(units, "units", rows)
     if sample_weight is not None:
         sample_weight = arrays.numbers_of(sample_weight, "sample_weight", rows)
-    return audit_columns(Columns(labels, groups, models, units, sample_weight, notes), options)
+    labels, outputs = model_outputs(labels, models, options)
+    return AuditRows(labels, outputs, groups, units, sample_weight, options, notes).audit()
 
 
 def audit_file(
     path: Path,
     label: str | None,
-    prediction: str | Mapping[str, str],
+    kinds: Mapping[str, str],
     groups: Sequence[str],
-    options: AuditOptions | None = None,
+    options: AuditOptions,
     *,
     unit: str | None = None,
     weight: str | None = None,
     bins: Mapping[str, Sequence[float]] | None = None,
     reading: ReadOptions = DEFAULT_OPTIONS,
 ) -> Audit:
-    """`prediction` is a column; or it maps each model's column to "prediction" or "score"."""
-    kinds = {prediction: "prediction"} if isinstance(prediction, str) else prediction
+    """`kinds` maps each model's column to "prediction" or "score"."""
+    if label is None:
+        options.refuse_without_labels()
     scored = [name for name, kind in kinds.items() if kind == "score"]
     edges = edges_by_column(bins or {}, groups)
     table = read_table(
@@ -112,48 +115,37 @@ def audit_file(
         for name, kind in kinds.items()
         if label is not None and table.positions[name] == table.positions[label]
     ]
-    columns = Columns(
-        None if label is None else table.categories[label],
-        [cut.get(name) or table.categories[name] for name in groups],
-        [
-            Model(name, scores=table.numbers[name])
-            if name in scored
-            else Model(name, table.categories[name])
-            for name in kinds
-        ],
-        None if unit is None else table.identifiers[unit],
-        None if weight is None else table.numbers[weight],
-        notes,
-    )
-    del table  # with its row numbers
+    labels = None if label is None else table.categories[label]
+    models: GivenOutputs = {
+        name: (None, table.numbers[name]) if name in scored else (table.categories[name], None)
+        for name in kinds
+    }
+    columns = [cut.get(name) or table.categories[name] for name in groups]
+    units = None if unit is None else table.identifiers[unit]
+    weights = None if weight is None else table.numbers[weight]
     try:
-        return audit_columns(columns, options or AuditOptions())
+        labels, outputs = model_outputs(labels, models, options)
+        return AuditRows(labels, outputs, columns, units, weights, options, notes).audit()
     except FairpipeError as error:
-        raise FairpipeError(f"{file_name(path) if path == Path('-') else path}: {error}") from None
+        raise FairpipeError(f"{table.input and table.input.path}: {error}") from None
 
 
-def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[list[Model], int]:
+def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[GivenOutputs, int]:
     """The models, and their rows. A name that has both predictions and scores is one model."""
-    given = [values for values in (y_pred, y_score) if values is not None]
-    if len({isinstance(values, Mapping) for values in given}) > 1:
+    if len({isinstance(given, Mapping) for given in (y_pred, y_score) if given is not None}) > 1:
         raise FairpipeError("y_pred and y_score must both be dicts of models, or neither.")
-    default = "y_score" if y_pred is None else "y_pred"
-
-    def by_model(values: Any, argument: str) -> Iterator[tuple[str, Any, str]]:
-        if isinstance(values, Mapping):
-            yield from (
-                (str(key), column, f"{argument}[{key!r}]") for key, column in values.items()
-            )
-        elif values is not None:
-            yield default, values, argument
-
-    predictions, scores = {}, {}
-    for name, column, argument in by_model(y_pred, "y_pred"):
-        predictions[name] = arrays.categories_of(column, argument, rows)
-        rows = len(predictions[name].codes)
-    for name, column, argument in by_model(y_score, "y_score"):
-        scores[name] = arrays.numbers_of(column, argument, rows)
-        rows = len(scores[name])
-    if rows is None or not (names := [*dict.fromkeys([*predictions, *scores])]):
+    models: GivenOutputs = {}
+    for argument, given in (("y_pred", y_pred), ("y_score", y_score)):
+        is_several = isinstance(given, Mapping)
+        alone = {} if given is None else {"y_score" if y_pred is None else "y_pred": given}
+        for key, values in (given if is_several else alone).items():
+            name, where = str(key), f"{argument}[{key!r}]" if is_several else argument
+            if argument == "y_pred":
+                predictions = arrays.categories_of(values, where, rows)
+                models[name], rows = (predictions, None), len(predictions.codes)
+            else:
+                scores = arrays.numbers_of(values, where, rows)
+                models[name], rows = (models.get(name, (None,))[0], scores), len(scores)
+    if rows is None or not models:
         raise FairpipeError("there is no model to audit. Pass y_pred, y_score or both.")
-    return [Model(name, predictions.get(name), scores.get(name)) for name in names], rows
+    return models, rows

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.criteria import RECALL, criterion_named
+from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
 from fairpipe.evaluation.goal import MIN_ROWS, Goal
 from fairpipe.tables.categories import codes_by_key
 from fairpipe.tables.headers import listed
@@ -27,7 +27,7 @@ _NEGATIVE_AND_POSITIVE = [
 class AuditOptions:
     criterion: str = RECALL.name
     positive: Any = None
-    references: Sequence[Any] = ()  # of which each group column takes the last that it has
+    references: Sequence[Any] = ()  # each group column takes the last of these that it has
     threshold: float | None = None
     min_rows: int = MIN_ROWS
     max_gap: float | None = None
@@ -42,13 +42,21 @@ class AuditOptions:
         if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
             raise FairpipeError(f"the threshold is {threshold!r}. Give a finite number.")
 
+    def refuse_without_labels(self) -> None:
+        advice = "needs labels. Name them with --label (in Python, y_true)"
+        if self.min_recall is not None:
+            raise FairpipeError(f"--min-recall {advice}.")
+        if criterion_named(self.criterion, 0).needs_labels:
+            free = " or ".join(name for name, known in CRITERIA.items() if not known.needs_labels)
+            raise FairpipeError(f"the criterion {self.criterion} {advice}, or choose {free}.")
+
     def goal(self, classes: list[str]) -> Goal:
-        needs = {
-            self.criterion: criterion_named(self.criterion, 0).needs_positive,
-            "--min-recall": self.min_recall is not None,
-            "--reference": self.references,
-        }
-        positive = positive_code(self.positive, classes, next(filter(needs.get, needs), ""))
+        needed_by = "--reference" if self.references else ""
+        if criterion_named(self.criterion, 0).needs_positive:
+            needed_by = self.criterion
+        elif self.min_recall is not None:
+            needed_by = "--min-recall"
+        positive = positive_code(self.positive, classes, needed_by)
         return Goal(
             criterion=criterion_named(self.criterion, positive),
             positive=positive,

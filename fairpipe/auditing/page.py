@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 from tabulate import tabulate
 
 from fairpipe.auditing.result import Audit
-from fairpipe.auditing.wording import interval_text, render
+from fairpipe.auditing.wording import render
 from fairpipe.evaluation.ranking import threshold_curves
 from fairpipe.pages import Markdown, to_html
 from fairpipe.storage import atomic_file, write_json, write_text
@@ -21,8 +21,6 @@ from fairpipe.tables.headers import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-__all__ = ["cell_table", "interval_text", "opening", "rates_table", "report", "to_terminal"]
 
 _TERMINAL_WIDTH, _LONGEST_LEGEND = 100, 28
 _PLOTTED = {

@@ -1,143 +1,119 @@
-"""A column of predictions or scores, in the codes of the labels' classes."""
+"""A model's predictions or scores, in the codes of the labels' classes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fairpipe.auditing.options import positive_code
+from fairpipe.auditing.options import AuditOptions, positive_code
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.ranking import are_probabilities
 from fairpipe.tables import MISSING, Categories
 from fairpipe.tables.bins import as_precise_as
-from fairpipe.tables.categories import codes_by_key, recoded
+from fairpipe.tables.categories import MAX_CLASSES, codes_among, codes_by_key, recoded
 from fairpipe.tables.headers import listed
-from fairpipe.tables.categories import MAX_CLASSES
 from fairpipe.tables.spellings import name_key
 
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")
-_WHOLE_NUMBER = re.compile(r"-?\d+")
-_STRAY_SHARE = 0.1  # of the rows: more than this in numbers that no label has is a scale
 _AS_SCORES = "Name scores with --score (in Python, y_score=)"
+
+GivenOutputs = dict[str, tuple[Categories | None, np.ndarray | None]]  # predictions and scores
 
 
 @dataclass(frozen=True)
-class Model:
-    """It has predictions, scores or both."""
-
+class ModelOutput:
     name: str
-    predictions: Categories | None = None
+    predictions: Categories
     scores: np.ndarray | None = None  # NaN where missing
     threshold: float | None = None  # that turned the scores into the predictions
 
 
-def one_against_rest(labels: Categories, positive: Any) -> Categories:
-    """Two classes, as a score has."""
-    code = positive_code(positive, labels.names, "a score")
-    if len(labels.names) == 2:
-        return labels
-    name = labels.names[code]  # type: ignore[index]
-    codes = recoded(labels.codes, np.arange(len(labels.names)) == code)
-    return replace(labels, codes=codes, names=[f"not {name}", name])
+def model_outputs(
+    labels: Categories | None, given: GivenOutputs, options: AuditOptions
+) -> tuple[Categories | None, list[ModelOutput]]:
+    """The labels, and each model from its predictions, its scores or both.
+
+    A score tells one class from the rest, so it turns labels of more classes into two.
+    """
+    predicted = [column for column, _ in given.values() if column]
+    classes = ["0", "1"]
+    if labels or predicted:
+        classes = (labels or predicted[0]).names
+    elif options.positive is not None:
+        classes = [f"not {options.positive}", str(options.positive)]
+    has_scores = any(scores is not None for _, scores in given.values())
+    positive = positive_code(options.positive, classes, "a score" if has_scores else "") or 0
+    if len(predicted) == len(given):
+        if options.threshold is not None:
+            raise FairpipeError("a threshold is for scores without predictions. Leave it out.")
+    elif len(classes) != 2:
+        if not labels or (predicted and len(classes) > 2):
+            raise FairpipeError(
+                "a score tells one class from the rest, so it cannot be compared with predictions "
+                f"of the classes {listed(classes)}. Audit them apart."
+            )
+        codes = recoded(labels.codes, np.arange(len(classes)) == positive)
+        classes, positive = [f"not {classes[positive]}", classes[positive]], 1
+        labels = replace(labels, codes=codes, names=classes)
+    return labels, [
+        ModelOutput(name, column, scores)
+        if column
+        else _thresholded(name, np.asarray(scores), classes, positive, options.threshold)
+        for name, (column, scores) in given.items()
+    ]
 
 
-def score_classes(models: list[Model], positive: Any) -> list[str]:
-    """Without labels: those of a model that has predictions, or else the positive and the rest."""
-    for model in models:
-        if model.predictions:
-            return model.predictions.names
-    return ["0", "1"] if positive is None else [f"not {positive}", str(positive)]
-
-
-def thresholded(model: Model, classes: list[str], positive: int, threshold: float | None) -> Model:
-    """A row is positive if its score is at least the threshold."""
-    assert model.scores is not None
-    if threshold is None and not are_probabilities(model.scores):
-        low, high = np.nanmin(model.scores), np.nanmax(model.scores)
+def _thresholded(
+    name: str, scores: np.ndarray, classes: list[str], positive: int, threshold: float | None
+) -> ModelOutput:
+    if threshold is None and not are_probabilities(scores):
         raise FairpipeError(
-            f"the scores in {model.name!r} run from {low:g} to {high:g}, so they are not "
-            "probabilities. Give the lowest score that counts as positive with --threshold (in "
-            "Python, threshold=)."
+            f"the scores in {name!r} run from {np.nanmin(scores):g} to {np.nanmax(scores):g}, so "
+            "they are not probabilities. Give the lowest score that counts as positive with "
+            "--threshold (in Python, threshold=)."
         )
     threshold = 0.5 if threshold is None else float(threshold)
-    chosen = model.scores >= as_precise_as(model.scores, threshold)
-    codes = (chosen if positive else ~chosen).astype(np.int8)
-    codes[np.isnan(model.scores)] = MISSING
-    return Model(model.name, Categories(codes, classes, model.name), model.scores, threshold)
+    is_positive = scores >= as_precise_as(scores, threshold)
+    codes = (is_positive if positive == 1 else ~is_positive).astype(np.int8)
+    codes[np.isnan(scores)] = MISSING
+    return ModelOutput(name, Categories(codes, classes, name), scores, threshold)
 
 
-def class_codes(
-    labels: Categories, predictions: Categories, classes: list[str], notes: list[str]
-) -> np.ndarray:
-    """The predictions' codes in `classes`, to which any class that is only predicted is added."""
-    keys = [name_key(name) for name in predictions.names]
-    labelled = codes_by_key(tuple(labels.names))
-    if set(keys) & labelled.keys() - set(map(name_key, labels.names)):
-        notes.append("true and false were read as 1 and 0")
-    unknown = {
-        key: name for key, name in zip(keys, predictions.names, strict=True) if key not in labelled
-    }
-    if unknown:
-        names = list(unknown.values())
-        whole = all(map(_WHOLE_NUMBER.fullmatch, keys))
-        if whole:
-            _refuse_a_scale(labels, predictions, np.isin(keys, list(unknown)))
-        _refuse_misfits(labels, predictions, names)
-        hint = f". {_AS_SCORES}" if whole else ""
-        notes.append(f"no label is {listed(names)}, so those predictions all count as wrong{hint}")
-    return _codes_adding(predictions, classes)
-
-
-def unlabelled_codes(predictions: Categories, classes: list[str]) -> np.ndarray:
-    """As `class_codes`, where there are no labels to say what a class looks like."""
-    if scores := _fractions(predictions.names):
-        raise _scores_for_classes(predictions, scores)
-    return _codes_adding(predictions, classes)
-
-
-def _codes_adding(predictions: Categories, classes: list[str]) -> np.ndarray:
+def unknown_classes(predictions: Categories, classes: Sequence[str]) -> list[str]:
     known = codes_by_key(tuple(classes))
-    classes += [name for name in predictions.names if name_key(name) not in known]
-    codes = {name_key(name): code for code, name in enumerate(classes)} | known
-    return recoded(predictions.codes, [codes[name_key(name)] for name in predictions.names])
+    return [name for name in predictions.names if name_key(name) not in known]
 
 
-def _fractions(names: list[str]) -> list[str]:
-    return [name for name in names if _FRACTION.fullmatch(name_key(name))]
-
-
-def _scores_for_classes(predictions: Categories, scores: list[str]) -> FairpipeError:
-    return FairpipeError(
-        f"column {predictions.column!r} holds probabilities or scores, such as "
-        f"{listed(scores[:3])}, where classes are expected. {_AS_SCORES}."
-    )
-
-
-def _refuse_a_scale(labels: Categories, predictions: Categories, unknown: np.ndarray) -> None:
-    """Whole numbers, many of which no label has, are scores such as deciles."""
-    many = unknown.sum() >= max(2, len(labels.names) / 2)
-    if many and unknown[predictions.codes].mean() > _STRAY_SHARE:
-        raise FairpipeError(
-            f"column {predictions.column!r} holds the whole numbers {listed(predictions.names)}, "
-            f"but the classes in {labels.column!r} are {listed(labels.names)}. {_AS_SCORES} and "
-            "give a --threshold; or use the same names in both."
-        )
-
-
-def _refuse_misfits(labels: Categories, predictions: Categories, unknown: list[str]) -> None:
+def check_predictions(predictions: Categories, labels: Categories | None) -> list[str]:
+    """Refuse scores, or other names, where the labels' classes are expected. Return notes."""
+    classes = labels.names if labels else []
+    if not (unknown := unknown_classes(predictions, classes)):
+        return []
     # Half stars are classes too, so a fraction is suspect only beside labels that have none.
-    if _fractions(unknown) and not _fractions(labels.names):
-        raise _scores_for_classes(predictions, _fractions(unknown))
-    if len(unknown) == len(predictions.names) and len(labels.names) + len(unknown) > 2:
+    are_fractions = _has_fractions(unknown) and not _has_fractions(classes)
+    are_whole = all(re.fullmatch(r"-?\d+", name_key(name)) for name in predictions.names)
+    is_a_scale = (  # such as deciles: many whole numbers that no label has, in many rows
+        bool(labels and are_whole)
+        and len(unknown) >= max(2, len(classes) / 2)
+        and (codes_among(predictions, classes) == MISSING).mean() > 0.1
+    )
+    if are_fractions or is_a_scale or len(classes) + len(unknown) > MAX_CLASSES:
+        raise FairpipeError(
+            f"column {predictions.column!r} holds {listed(unknown, 4)}: probabilities or scores, "
+            f"where classes are expected. {_AS_SCORES}, or use the same names as the labels."
+        )
+    if not labels:
+        return []
+    if unknown == predictions.names and len(classes) + len(unknown) > 2:
         raise FairpipeError(
             f"the predictions in {predictions.column!r} ({listed(unknown, 4)}) have no class in "
-            f"common with the labels in {labels.column!r} ({listed(labels.names, 4)}). Use the "
-            "same names in both."
+            f"common with the labels in {labels.column!r} ({listed(classes, 4)}). Use the same "
+            "names in both."
         )
-    if len(labels.names) <= MAX_CLASSES < len(labels.names) + len(unknown):
-        raise FairpipeError(
-            f"column {predictions.column!r} has {len(unknown):,} values that no label has, such "
-            f"as {listed(unknown[:3])}: the limit is {MAX_CLASSES} classes. {_AS_SCORES}, or name "
-            "another column."
-        )
+    hint = f". {_AS_SCORES}" if are_whole else ""
+    return [f"no label is {listed(unknown)}, so those predictions all count as wrong{hint}"]
+
+
+def _has_fractions(names: Sequence[str]) -> bool:
+    return any(_FRACTION.fullmatch(name_key(name)) for name in names)

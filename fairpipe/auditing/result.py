@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from markdown_it import MarkdownIt
 
 from fairpipe.auditing import wording
-from fairpipe.auditing.jsonable import json_gap, json_interval, json_number, json_scores
+from fairpipe.auditing.jsonable import jsonable
 from fairpipe.evaluation import metrics, ranking
 from fairpipe.evaluation.bounds import Bounds, Rates, quotient
 from fairpipe.evaluation.criteria import DEMOGRAPHIC_PARITY, RATES
@@ -19,7 +18,7 @@ from fairpipe.evaluation.gap import SamplingFloor
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import NAMES, Scored
-from fairpipe.evaluation.verdict import Result, judge
+from fairpipe.evaluation.verdict import Result, judge, worst_result
 from fairpipe.tables.headers import listed
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ class GroupScores:
 
     def to_dict(self) -> dict[str, Any]:
         rule = {"four_fifths": self.four_fifths} if "selection_ratio" in self.intervals else {}
-        return {"rows": self.rows, **rule, **json_scores(self.intervals)}
+        return {"rows": self.rows, **rule, **_values_and_intervals(self.intervals)}
 
 
 class Audit:
@@ -86,35 +85,33 @@ class Audit:
         self.sample, self.predictions, self.scores = sample, predictions, scores
         self.classes, self.groups, self.goal, self.threshold = classes, groups, goal, threshold
         self.labelled, self.reference_was_named = labelled, reference is not None
+        self._has_probabilities = scores is not None and ranking.are_probabilities(scores)
         (self.scored,) = Scored.from_rows(sample, predictions)
         shape = len(classes), len(groups) + 1
         counts = metrics.count_table(sample.labels, sample.groups + 1, predictions, shape)
         self.counts, self.sizes = counts[:, 1:], counts[:, 1:].sum(axis=-1)
         self.rows, self.rows_without_group = int(counts.sum()), int(counts[:, 0].sum())
 
-        self.judged = self.scored.gap(goal.criterion, goal.min_rows, class_count)
+        self.judged = self.scored.gap(goal.criterion, goal.min_rows, class_count)  # the headline
         self.rates = {rate: self._bounds(rate) for rate in RATES}  # [class, group]
         units = self.scored.rates("recall" if labelled else "selection_rate").units
         self.too_small = units < goal.min_rows
         self.class_gaps = metrics.class_gaps(self.rates["recall"].value)
         self.sampling_floor = self.scored.gap().floor if labelled else SamplingFloor(np.nan, np.nan)
-        self.intervals = {
-            name: self.scored.interval(name)
-            if labelled or name == DEMOGRAPHIC_PARITY.score_name
-            else ranking.UNDEFINED
-            for name in NAMES
-            if name != "dto"
-        } | self._score_quality(slice(None))
+        self.intervals = {name: ranking.UNDEFINED for name in NAMES if name != "dto"}
+        for name in self.intervals if labelled else [DEMOGRAPHIC_PARITY.score_name]:
+            self.intervals[name] = self.scored.interval(name)
+        self.intervals |= self._score_quality(slice(None))
         vars(self).update({name: interval.value for name, interval in self.intervals.items()})
         self.reference, self.group_scores = self._by_group(reference)
 
-        verdict = judge(self.scored, goal, class_count, complete=not unscored)
-        self.verdict = verdict.result
+        findings = judge(self.scored, goal, class_count, complete=not unscored)
+        self.verdict = worst_result(finding.result for finding in findings)
         self.verdicts = dict(  # such as "--max-gap 0.1: met", each with its evidence
             wording.verdict_words(finding, goal, self.judged, (classes, groups), [*unscored])
-            for finding in verdict.findings
+            for finding in findings
         )
-        self.notes = [*notes, *self._caveats(counts.sum(axis=(1, 2)) > 0)]
+        self.notes = [*notes, *self._caveats(counts.any(axis=(1, 2)))]
         self.models: dict[str, Audit] = {}
         self.differences: dict[str, Any] = {}  # each a `Changes` from the first model
         self.each_group: dict[str, Audit] = {}
@@ -122,12 +119,7 @@ class Audit:
     @property
     def gap(self) -> SimpleNamespace:
         """As `gap` in `to_dict()`: criterion, value, low, high, beyond_chance, left_out, worst."""
-        found = json_gap(self.judged, self.classes, self.groups)
-        return SimpleNamespace(**found | vars(self.judged.interval))
-
-    @property
-    def verdict_sentence(self) -> str:
-        return " ".join(f"{verdict} ({evidence})." for verdict, evidence in self.verdicts.items())
+        return SimpleNamespace(**self._gap_fields())
 
     @property
     def abandoned(self) -> list[str]:
@@ -140,16 +132,12 @@ class Audit:
         """A row for each group: its rows, and each score beside its `_low` and `_high` bounds."""
         import pandas as pd
 
-        rows = [
-            {"rows": group.rows}
-            | {
-                name + suffix: end
-                for name, interval in group.intervals.items()
-                for suffix, end in zip(("", "_low", "_high"), vars(interval).values(), strict=True)
-            }
-            | ({} if self.reference is None else {"four_fifths": group.four_fifths})
-            for group in self.group_scores
-        ]
+        rows: list[dict[str, Any]] = [{"rows": group.rows} for group in self.group_scores]
+        for row, group in zip(rows, self.group_scores, strict=True):
+            for name, score in group.intervals.items():
+                row |= {name: score.value, f"{name}_low": score.low, f"{name}_high": score.high}
+            if self.reference is not None:
+                row["four_fifths"] = group.four_fifths
         return pd.DataFrame(rows, pd.Index(self.groups, name="group"))
 
     def to_dict(self) -> dict[str, Any]:
@@ -159,23 +147,23 @@ class Audit:
             {
                 "class": self.classes[label],
                 "group": self.groups[group],
-                "rows": int(rows) if self.labelled else None,
-                "too_small": bool(self.too_small[label, group]),
-                **{rate: json_interval(self.rates[rate][label, group]) for rate in RATES},
+                "rows": rows if self.labelled else None,
+                "too_small": self.too_small[label, group],
+                **{rate: self.rates[rate][label, group] for rate in RATES},
             }
             for (label, group), rows in np.ndenumerate(self.sizes)
         ]
         found = {
             "rows": self.rows,
             "rows_without_group": self.rows_without_group,
-            "gap": json_gap(self.judged, self.classes, self.groups),
-            **json_scores(self.intervals),
-            "sampling_floor": {k: json_number(v) for k, v in vars(self.sampling_floor).items()},
+            "gap": self._gap_fields(),
+            **_values_and_intervals(self.intervals),
+            "sampling_floor": vars(self.sampling_floor),
             "classes": self.classes,
             "groups": self.groups,
             "positive": None if goal.positive is None else self.classes[goal.positive],
             "reference": None if self.reference is None else self.groups[self.reference],
-            "class_gaps": dict(zip(self.classes, map(json_number, self.class_gaps), strict=True)),
+            "class_gaps": dict(zip(self.classes, self.class_gaps, strict=True)),
             "cells": cells,
             "by_group": {group.name: group.to_dict() for group in self.group_scores},
         }
@@ -186,6 +174,7 @@ class Audit:
             "verdict": self.verdict,
         }
         found |= {key: value for key, value in on_request.items() if value is not None}
+        found = jsonable(found)
         for key in ("models", "differences", "each_group"):
             if parts := getattr(self, key):
                 found[key] = {name: part.to_dict() for name, part in parts.items()}
@@ -201,6 +190,34 @@ class Audit:
         html = MarkdownIt().enable("table").render(markdown)
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
+    def _gap_fields(self) -> dict[str, Any]:
+        gap, bounds = self.judged, self.judged.cells.bounds()
+        left_out = [
+            {
+                "class": self.classes[gap.terms[term][1]],
+                "group": self.groups[group],
+                "rows": int(gap.cells.rows[term, group]),
+                "units": int(gap.cells.units[term, group]),
+                "rate": gap.terms[term][0],
+                **jsonable(bounds[term, group]),
+            }
+            for term, group in gap.left_out
+        ]
+        worst = gap.worst and {
+            "class": self.classes[gap.worst.label],
+            "rate": gap.worst.rate,
+            "lowest_group": self.groups[gap.worst.lowest],
+            "highest_group": self.groups[gap.worst.highest],
+            **jsonable(gap.worst.gap),
+        }
+        return vars(gap.interval) | {
+            "criterion": gap.criterion.name,
+            "beyond_chance": gap.beyond_chance,
+            "left_out": left_out,
+            "min_rows": gap.min_rows,
+            "worst": worst,
+        }
+
     def _bounds(self, rate: str) -> Bounds:
         rates = self.scored.rates(rate)
         return rates.only(np.asarray(self.labelled or rate == "selection_rate")).bounds()
@@ -215,10 +232,6 @@ class Audit:
         if self.labelled and self._has_probabilities:
             found["calibration_error"] = ranking.calibration_error(*scored)
         return found
-
-    @cached_property
-    def _has_probabilities(self) -> bool:
-        return self.scores is not None and ranking.are_probabilities(self.scores)
 
     def _by_group(self, reference: int | None) -> tuple[int | None, list[GroupScores]]:
         """The reference, if there is a positive class to select; and each group's scores."""
@@ -238,41 +251,46 @@ class Audit:
         groups = zip(self.groups, rows.tolist(), intervals, judged.tolist(), strict=True)
         return reference, [GroupScores(*group) for group in groups]
 
-    def _caveats(self, occurs: np.ndarray) -> list[str]:
-        """`occurs` says of each class whether it is any row's label."""
+    def _caveats(self, is_a_label: np.ndarray) -> list[str]:
+        """`is_a_label` says of each class whether any row has it."""
         caveats = []
         if self.rows_without_group:
             caveats.append(
-                f"{self.rows_without_group:,} of the {self.rows:,} scored rows have no group: they "
-                + "count in accuracy and macro-F1, and " * self.labelled
-                + "are left out of gaps"
+                f"{self.rows_without_group:,} of the {self.rows:,} scored rows have no group, so "
+                "they count only in the overall scores, and in no gap"
             )
         if len(self.groups) == 1:
             caveats.append(f"there is only one group, {listed(self.groups)}, and so no gap")
         if not self.labelled:
             return caveats
-        if occurs.sum() == 1:
-            caveats.append(f"every label is {self.classes[occurs.argmax()]!r}")
-        grouped, empty = self.sizes.any(axis=1), self.sizes == 0
-        gapless = grouped & np.isnan(self.class_gaps) & (len(self.groups) > 1)
-        counted = "rows" if self.sample.unit_codes is None else "units"
-        small = f"cells too small to judge (under {self.goal.min_rows} {counted})"
-        for caveat, places in {
-            "classes in which no row has a group have no gap": occurs & ~grouped,
-            "classes with rows in only one group have no gap": gapless,
-            "cells with no rows have no recall, and are left out of gaps": empty & grouped[:, None],
-            small: self.too_small & ~empty,
-        }.items():
-            names = [
-                " × ".join([self.classes[label], *(self.groups[group] for group in groups)])
-                for label, *groups in np.argwhere(places)
-            ]
-            caveats += [f"{caveat}: {listed(names)}"] if names else []
+        if is_a_label.sum() == 1:
+            caveats.append(f"every label is {self.classes[is_a_label.argmax()]!r}")
+        gapless = [self.classes[c] for c in np.flatnonzero(is_a_label & np.isnan(self.class_gaps))]
+        if gapless and len(self.groups) > 1:
+            caveats.append(f"class {listed(gapless)} has no gap: it is in fewer than two groups")
+        if (empty := (self.sizes == 0) & self.sizes.any(axis=1, keepdims=True)).any():
+            caveats.append(f"there is no row of {self._cell_names(empty)}, so no gap covers that")
+        if (small := self.too_small & (self.sizes > 0)).any():
+            least = f"{self.goal.min_rows} {'rows' if self.sample.unit_codes is None else 'units'}"
+            caveats.append(f"too small to judge, with under {least}: {self._cell_names(small)}")
         if "auc" in self.intervals and not self._has_probabilities:
             caveats.append("the scores are not all between 0 and 1, so they have no calibration")
         if "auc" in self.intervals and self.intervals["auc"].high < 0.5:
             caveats.append("the AUC is under 0.5: the scores may be for another --positive class")
         return caveats
+
+    def _cell_names(self, cells: np.ndarray, most: int = 4) -> str:
+        places = np.argwhere(cells)
+        names = [
+            f"class {listed([self.classes[label]])} in group {listed([self.groups[group]])}"
+            for label, group in places[:most]
+        ]
+        rest = f" and {len(places) - most:,} more" if len(places) > most else ""
+        return ", ".join(names) + rest
+
+
+def _values_and_intervals(intervals: dict[str, Interval]) -> dict[str, Any]:
+    return {name: score.value for name, score in intervals.items()} | {"intervals": intervals}
 
 
 def _selection_ratios(

@@ -7,18 +7,18 @@ import numpy as np
 
 from fairpipe import pages
 from fairpipe.evaluation.estimate import Interval
-from fairpipe.evaluation.gap import SMALL_GAP, Contrast, Gap
+from fairpipe.evaluation.gap import SMALL_GAP, Gap, GroupDifference
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.verdict import Finding
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.tables.headers import listed
 
 _BAR_WIDTH = 20
-_MOST_CONTRASTS, _MOST_TERMS, _MOST_GROUPS = 3, 4, 12
+_MOST_DIFFERENCES, _MOST_TERMS, _MOST_GROUPS = 3, 4, 12
 
 
 def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool = False) -> str:
-    """A bound that is not zero never looks it, since the sentence may say that it is not."""
+    """A bound near zero gets more digits, since the sentence may say that it is not zero."""
     ends = []
     for end in (scale * interval.low, scale * interval.high):
         needed = -math.floor(math.log10(abs(end))) if 0 < abs(end) < 0.5 / 10**digits else digits
@@ -47,16 +47,16 @@ def verdict_words(
         ("taken alone, the gap is over the bound for", [classes[c] for c in finding.classes_over]),
         ("but the model never recognises", [classes[c] for c in finding.abandoned]),
         ("there are too few independent rows to judge", [groups[g] for g in finding.unjudged]),
-        ("every row was skipped for", unscored),
+        ("no row could be scored for", unscored),
     ):
         if named:
             reasons.append(f"{reason} {listed(named)}")
     return f"--{finding.bound.replace('_', '-')} {bound:g}: {finding.result}", "; ".join(reasons)
 
 
-def named_contrasts(gap: Gap) -> list[Contrast]:
+def named_differences(gap: Gap) -> list[GroupDifference]:
     """The wide differences that are clear; and the widest, even if it could be chance."""
-    widest = gap.widest(_MOST_CONTRASTS)
+    widest = gap.widest(_MOST_DIFFERENCES)
     clear = [c for c in widest if c.gap.low > 0 and c.gap.value > widest[0].gap.value / 2]
     if widest[0].gap.low > 0:
         return clear
@@ -79,7 +79,7 @@ def bar(share: float) -> str:
 
 
 def render(template: str, **values: Any) -> pages.Markdown:
-    helpers = number, interval_text, between, named_contrasts, charted_cells, bar, listed
+    helpers = number, interval_text, between, named_differences, charted_cells, bar, listed
     values |= {helper.__name__: helper for helper in helpers}
     values |= {"quoted": lambda name: listed([name]), "isnan": math.isnan, "SMALL_GAP": SMALL_GAP}
     return pages.render(f"auditing/templates/{template}.md.jinja", **values)

@@ -46,7 +46,10 @@ def fraction(tallies: np.ndarray, rate: str) -> Fraction:
 
 
 def ranks(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the classes and of the groups by their counts, so that no draw needs a name."""
+    """Rank the classes, and the groups, by a hash of their counts.
+
+    Random numbers are handed out in this order, so that renaming a class changes no interval.
+    """
     shares = np.abs(tallies.T) / max(tallies.max(), 1e-300)  # [group, class, ..., 3]
     cells = np.log1p(np.sqrt(shares * [2, 3, 5]).reshape(*shares.shape[:2], -1).sum(axis=-1))
     return _rank(cells.sum(axis=0).round(9)), _rank(cells.sum(axis=1).round(9))
@@ -58,33 +61,33 @@ class Jackknife:
     def __init__(
         self, residuals: np.ndarray, shares: np.ndarray, copies: np.ndarray | int = 1
     ) -> None:
-        """`shares` of the weight, and `residuals` from the mean times those shares."""
+        """Each block's share of the weight, and that share times its distance from the mean."""
         self.deviations = residuals / (1 - shares.clip(max=_LARGEST_SHARE))
         self.deviations[np.abs(self.deviations) < 1e-14] = 0  # rounding is no evidence
         squares = self.deviations**2
         total = (copies * squares).sum(axis=0)
         self.variance = total * (1 - 1 / np.maximum((copies * (shares > 0)).sum(axis=0), 1))
-        self.kish = (copies * shares**2).sum(axis=0)  # 1 / the effective number of blocks
-        # Satterthwaite's rule. Squares of normal deviations have a third of their true freedom.
+        self.kish = (copies * shares**2).sum(axis=0)  # 1 / Kish's effective number of blocks
+        # Satterthwaite's degrees of freedom. The 3 is the kurtosis of a normal distribution.
         observed = 3 * ratio(total**2, (copies * squares**2).sum(axis=0)) - 2
         self.freedom = np.nan_to_num(np.minimum(observed, ratio(1 - self.kish, self.kish))).clip(0)
 
     def inverse_size(self, rate: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
-        """1 / the independent rows that would be as precise; `as_copies` if a unit's rows agree.
+        """1 / the number of independent rows that would measure the rate as precisely.
 
-        The fewer units show how alike their rows are, the more those are taken to be copies.
+        With few units, it is shrunk towards `as_copies`, its value if a unit's rows were identical.
         """
         measured = np.nan_to_num(ratio(self.variance * (1 - as_copies), rate * (1 - rate)))
         return (self.freedom * measured + as_copies) / (self.freedom + 1)
 
     def widened(self, inverse_size: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
-        """By Student's t, but never beyond what copies would give."""
+        """With Student's t in place of z, but never beyond the value for identical rows."""
         cautious = inverse_size * _student_factor(self.freedom)
         return np.minimum(cautious, np.maximum(inverse_size, as_copies))
 
     def margin(self) -> float:
         """Half of a 95% interval. It is never 0: a few rows that agree do not show that all do."""
-        unseen = 2 * (self.kish / (1 + 2 * self.kish)) ** 2  # Bonett and Price's
+        unseen = 2 * (self.kish / (1 + 2 * self.kish)) ** 2  # Bonett and Price's adjustment
         variance = np.maximum(self.variance * _student_factor(self.freedom), unseen)
         return float(quantile() * np.sqrt(variance + unseen))
 
@@ -94,14 +97,14 @@ class Blocks:
     """One model's tallies in independent blocks of rows, perhaps for each of several repeats."""
 
     tallies: np.ndarray  # [3, block, (repeat,) class, group + 1], weighted
-    copies: np.ndarray  # [block]: how many identical units each stands for
+    copies: np.ndarray  # [block]: how many identical units it stands for
     rows: np.ndarray  # [3, (repeat,) class, group + 1], unweighted
     squares: np.ndarray  # as `rows`, of the squared weights
     independent: bool = False  # every row is a unit, and all weigh the same
     merged: bool = False  # a block holds several units
-    units: dict[str, np.ndarray] = field(default_factory=dict)  # by rate, if not one a row
+    units: dict[str, np.ndarray] = field(default_factory=dict)  # by rate: the units behind each
     rows_key: str = ""  # equal for blocks of the same rows
-    freedom: float = np.inf  # of every variance, where the blocks are few and fixed
+    freedom: float = np.inf  # degrees of freedom, where the blocks are few and fixed
     _values: dict[str, np.ndarray] = field(default_factory=dict, init=False)
     _rates: dict[str, Rates] = field(default_factory=dict, init=False)
 
@@ -137,6 +140,7 @@ class Blocks:
         return int(np.clip(MOST_VALUES // cells, _FEWEST_DRAWS, DRAWS)) // 2 * 2
 
     def values(self, rate: str) -> np.ndarray:
+        """The rates [(repeat,) class, group]; NaN where there are no rows."""
         if rate not in self._values:
             events, sizes = fraction(self.total, rate)
             # A difference of sums of weights may miss zero by rounding.
@@ -156,11 +160,11 @@ class Blocks:
     def errors(self, rate: str) -> np.ndarray:
         """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others.
 
-        Part of an error is the model's own, since three hits in three rows do not show that it
-        never errs. That part tops the variance up to that of Agresti and Coull's rate.
+        Three hits in three rows do not show that a model never errs. So noise that is not paired
+        between models is added, up to the variance of Agresti and Coull's smoothed rate.
         """
-        # An estimate applies Student's t itself.
-        value, size = self.values(rate), self.rates(rate).size * _student_factor(self.freedom)
+        value = self.values(rate)
+        size = self.rates(rate).size * _student_factor(self.freedom)  # `Estimate` applies t itself
         deviations = self._jackknife(rate).deviations.T * np.sqrt(self.copies)  # blocks last
         norms = np.linalg.norm(deviations, axis=-1).T
         seen = value * (1 - value) / np.maximum(size - 1, 1) * (norms > 0)
@@ -170,7 +174,7 @@ class Blocks:
         scaled = deviations.T * np.nan_to_num(ratio(np.sqrt(seen), norms))
         multipliers = _multipliers(self.rows_key, len(self.copies), self.draws // 2)
         errors = np.tensordot(scaled, multipliers, (0, 0))
-        errors += np.sqrt(unseen)[..., None] * self._own_noise(rate, value.shape)
+        errors += np.sqrt(unseen)[..., None] * self._unpaired_noise(rate, value.shape)
         # Draws stay last in memory, which makes reductions over a few groups fast.
         return np.moveaxis(np.concatenate([errors, -errors], axis=-1), -1, 0)
 
@@ -186,15 +190,16 @@ class Blocks:
         jackknife = self._jackknife(rate)
         of_rows = ratio(fraction(self.squares, rate)[1], fraction(self.total, rate)[1] ** 2)
         # The more a block's share differs from an equal one, the larger the units in it.
-        as_copies = np.fmax(jackknife.kish - self.merged / len(self.copies), of_rows)
+        of_equal_blocks = 1 / len(self.copies) if self.merged else 0
+        as_copies = np.fmax(jackknife.kish - of_equal_blocks, of_rows)
         inverse = jackknife.inverse_size(self.values(rate), as_copies)
         if np.isinf(self.freedom):  # related or weighted rows are never worth more than others
             inverse = np.fmax(jackknife.widened(inverse, as_copies), of_rows)
         return np.nan_to_num(ratio(np.ones(1), inverse.clip(max=1))) / _student_factor(self.freedom)
 
-    def _own_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:
+    def _unpaired_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:
         """Standard normal draws [class, group, draws / 2], which depend on the counts alone."""
-        seed, classes, groups = self._identity
+        seed, classes, groups = self._seed_and_ranks
         noise = np.random.default_rng([seed, *rate.encode()]).standard_normal(
             (*shape[-2:], self.draws // 2)
         )
@@ -202,7 +207,7 @@ class Blocks:
         return noise[np.ix_(_rank(classes[: shape[-2]]), _rank(groups[: shape[-1]]))]
 
     @cached_property
-    def _identity(self) -> tuple[int, np.ndarray, np.ndarray]:
+    def _seed_and_ranks(self) -> tuple[int, np.ndarray, np.ndarray]:
         counts = np.sort((self.rows + 1e-6).astype("<i8"), axis=None)
         return zlib.crc32(counts.tobytes()), *ranks(self.total)
 

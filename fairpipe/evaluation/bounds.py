@@ -25,13 +25,13 @@ class Bounds:
     def take(self, index: Any) -> "Bounds":
         return Bounds(self.value[index], self.low[index], self.high[index])
 
-    def over_repeats(self, level: float = LEVEL) -> "Bounds":
-        """The mean over axis 0. Repeats share their rows, so averaging narrows no margin."""
+    def over_repeats(self) -> Interval:
+        """The mean over repeats, if it has several. They share their rows, so it is no narrower."""
         value, low, high = (np.atleast_1d(part) for part in (self.value, self.low, self.high))
-        mean, margin = value.mean(axis=0), repeat_margin(value, level)
-        below = np.hypot(mean - low.mean(axis=0), margin)
-        above = np.hypot(high.mean(axis=0) - mean, margin)
-        return Bounds(mean, np.maximum(mean - below, 0), np.minimum(mean + above, 1))
+        mean, margin = float(value.mean()), repeat_margin(value)
+        below = np.hypot(mean - low.mean(), margin)
+        above = np.hypot(high.mean() - mean, margin)
+        return Interval(mean, mean - below, mean + above).clipped(0, 1)
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,14 @@ class Rates:
         return Rates(self.value[index], self.size[index], self.rows[index], self.units[index])
 
     def only(self, kept: np.ndarray) -> "Rates":
+        """With the other rates undefined."""
         return Rates(np.where(kept, self.value, np.nan), self.size * kept, self.rows, self.units)
 
     def bounds(self, level: float = LEVEL) -> Bounds:
         """Likelihood-ratio bounds with a continuity correction: close to Clopper and Pearson's.
 
-        Wilson's fail far in the tails, where many comparisons put the bounds. Importing scipy for
-        its beta distribution would make a small audit a third slower.
+        Wilson's bounds cover too little at the high levels that Bonferroni's correction asks for.
+        Importing scipy for its beta distribution would make a small audit a third slower.
         """
         limit = ratio(np.asarray(quantile(level) ** 2 / 2), self.size)
         # The lower bound of a rate is 1 minus the upper bound of its complement.
@@ -61,17 +62,17 @@ class Rates:
         with np.errstate(all="ignore"):
             entropy = -seen * np.log(seen) - (1 - seen) * np.log(1 - seen)
             logit = np.log(seen / (1 - seen)) + np.sqrt(2 * limit / (seen * (1 - seen)))
-            for _ in range(_NEWTON_STEPS):  # the divergence is convex in the logit
+            for _ in range(_NEWTON_STEPS):  # solves KL(seen, bound) = limit, in the logit
                 divergence = np.logaddexp(0, logit) - seen * logit - entropy
                 logit -= (divergence - limit) / (1 / (1 + np.exp(-logit)) - seen)
             upper = np.where(seen > 1 - 1e-12, 1, 1 / (1 + np.exp(-logit)))
         return Bounds(self.value, 1 - upper[0], upper[1])
 
-    def lowest(self, level: float = LEVEL) -> Bounds:
-        """Over the last two axes: the truly lowest rate is under every simultaneous bound."""
+    def lowest(self) -> Interval:
+        """The lowest rate of any class and group. Its upper bound allows for their number."""
         cells = int((self.size > 0).sum(axis=(-2, -1)).max())
-        parts = self.value, self.bounds(level).low, self.bounds(bonferroni(cells, level)).high
-        return Bounds(*(np.fmin.reduce(part, axis=(-2, -1)) for part in parts))
+        parts = self.value, self.bounds().low, self.bounds(bonferroni(cells)).high
+        return Bounds(*(np.fmin.reduce(part, axis=(-2, -1)) for part in parts)).over_repeats()
 
 
 def difference(first: Bounds, second: Bounds) -> Bounds:

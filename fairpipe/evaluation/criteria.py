@@ -35,11 +35,14 @@ def term_fractions(counts: np.ndarray, terms: Sequence[Term]) -> Fraction:
 
 @dataclass(frozen=True)
 class Criterion:
-    """Each term, one rate of one class, has a gap: its largest minus its smallest over groups."""
+    """Compares some *terms* between groups. A term is one rate of one class, such as its recall.
+
+    A term's gap is its largest minus its smallest value over the groups.
+    """
 
     name: str
-    label: str
-    score_name: str
+    label: str  # in sentences
+    score_name: str  # in tables and JSON
     rates: tuple[str, ...]
     power: int | None = None  # of the mean that joins the terms' gaps; None takes the widest
     ratio: bool = False  # a term's gap is 1 - smallest / largest instead
@@ -60,6 +63,7 @@ class Criterion:
 
     @property
     def compared(self) -> str:
+        """What it compares, for --help."""
         rates = " and ".join(rate.replace("_", " ") for rate in self.rates)
         if self.ratio:
             return f"the --positive class's {rates}, as 1 - lowest / highest"
@@ -107,10 +111,8 @@ class Criterion:
         rates = metrics.ratio(events, rows)
         if self.rates == ("precision",):
             # A group must not drop out of the comparison because the model stops selecting it.
-            rates, rows = (
-                np.nan_to_num(rates),
-                replace(self, rates=("recall",)).fractions(counts)[1],
-            )
+            rates = np.nan_to_num(rates)
+            rows = replace(self, rates=("recall",)).fractions(counts)[1]
         served = np.where((rows >= min_rows) & (rows > 0), self.served(rates), np.nan)
         return np.fmin.reduce(served, axis=(-2, -1))
 

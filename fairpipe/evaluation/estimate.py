@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,16 +50,16 @@ def quantile(level: float = LEVEL, freedom: Any = np.inf) -> Any:
     return stdtrit(freedom, (1 + level) / 2)
 
 
-def unseen_share(rows: np.ndarray, level: float = LEVEL) -> np.ndarray:
+def unseen_share(rows: np.ndarray | float) -> np.ndarray:
     """The largest share of a population that this many rows could plausibly all miss."""
-    return 1 - ((1 - level) / 2) ** (1 / np.maximum(rows, 1))
+    return 1 - ((1 - LEVEL) / 2) ** (1 / np.maximum(rows, 1))
 
 
-def repeat_margin(values: np.ndarray, level: float = LEVEL) -> np.ndarray:
-    """Half of the t interval of the mean over axis 0; zero for a single repeat."""
+def repeat_margin(values: np.ndarray) -> float:
+    """Half of the t interval of the repeats' mean; zero for a single repeat."""
     if len(values) == 1:
-        return np.zeros(values.shape[1:])
-    return quantile(level, len(values) - 1) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+        return 0.0
+    return quantile(LEVEL, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
 
 
 def centre_and_deviation(draws: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,6 +72,12 @@ def centre_and_deviation(draws: np.ndarray, side: int) -> tuple[np.ndarray, np.n
     return centre[..., 0], np.sqrt(2 * (beyond**2).mean(axis=-1))
 
 
+class Draws(NamedTuple):
+    value: np.ndarray  # [repeat], or one number
+    low: np.ndarray  # [repeat, draws]
+    high: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A score, and draws of what its true value could be.
@@ -81,15 +86,16 @@ class Estimate:
     draws: `low` bounds the truth from below and `high` from above. Draw i resamples the rows alike
     in all estimates with the same `rows_key`, which pairs their differences.
 
-    `spreads` maps a number of repeats to their deviations [repeat, 1 + some draws]. The norm of
-    the first column is the mean's standard error. The others hold what the rows' noise alone adds.
+    `spreads` holds each repeat's deviation from their mean, as [repeat, 1 + some draws], under the
+    number of repeats. Column 0 is the observed deviation, scaled so that its norm is the standard
+    error of the mean. The other columns are the deviations that resampling the rows alone causes.
     """
 
     value: float
     low: np.ndarray  # [draws]
     high: np.ndarray  # [draws]
     rows_key: str = ""
-    freedom: float = np.inf  # of the rows' variance
+    freedom: float = np.inf  # the degrees of freedom of the rows' variance
     spreads: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
@@ -100,21 +106,15 @@ class Estimate:
     def from_repeats(cls, values: Sequence[float] | np.ndarray) -> "Estimate":
         """The mean of a number for each repeat, with a plain t interval."""
         column = np.array(values, dtype=float)[:, None]
-        return cls.from_draws(column, column, column)
+        return cls.from_draws(Draws(column, column, column))
 
     @classmethod
-    def from_draws(
-        cls,
-        values: np.ndarray,  # [repeat], or one number
-        low: np.ndarray,  # [repeat, draws]
-        high: np.ndarray,
-        rows_key: str = "",
-        freedom: float = np.inf,
-    ) -> "Estimate":
+    def from_draws(cls, draws: Draws, rows_key: str = "", freedom: float = np.inf) -> "Estimate":
         """The mean over repeats that were scored on the same rows."""
-        values = np.ravel(values)
-        repeats, reused = len(values), np.arange(DRAWS) % low.shape[-1]
-        low, high = (draws.reshape(repeats, -1)[:, reused] for draws in (low, high))
+        values = np.ravel(draws.value)
+        repeats = len(values)
+        reused = np.arange(DRAWS) % draws.low.shape[-1]  # a huge table has fewer draws
+        low, high = (side.reshape(repeats, -1)[:, reused] for side in (draws.low, draws.high))
         spreads = {}
         if repeats > 1:
             middle = (low + high) / 2
@@ -133,8 +133,10 @@ class Estimate:
         if np.isnan(self.value):
             return Interval(np.nan, np.nan, np.nan)
         z = quantile(level, self.freedom)
-        centres, deviations = self._sides
-        of_rows, of_repeats, of_both = (z * deviations) ** 2, 0.0, 0.0
+        sides = centre_and_deviation(self.low, -1), centre_and_deviation(self.high, 1)
+        centres, deviations = np.transpose(sides)
+        of_rows = (z * deviations) ** 2  # squared margins
+        of_repeats = of_both = 0.0
         for repeats, spread in self.spreads.items():
             variances = (spread**2).sum(axis=0)
             of_repeats += quantile(level, repeats - 1) ** 2 * variances[0]
@@ -143,16 +145,11 @@ class Estimate:
         low, high = centres + np.sqrt(squares) * [-1, 1]
         return Interval(self.value, min(float(low), self.value), max(float(high), self.value))
 
-    def change_from(self, before: "Estimate", rows: float, level: float = LEVEL) -> Interval:
+    def change_from(self, before: "Estimate", rows: float) -> Interval:
         """Never of zero width: models that agree on these `rows` may differ on others."""
-        value, low, high = astuple((self - before).interval(level))
-        unseen = float(unseen_share(np.asarray(rows), level))
+        value, low, high = astuple((self - before).interval())
+        unseen = float(unseen_share(rows))
         return Interval(value, min(low, value - unseen), max(high, value + unseen))
-
-    @cached_property
-    def _sides(self) -> np.ndarray:
-        sides = centre_and_deviation(self.low, -1), centre_and_deviation(self.high, 1)
-        return np.transpose(sides)
 
     def __add__(self, other: "Estimate | float") -> "Estimate":
         if isinstance(other, Estimate):
@@ -177,7 +174,7 @@ def monotone(function: Callable[..., np.ndarray], *arguments: tuple[Estimate, in
     for repeats in sorted({key for estimate in estimates for key in estimate.spreads}):
         none = np.zeros((repeats, 1 + _SPREAD_DRAWS))
         steps = np.array([each.spreads.get(repeats, none).ravel() for each in estimates]) / 2
-        change = function(*(values + steps)) - function(*(values - steps))
+        change = function(*(values + steps)) - function(*(values - steps))  # the delta method
         spreads[repeats] = change.reshape(none.shape)
     return Estimate(
         value=float(function(*values)[0]),
@@ -203,6 +200,6 @@ def mean(corpora: Sequence[Sequence[Estimate]], *, by_corpus: bool = False) -> E
             by_rows[estimate.rows_key] = estimate * weight + by_rows.get(estimate.rows_key, 0)
         orders = [np.argsort(part.low + part.high) for part in by_rows.values()]
         for part, order in zip(by_rows.values(), orders, strict=True):
-            aligned = order[np.argsort(orders[0])]
+            aligned = order[np.argsort(orders[0])]  # ranked as the first part's draws are
             total += replace(part, low=part.low[aligned], high=part.high[aligned])
     return total

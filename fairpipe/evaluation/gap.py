@@ -1,7 +1,7 @@
-"""The gap that headlines, choices and verdicts rest on: over the cells that can be judged."""
+"""A criterion's gap with its interval, over the cells that have enough rows to be judged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from fairpipe.evaluation.blocks import Blocks
 from fairpipe.evaluation.bounds import Bounds, Rates, difference, shortfall
 from fairpipe.evaluation.criteria import Criterion, Term
-from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, bonferroni, repeat_margin
+from fairpipe.evaluation.estimate import LEVEL, Draws, Estimate, Interval, bonferroni, repeat_margin
 from fairpipe.evaluation.metrics import class_gaps, ratio
 
 SMALL_GAP = 0.05  # a gap whose whole interval is under this is called small
@@ -26,7 +26,7 @@ class SamplingFloor:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class GroupDifference:
     """How far apart two groups are in one rate of one class."""
 
     index: int  # in the gap's terms
@@ -34,7 +34,7 @@ class Contrast:
     label: int
     lowest: int
     highest: int
-    gap: Interval  # allows for its having been picked among all pairs
+    gap: Interval  # with Bonferroni's correction for the number of pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +57,8 @@ class Gap:
 
     @cached_property
     def cells(self) -> Rates:
-        """Those too small to judge included."""
-        rates = self.blocks.rates
-        return Rates(
-            self._stacked(lambda rate: rates(rate).value),
-            self._stacked(lambda rate: rates(rate).size),
-            self._stacked(lambda rate: rates(rate).rows),
-            self._stacked(lambda rate: rates(rate).units),
-        )
+        """Every cell's rate, even if it is too small to judge."""
+        return Rates(*self._stacked(lambda rate: np.stack(astuple(self.blocks.rates(rate)))))
 
     @cached_property
     def judged(self) -> np.ndarray:
@@ -90,17 +84,14 @@ class Gap:
 
     @cached_property
     def interval(self) -> Interval:
-        return self.interval_at(LEVEL)
-
-    def interval_at(self, level: float) -> Interval:
-        by_term = self.by_term if level == LEVEL else self._term_bounds(level)
+        by_term = self.by_term
         joined = Bounds(*map(self.criterion.join, (by_term.value, by_term.low, by_term.high)))
         if self.criterion.widest:
-            return joined.over_repeats(level)[()]
+            return joined.over_repeats()
         # The noise of a tiny cell must not hide a gap that large cells prove.
         proven = np.atleast_1d(joined.low)
-        least = max(float(proven.mean() - repeat_margin(proven, level)), 0)
-        return self.estimate.interval(level).clipped(least, 1)
+        least = max(float(proven.mean() - repeat_margin(proven)), 0)
+        return self.estimate.interval().clipped(least, 1)
 
     @property
     def beyond_chance(self) -> bool | None:
@@ -108,25 +99,31 @@ class Gap:
 
     @cached_property
     def estimate(self) -> Estimate:
-        return Estimate.from_draws(*self.draws(), self.blocks.rows_key, self.blocks.freedom)
+        return Estimate.from_draws(self.draws(), self.blocks.rows_key, self.blocks.freedom)
 
-    def draws(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each repeat's gap, and its low and high draws.
+    def draws(self) -> Draws:
+        """A plain bootstrap never covers a gap of zero, because noise only ever widens that gap.
 
-        A plain bootstrap never covers a gap of zero, because noise only ever widens that gap. So
-        the low draws take off what noise would add to the least favourable truth. The high draws
-        stay inflated: a small cell can hide a wide gap behind an observed zero.
+        So the low draws subtract the upward bias that noise has at the least favourable true rates.
+        The high draws keep that bias: a small cell can hide a wide gap behind an observed zero.
         """
         gap, rates = self.criterion.compare, self.rates.value
         errors = self._stacked(self.blocks.errors) + 0 * rates  # NaN where not judged
-        value, truth = gap(rates), _least_favourable(rates, errors)
-        inflation = gap(truth + errors) - gap(truth)
-        return value, (value - inflation).T, gap(rates - errors).T
+        truth = _least_favourable(rates, errors)
+        bias = gap(truth + errors) - gap(truth)
+        return Draws(gap(rates), (gap(rates) - bias).T, gap(rates - errors).T)
 
     @cached_property
     def by_term(self) -> Bounds:
-        """Each term's gap. The lower bounds all hold together."""
-        return self._term_bounds(LEVEL)
+        """Each term's gap. Only the lower bounds need correcting for the number of pairs."""
+        each, together = self.rates.bounds(), self._simultaneous
+        value = self.criterion.term_gaps(self.rates.value)
+        low, high = np.empty((2, *value.shape))
+        others = np.where(np.eye(self.judged.shape[-1]), np.nan, 0)  # no group against itself
+        for index in range(len(self.terms)):
+            low[..., index] = np.fmax.reduce(self._pairs(together, index).low + others, (-2, -1))
+            high[..., index] = np.fmax.reduce(self._pairs(each, index).high + others, (-2, -1))
+        return Bounds(value, low.clip(0, value), high.clip(value, 1))
 
     @cached_property
     def floor(self) -> SamplingFloor:
@@ -143,61 +140,53 @@ class Gap:
         return SamplingFloor(float(gaps.mean()), float(np.quantile(gaps, LEVEL)))
 
     @cached_property
-    def worst(self) -> Contrast | None:
+    def worst(self) -> GroupDifference | None:
         return next(iter(self.widest(1)), None)
 
-    def widest(self, count: int) -> list[Contrast]:
-        """The two ends of each of the terms with the widest gaps."""
+    def widest(self, count: int) -> list[GroupDifference]:
+        """The lowest and the highest group, in each of the terms with the widest gaps."""
         widths = self.criterion.term_gaps(self.rates.value)
-        contrasts = []
+        differences = []
         for index in np.argsort(-widths.round(12), stable=True)[:count]:
             if widths[index] >= 0:
                 order = np.argsort(self.rates.value[index], stable=True)[: self.judged[index].sum()]
-                contrasts.append(self._contrast(index, order[0], order[-1]))
-        return contrasts
+                differences.append(self._between(index, order[0], order[-1]))
+        return differences
 
-    def surest(self) -> Contrast | None:
+    def surest(self) -> GroupDifference | None:
         """The clearest difference, if any is beyond chance. The widest may be a small group's."""
         if not (self.by_term.low > 0).any():
             return None
         index = np.nanargmax(self.by_term.low)
-        lows = self._pairs(self._simultaneous(LEVEL), index).low
+        lows = self._pairs(self._simultaneous, index).low
         highest, lowest = np.unravel_index(np.nanargmax(lows), lows.shape)
-        return self._contrast(index, lowest, highest)
+        return self._between(index, lowest, highest)
 
-    def _contrast(self, index: Any, lowest: Any, highest: Any) -> Contrast:
-        gap = self._pairs(self._simultaneous(LEVEL), index)[highest, lowest].clipped(0, 1)
+    def _between(self, index: Any, lowest: Any, highest: Any) -> GroupDifference:
+        gap = self._pairs(self._simultaneous, index)[highest, lowest].clipped(0, 1)
         rate, label = self.terms[index]
-        return Contrast(int(index), rate, label, int(lowest), int(highest), gap)
+        return GroupDifference(int(index), rate, label, int(lowest), int(highest), gap)
 
     def _stacked(self, of_rate: Callable[[str], np.ndarray]) -> np.ndarray:
+        """From an array [..., class, group] for each rate to one [..., term, group]."""
         parts = []
         for rate in dict(self.terms):
             labels = [label for name, label in self.terms if name == rate]  # always consecutive
             parts.append(of_rate(rate)[..., labels[0] : labels[-1] + 1, :])
         return np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
 
-    def _simultaneous(self, level: float) -> Bounds:
+    @cached_property
+    def _simultaneous(self) -> Bounds:
+        """The rates' bounds, with Bonferroni's correction for the number of pairs of groups."""
         groups = self.judged.sum(axis=-1)
         pairs = (groups * (groups - 1) // 2).sum(axis=-1).max()
-        return self.rates.bounds(bonferroni(int(pairs), level))
+        return self.rates.bounds(bonferroni(int(pairs)))
 
     def _pairs(self, bounds: Bounds, index: Any) -> Bounds:
         """One term's gap from each group to each other: [..., higher, lower]."""
         compare = shortfall if self.criterion.ratio else difference
         own = bounds.take(np.s_[..., index, :])
         return compare(own.take(np.s_[..., None]), own.take(np.s_[..., None, :]))
-
-    def _term_bounds(self, level: float) -> Bounds:
-        """The truly widest pair is under its own upper bound, so those need no correction."""
-        each, together = self.rates.bounds(level), self._simultaneous(level)
-        value = self.criterion.term_gaps(self.rates.value)
-        low, high = np.empty((2, *value.shape))
-        others = np.where(np.eye(self.judged.shape[-1]), np.nan, 0)
-        for index in range(len(self.terms)):
-            low[..., index] = np.fmax.reduce(self._pairs(together, index).low + others, (-2, -1))
-            high[..., index] = np.fmax.reduce(self._pairs(each, index).high + others, (-2, -1))
-        return Bounds(value, low.clip(0, value), high.clip(value, 1))
 
 
 def _least_favourable(rates: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def auc_change(sample: Sample, positive: int, before: np.ndarray, after: np.ndar
 def calibration_error(sample: Sample, positive: int, scores: np.ndarray) -> Interval:
     """The expected calibration error: how far outcomes are from scores, over equal-width bins.
 
-    Noise only ever adds to it, so the lower bound takes off what each doubtful bin may have got.
+    Noise biases it upward, so the lower bound subtracts that bias for each bin near zero.
     """
     if not len(scores):
         return UNDEFINED

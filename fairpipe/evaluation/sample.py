@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -41,6 +40,7 @@ class Sample:
         return codes if len(distinct) < len(codes) else None
 
     def by_unit(self, values: np.ndarray) -> np.ndarray:
+        """The sum of each unit's values."""
         return values if self.unit_codes is None else np.bincount(self.unit_codes, values)
 
     @property
@@ -54,11 +54,12 @@ class Sample:
         `copies` says how many independent rows each row stands for.
         """
         independent = self.weights is None and self.unit_codes is None
-        weights: Any = (
-            copies if self.weights is None else self.weights / self.weights.max(initial=0)
-        )
         rows = [self._tallies(codes, copies)[:, 0] for codes in models]
-        totals = rows if self.weights is None else [self._tallies(m, weights)[:, 0] for m in models]
+        weights, totals, squares = copies, rows, rows
+        if self.weights is not None:
+            weights = self.weights / self.weights.max(initial=0)
+            totals = [self._tallies(codes, weights)[:, 0] for codes in models]
+            squares = [self._tallies(codes, weights**2)[:, 0] for codes in models]
         block, merged = self._block_of_units(models, totals)
         alike = np.ones(block.max() + 1) if merged else np.bincount(block, copies, 1)
         if self.unit_codes is not None:
@@ -67,20 +68,21 @@ class Sample:
             Blocks(
                 np.nan_to_num(ratio(self._tallies(codes, weights, block), alike[:, None, None])),
                 alike,
-                unweighted,
-                unweighted if self.weights is None else self._tallies(codes, weights**2)[:, 0],
+                rows[index],
+                squares[index],
                 independent=independent,
                 merged=merged,
                 units=self._unit_counts(codes),
             )
-            for codes, unweighted in zip(models, rows, strict=True)
+            for index, codes in enumerate(models)
         ]
 
     def _block_of_units(
         self, models: Sequence[np.ndarray], tallies: list[np.ndarray]
     ) -> tuple[np.ndarray, bool]:
-        """Identical units share a block. If that makes too many, units are merged at random.
+        """Each unit's block, and whether different units were merged.
 
+        Identical units share a block. If that leaves too many blocks, units are merged at random.
         A unit's signature is a random number that depends only on what its rows hold. Sorting by
         it finds the identical ones, and leaves nothing to the order or the names of the rows.
         """
@@ -130,10 +132,8 @@ class Sample:
             cells = np.bincount(keys % (groups * classes), minlength=groups * classes)
             return cells.reshape(groups, classes).T
 
-        labelled, predicted = (
-            np.unique(members * classes + of[known], return_counts=True)[0]
-            for of in (self.labels, codes)
-        )
+        labelled = np.unique(members * classes + self.labels[known])
+        predicted = np.unique(members * classes + codes[known])
         _, first, labels_held = np.unique(labelled // classes, True, return_counts=True)
         in_group = np.tile(by_cell(labelled[first]).sum(axis=0), (classes, 1))
         return {

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from fairpipe.evaluation.criteria import (
     Criterion,
 )
 from fairpipe.evaluation.estimate import (
-    LEVEL,
+    Draws,
     Estimate,
     Interval,
     bonferroni,
@@ -34,11 +33,10 @@ HIGHER_IS_BETTER = frozenset({"accuracy", "macro_f1", "worst_recall"})
 NAMES = ("accuracy", "macro_f1", *GAPS, "worst_recall", "dto")
 CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
 
-_TOKEN_GAIN = 0.1  # of what the best-served groups lost
-# The upward bias of a maximum over equal, noisy points is b in the test rows and √2 b in a draw.
+_NEGLIGIBLE_GAIN = 0.1  # of what the best-served groups lost
+# A maximum over equal, noisy points is biased upward by b, and by √2 b in a bootstrap draw. The
+# lower bound takes off the draw's whole bias, which is this many times the part that can be seen.
 _TIED_BIAS = np.sqrt(2) / (np.sqrt(2) - 1)
-
-_Draws = tuple[np.ndarray, np.ndarray, np.ndarray]  # each repeat's value, low and high draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,53 +90,52 @@ class Scored:
             self._estimates[name] = self._estimate(self._draws(name))
         return self._estimates[name]
 
-    def interval(self, name: str, level: float = LEVEL) -> Interval:
+    def interval(self, name: str) -> Interval:
         if name in GAPS:
-            gap = self.gap(GAPS[name])
-            return gap.interval if level == LEVEL else gap.interval_at(level)
+            return self.gap(GAPS[name]).interval
         if name == "worst_recall":
-            return self.rates("recall").lowest(level).over_repeats(level)[()]
-        return self.estimate(name).interval(level).clipped(0, np.sqrt(2) if name == "dto" else 1)
+            return self.rates("recall").lowest()
+        return self.estimate(name).interval().clipped(0, np.sqrt(2) if name == "dto" else 1)
 
-    def change_from(self, before: "Scored", name: str, level: float = LEVEL) -> Interval:
+    def change_from(self, before: "Scored", name: str) -> Interval:
         """This model's score minus the other's, no wider than their own intervals allow."""
         sizes = self.rates("accuracy" if name in ("accuracy", "macro_f1") else "recall").size
-        change = self.estimate(name).change_from(before.estimate(name), typical_size(sizes), level)
-        return change.limited_by(before.interval(name, level), self.interval(name, level))
+        change = self.estimate(name).change_from(before.estimate(name), typical_size(sizes))
+        return change.limited_by(before.interval(name), self.interval(name))
 
     def rate_changes(self, before: "Scored", rate: str) -> Bounds:
         """This model's rates [class, group] minus the other's."""
         new, old = self.rates(rate), before.rates(rate)
         errors = self.blocks.errors(rate) - before.blocks.errors(rate)
         margin = np.maximum(quantile() * errors.std(axis=0), unseen_share(new.size))
-        value, allowed = new.value - old.value, (new.bounds(), old.bounds())
-        low = np.maximum(value - margin, allowed[0].low - allowed[1].high)
-        return Bounds(value, low, np.minimum(value + margin, allowed[0].high - allowed[1].low))
+        value = new.value - old.value
+        low = np.maximum(value - margin, new.bounds().low - old.bounds().high)
+        high = np.minimum(value + margin, new.bounds().high - old.bounds().low)
+        return Bounds(value, low, high)
 
-    def rate_estimate(self, rate: str, label: Any, group: Any) -> Estimate:
-        """One cell's rate, or with arrays of classes and groups, the mean of those cells'."""
-        cells = np.s_[..., np.atleast_1d(label), np.atleast_1d(group)]
-        value = self.blocks.values(rate)[cells].mean(axis=-1)
-        draws = (value - self.blocks.errors(rate)[cells].mean(axis=-1)).T
-        return self._estimate((value, draws, draws))
+    def mean_recall(self, labels: np.ndarray, groups: np.ndarray) -> Estimate:
+        """Over the cells with these classes and groups."""
+        value = self.blocks.values("recall")[..., labels, groups].mean(axis=-1)
+        draws = (value - self.blocks.errors("recall")[..., labels, groups].mean(axis=-1)).T
+        return self._estimate(Draws(value, draws, draws))
 
-    def _estimate(self, draws: _Draws) -> Estimate:
-        return Estimate.from_draws(*draws, self.blocks.rows_key, self.blocks.freedom)
+    def _estimate(self, draws: Draws) -> Estimate:
+        return Estimate.from_draws(draws, self.blocks.rows_key, self.blocks.freedom)
 
-    def _draws(self, name: str) -> _Draws:
+    def _draws(self, name: str) -> Draws:
         if name == "dto":
             return _dto_draws(self._draws("macro_f1"), self.gap().draws())
         value = self._score(name)
         if name == "worst_recall":  # noise lowers a minimum, and most if the cells are tied
             errors = self.blocks.errors("recall")
             low = np.fmin.reduce(self.blocks.values("recall") - errors, axis=(-2, -1))
-            return value, low.T, (value - np.fmin.reduce(errors, axis=(-2, -1))).T
+            return Draws(value, low.T, (value - np.fmin.reduce(errors, axis=(-2, -1))).T)
         if name == "accuracy":
             errors = self.blocks.errors("accuracy")[..., 0, 0]
-        else:  # along F1's tangent, since its curve would bias the draws of small classes
+        else:  # linearised, since F1's curvature would bias the draws of small classes
             slopes = 2 / (1 + self.blocks.values("jaccard")) ** 2
             errors = metrics.defined_mean((slopes * self.blocks.errors("jaccard"))[..., 0])
-        return value, (value - errors).T, (value - errors).T
+        return Draws(value, (value - errors).T, (value - errors).T)
 
     def _score(self, name: str) -> np.ndarray:
         if name == "macro_f1":
@@ -153,15 +150,15 @@ def typical_size(sizes: np.ndarray) -> float:
     return float(sizes.sum() / max(np.count_nonzero(sizes), 1))
 
 
-def _dto_draws(f1: _Draws, gap: _Draws) -> _Draws:
-    """The low draws follow a tangent at the gap's lower bound, which the distance is never under.
+def _dto_draws(f1: Draws, gap: Draws) -> Draws:
+    """The low draws use the distance linearised at the gap's lower bound, which never exceeds it.
 
-    On the curve itself, a noisy gap that is truly zero would lift them all.
+    With the distance itself, noise in a gap that is truly zero would raise them all.
     """
-    centre, deviation = centre_and_deviation(gap[1], -1)
-    angle = np.arctan2(np.maximum(centre - quantile() * deviation, 0), 1 - f1[0])[..., None]
-    low = np.cos(angle) * (1 - f1[2]) + np.sin(angle) * gap[1]
-    return metrics.dto(f1[0], gap[0]), low, metrics.dto(f1[1], gap[2])
+    centre, deviation = centre_and_deviation(gap.low, -1)
+    angle = np.arctan2(np.maximum(centre - quantile() * deviation, 0), 1 - f1.value)[..., None]
+    low = np.cos(angle) * (1 - f1.high) + np.sin(angle) * gap.low
+    return Draws(metrics.dto(f1.value, gap.value), low, metrics.dto(f1.low, gap.high))
 
 
 def accuracy_estimate(hits: np.ndarray, rows: np.ndarray, rows_key: str) -> Estimate:
@@ -200,14 +197,14 @@ def levels_down(method: Scored, baseline: Scored) -> bool:
     classes = np.flatnonzero(~np.isnan(metrics.class_gaps(before)))
     best = classes, np.nanargmax(before[classes], axis=-1)
     worst = classes, np.nanargmin(before[classes], axis=-1)
-    if (after - before)[worst].mean() > _TOKEN_GAIN * (before - after)[best].mean():
+    if (after - before)[worst].mean() > _NEGLIGIBLE_GAIN * (before - after)[best].mean():
         return False
-    change = method.rate_estimate("recall", *best) - baseline.rate_estimate("recall", *best)
+    change = method.mean_recall(*best) - baseline.mean_recall(*best)
     return change.interval().high < 0
 
 
 def area_estimate(points: Sequence[Scored]) -> Estimate:
-    """The area that a frontier's points dominate, corrected for the luckiest pushing it out."""
+    """The area that a frontier's points dominate, corrected for the upward bias of a maximum."""
 
     def area(*scores: np.ndarray) -> np.ndarray:
         return dominated_area(np.array(scores[::2]), 1 - np.array(scores[1::2]))

@@ -22,29 +22,20 @@ class Finding:
     result: Result
     interval: Interval  # of the gap, or of the lowest recall
     unjudged: list[int]  # the groups that have a cell which is empty or too small
-    # Although the gap as a whole is not shown over the bound:
-    classes_over: list[int]  # these classes' own gaps are
-    abandoned: list[int]  # these are never recognised, so that having no gap is no merit
-
-
-@dataclass(frozen=True)
-class Verdict:
-    findings: list[Finding]
-
-    @property
-    def result(self) -> Result | None:
-        """None if there is no bound."""
-        return worst_result(finding.result for finding in self.findings)
+    # Two more ways to break --max-gap:
+    classes_over: list[int]  # classes whose own gap is over the bound, if the overall gap is not
+    abandoned: list[int]  # classes that are never recognised, and have no gap for that reason
 
 
 def worst_result(results: Iterable[Result | None]) -> Result | None:
+    """None if there is no bound."""
     return min(results, key=_WORST_FIRST.index, default=None)
 
 
 def judge(
     scored: Scored, goal: Goal, class_count: int | None = None, *, complete: bool = True
-) -> Verdict:
-    """A bound is met if the whole interval keeps it and every cell could be judged.
+) -> list[Finding]:
+    """A finding for each bound. One is met if the whole interval keeps it, in every cell.
 
     `class_count` is as in `Gap`. The rows are not `complete` if a group or class was left out.
     """
@@ -56,7 +47,7 @@ def judge(
     for index, finding in enumerate(findings):
         if finding.result == "met" and (finding.unjudged or not complete):
             findings[index] = replace(finding, result="too few rows to tell")
-    return Verdict(findings)
+    return findings
 
 
 def _judge_gap(scored: Scored, goal: Goal, bound: float, class_count: int | None) -> Finding:
@@ -79,7 +70,7 @@ def _judge_gap(scored: Scored, goal: Goal, bound: float, class_count: int | None
 def _judge_recall(scored: Scored, goal: Goal, bound: float) -> Finding:
     recalls = scored.rates("recall").take([goal.positive])
     judged = recalls.units >= max(goal.min_rows, 1)
-    lowest, unjudged = recalls.only(judged).lowest()[()], np.flatnonzero(~judged).tolist()
+    lowest, unjudged = recalls.only(judged).lowest(), np.flatnonzero(~judged).tolist()
     result = _result(broken=lowest.high < bound, kept=lowest.low >= bound)
     return Finding("min_recall", result, lowest, unjudged, [], [])
 

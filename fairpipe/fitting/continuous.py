@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairpipe.auditing.jsonable import json_interval
+from fairpipe.auditing.jsonable import jsonable
 from fairpipe.auditing.result import Audit
 from fairpipe.data.dataset import DEV, TEST, Dataset
 from fairpipe.errors import FairpipeError
@@ -47,8 +47,8 @@ def comparison(trained: TrainedGrids, test: Evaluation, rule: int) -> dict[str, 
         vectors = [model.sentence_vectors(rows.texts, device) for rows in (dev_rows, test_rows)]
         return {
             "name": name,
-            "macro_f1": json_interval(audit.intervals["macro_f1"]),
-            "gap": json_interval(audit.judged.interval),
+            "macro_f1": jsonable(audit.intervals["macro_f1"]),
+            "gap": jsonable(audit.judged.interval),
             "probe_r2": probed(*vectors),
         }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.auditing.changes import Changes
-from fairpipe.auditing.jsonable import json_interval
+from fairpipe.auditing.jsonable import jsonable
 from fairpipe.auditing.result import Audit
 from fairpipe.data.dataset import TEST, Dataset
 from fairpipe.evaluation.criteria import RECALL, Criterion, criterion_named
@@ -121,13 +121,13 @@ class Evaluation:
         return self.chosen.to_dict() | {
             "plain": self.plain.to_dict(),
             "changes": {
-                name: json_interval(self._paired(change))
+                name: jsonable(self._paired(change))
                 for name, change in self.changes.overall.items()
                 if not np.isnan(change.value)
             },
             "changed_rows": self.changed_rows,
             "group_changes": [
-                row | {"change": json_interval(row["change"])} for row in self.group_changes
+                row | {"change": jsonable(row["change"])} for row in self.group_changes
             ],
         }
 
@@ -185,9 +185,9 @@ def bounds_met(trained: TrainedGrids, model: Model) -> list[float | None]:
         gap = scored.gap(goal.criterion, goal.min_rows)
         bound = float(np.fmax.reduce(gap.by_term.low, initial=gap.interval.high))
         is_met = 0 <= bound < 1 and not trained.dataset.unscored
-        is_met = (
-            is_met and judge(scored, replace(goal, max_gap=np.nextafter(bound, 1))).result == "met"
-        )
+        if is_met:
+            findings = judge(scored, replace(goal, max_gap=np.nextafter(bound, 1)))
+            is_met = all(finding.result == "met" for finding in findings)
         bounds.append(bound if is_met else None)
     return bounds
 

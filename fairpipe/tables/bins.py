@@ -22,7 +22,7 @@ def binned(numbers: np.ndarray, edges: Sequence[float], column: str) -> Categori
     codes[np.isnan(numbers)] = MISSING
     sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
     empty = [repr(name) for name, size in zip(names, sizes, strict=True) if not size]
-    notes = (f"column {column!r}: no row is {' or '.join(empty)}",) if empty else ()
+    notes = (f"column {column!r}: no row falls in the bin {' or '.join(empty)}",) if empty else ()
     return Categories(codes, names, column, notes).select(np.ones(len(codes), bool))
 
 

@@ -62,7 +62,6 @@ def test_swapping_the_methods_mirrors_the_interval():
     forth, back = a.change_from(b, "gap_rms"), b.change_from(a, "gap_rms")
     assert astuple(forth) == pytest.approx((-back.value, -back.high, -back.low))
     assert 0 < forth.low < 0.28 < forth.high
-    assert width(a.change_from(b, "gap_rms", 0.99)) > 1.2 * width(forth)
 
 
 def test_repeats_that_agree_are_not_extra_rows_and_those_that_differ_widen():

@@ -31,6 +31,6 @@ def test_the_simulation_catches_repeats_taken_for_one_model(monkeypatch):
 
 def test_the_simulation_catches_a_plain_bootstrap(monkeypatch):
     draws = Gap.draws
-    monkeypatch.setattr(Gap, "draws", lambda gap: [draws(gap)[part] for part in (0, 2, 2)])
+    monkeypatch.setattr(Gap, "draws", lambda gap: draws(gap)._replace(low=draws(gap).high))
     scenario = Scenario("28x2 of 3", (0, 0))
     assert "gap_rms" in misses(scenario, simulate(scenario, 3), 3)

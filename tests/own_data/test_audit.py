@@ -96,7 +96,7 @@ def test_an_empty_cell_has_no_recall_and_a_small_one_is_named():
     assert cells["1", "c"]["recall"] == {"value": None, "low": None, "high": None}
     assert cells["0", "c"]["too_small"] and cells["0", "c"]["recall"]["low"] < 0.1
     assert result["gap_rms"] == 0.5
-    assert "no recall, and are left out of gaps: '1 × c'" in result["notes"][0]
+    assert "there is no row of class '1' in group 'c'" in result["notes"][0]
 
 
 def test_one_group_has_no_gap_and_one_class_has_one():
@@ -183,7 +183,7 @@ def test_an_audit_imports_no_heavy_library(tmp_path):
 
 def test_a_class_whose_rows_have_no_group_is_named():
     notes = " ".join(audit([0, 0, 1], [0, 0, 1], sensitive_features=["a", "b", None]).notes)
-    assert "no row has a group have no gap: '1'" in notes
+    assert "class '1' has no gap" in notes
     assert "every label" not in notes
 
 

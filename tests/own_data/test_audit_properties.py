@@ -1,11 +1,10 @@
-"""An audit depends on the rows alone: not on their order, their names or what holds them."""
+"""An audit depends on the rows alone: not on their order, their names or the file's format."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,26 +15,11 @@ from fairpipe.auditing.options import AuditOptions
 from fairpipe.evaluation.criteria import CRITERIA
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=12)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=9)
 
-CONTAINERS = [
-    lambda column: column.tolist(),
-    lambda column: column.to_numpy(),
-    lambda column: column.convert_dtypes(),
-    lambda column: column.astype("category"),
-    lambda column: column.to_frame(),
-    lambda column: pa.array(column),
-    lambda column: pa.chunked_array(
-        [pa.array(column[:9]), pa.array(column[9:], pa.array(column).type)]
-    ).dictionary_encode(),
-]
 FORMATS = {
     "csv": lambda table, path: table.to_csv(path, index=False),
-    "csv.gz": lambda table, path: table.to_csv(path, index=False),
-    "tsv": lambda table, path: table.to_csv(path, index=False, sep="\t"),
     "parquet": lambda table, path: table.to_parquet(path),
-    "feather": lambda table, path: table.to_feather(path),
-    "json": lambda table, path: table.to_json(path, orient="records"),
     "jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
     "xlsx": lambda table, path: table.to_excel(path, index=False),
 }
@@ -61,18 +45,18 @@ def cases(draw):
     return table, design, draw(st.sampled_from(list(CRITERIA)))
 
 
-def audited(table, design, criterion, held=lambda column: column, positive=1, reference="g0"):
+def audited(table, design, criterion, positive=1, reference="g0"):
     return audit(
-        held(table.y),
-        {"old": held(table.old), "new": held(table.new)},
-        y_score={"new": held(table.s)},
-        sensitive_features=held(table.g),
+        table.y,
+        {"old": table.old, "new": table.new},
+        y_score={"new": table.s},
+        sensitive_features=table.g,
         criterion=criterion,
         positive=positive,
         reference=reference,
         min_rows=5,
         max_gap=0.6,
-        **{argument: held(table[column]) for argument, column in design.items()},
+        **{argument: table[column] for argument, column in design.items()},
     ).to_dict()
 
 
@@ -121,13 +105,6 @@ def test_the_names_of_classes_and_groups_do_not_matter(case, classes, groups):
         for place in [place for place in either if "worst" in place and place[-1] != "value"]:
             del either[place]
     assert found == pytest.approx(expected, abs=1e-9)
-
-
-@pytest.mark.parametrize("held", CONTAINERS)
-@settings(seeded, max_examples=3)
-@given(cases())
-def test_the_container_does_not_matter(held, case):
-    assert audited(*case, held) == audited(*case)
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

@@ -198,7 +198,7 @@ def test_each_group_audits_columns_apart_and_gates_on_all(fairpipe):
     assert each["age"]["groups"] == run.json["groups"] == ["under 30", "30 to under 60"]
     assert [one["verdict"] for one in each.values()] == ["not met", "met"]
     assert (run.json["verdict"], run.status) == ("not met", 3)
-    assert "no row is '60 and over'" in run.err
+    assert "no row falls in the bin '60 and over'" in run.err
     options = {"bins": {"age": [30, 60]}, "each_group": True, "max_gap": 0.1}
     in_python = audit(table.y, table.p, sensitive_features=table[["g", "age"]], **options)
     assert in_python.to_dict() == run.json
@@ -219,7 +219,7 @@ def test_weights_move_the_rates_and_their_scale_moves_nothing():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"sample_weight": [-1] * 4000}, "not negative"),
+        ({"sample_weight": [-1] * 4000}, "not be negative"),
         ({"y_score": np.zeros((4000, 2))}, "positive class's column"),
         ({"y_score": {"m": np.zeros(4000)}}, "both be dicts"),
         ({"max_gap": 5}, "at most 1"),

@@ -38,7 +38,7 @@ def test_a_group_or_class_whose_rows_were_all_skipped_was_not_judged(fairpipe, b
     save(pd.concat([table.astype(object), table.head(50).assign(**skipped)]))
     run = fairpipe(line)
     assert run.status == 3
-    assert "too few rows to tell" in words(run) and "every row was skipped for 'c'" in words(run)
+    assert "too few rows to tell" in words(run) and "no row could be scored for 'c'" in words(run)
 
 
 def test_one_class_over_the_bound_breaks_it_however_many_are_fair():
@@ -48,7 +48,7 @@ def test_one_class_over_the_bound_breaks_it_however_many_are_fair():
         labels, np.where(right, labels, 27 - labels), sensitive_features=groups, max_gap=0.1
     )
     assert found.gap.high < 0.1 and found.verdict == "not met"
-    assert "the gap is over the bound for '5'" in found.verdict_sentence
+    assert "the gap is over the bound for '5'" in opening(found)
 
 
 @pytest.mark.parametrize(

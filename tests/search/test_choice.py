@@ -152,7 +152,7 @@ def test_met_is_false_at_most_one_time_in_twenty(scale, least_met):
     met, false = [], []
     for _ in range(20):
         chosen = decided(sizes, *truths, rng=rng, max_gap=0.1).chosen
-        on_test = judge(Scored.from_counts(counts_of(truths[chosen.rule], sizes, rng)), goal)
+        [on_test] = judge(Scored.from_counts(counts_of(truths[chosen.rule], sizes, rng)), goal)
         met.append([on_test.result == "met", chosen.verdict(goal) == "met"])
         false.append(np.logical_and(met[-1], gaps[chosen.rule] > 0.1))
     assert (np.mean(false, axis=0) <= 0.05).all() and (np.mean(met, axis=0) >= least_met).all()
