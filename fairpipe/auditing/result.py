@@ -111,7 +111,7 @@ class Audit:
             wording.verdict_words(finding, goal, self.judged, (classes, groups), [*unscored])
             for finding in findings
         )
-        self.notes = [*notes, *self._caveats(counts.any(axis=(1, 2)))]
+        self.notes = [*notes, *self._caveats(counts.sum(axis=(1, 2)) > 0)]
         self.models: dict[str, Audit] = {}
         self.differences: dict[str, Any] = {}  # each a `Changes` from the first model
         self.each_group: dict[str, Audit] = {}

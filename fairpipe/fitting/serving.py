@@ -17,7 +17,7 @@ from fairpipe.progress import say
 from fairpipe.tables import MISSING, TableFile, joined_groups
 from fairpipe.tables.bins import binned
 from fairpipe.tables.categories import codes_among
-from fairpipe.tables.columns import Batch
+from fairpipe.tables.columns import RowBatch
 from fairpipe.tables.features import first_places
 from fairpipe.tables.headers import folded, listed
 
@@ -38,7 +38,7 @@ class Serving:
         self._unknown_groups: Counter[str] = Counter()
         self.lacking: Counter[str] = Counter()  # rows with no text, score or known group
 
-    def read(self, file: TableFile, batch: Batch) -> tuple[Inputs, np.ndarray]:
+    def read(self, file: TableFile, batch: RowBatch) -> tuple[Inputs, np.ndarray]:
         """The inputs, but for an encoder's vectors, and which rows can be predicted."""
         columns, lacking = self.model.columns, {}
         texts = scores = groups = None
@@ -91,7 +91,7 @@ class Serving:
             notes.append(f"{rows:,} row(s) have no {what}, and so no prediction")
         return notes
 
-    def _table(self, file: TableFile, batch: Batch) -> np.ndarray:
+    def _table(self, file: TableFile, batch: RowBatch) -> np.ndarray:
         features = self.model.columns.features
         table = file.features(batch, features)
         if self.model.columns.refuses_gaps:
@@ -101,7 +101,7 @@ class Serving:
                 file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, feature.name, fault)
         return table
 
-    def _scores(self, file: TableFile, batch: Batch, scores: ScoreColumns) -> np.ndarray:
+    def _scores(self, file: TableFile, batch: RowBatch, scores: ScoreColumns) -> np.ndarray:
         values = np.column_stack([file.numbers(batch, name) for name in scores.columns])
         if not scores.knots:
             fault = "is not in the range from 0 to 1, as the repaired scores were."
@@ -111,7 +111,7 @@ class Serving:
         self._unusual_scores += int(((values < low) | (values > high)).all(axis=1).sum())
         return values
 
-    def _groups(self, file: TableFile, batch: Batch, groups: GroupColumns) -> np.ndarray:
+    def _groups(self, file: TableFile, batch: RowBatch, groups: GroupColumns) -> np.ndarray:
         parts = [
             binned(file.numbers(batch, name), groups.bins[name], name)
             if name in groups.bins

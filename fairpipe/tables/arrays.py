@@ -11,7 +11,7 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_pandas_ser
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.bins import binned, edges_by_column
 from fairpipe.tables.categories import Categories, CategoryReader, joined_groups
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.headers import Header
 from fairpipe.tables.identifiers import identifier_codes, identifier_hashes
 from fairpipe.tables.numbers import NumberReader
@@ -29,11 +29,11 @@ class FrameSource(Source):
             raise FairpipeError("expected a data frame, or a dict of columns, with some columns.")
         self.header, self._columns = Header(list(columns)), list(columns.values())
 
-    def batches(self, positions: Sequence[int]) -> list[Batch]:
+    def batches(self, positions: Sequence[int]) -> list[RowBatch]:
         columns = {at: _column(self._columns[at], self.header.names[at]) for at in positions}
         if len(lengths := set(map(len, columns.values()))) > 1:
             raise FairpipeError(f"the columns have different numbers of rows: {sorted(lengths)}.")
-        return [Batch(1 + np.arange(rows), columns) for rows in lengths if rows]
+        return [RowBatch(1 + np.arange(rows), columns) for rows in lengths if rows]
 
 
 def frame_columns(values: Any) -> dict[str, Any] | None:

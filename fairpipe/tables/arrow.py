@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile, files_in
 from fairpipe.tables.headers import Header, listed
 from fairpipe.tables.source import Source
@@ -73,7 +73,7 @@ class ArrowSource(Source):
                 self._dataset = ds.dataset(str(file.local.absolute()))
         self.header = Header(self._dataset.schema.names)
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         names, rows = [self.header.names[at] for at in positions], 0
         with self._explaining_errors():
             for batch in self._dataset.to_batches(
@@ -81,7 +81,7 @@ class ArrowSource(Source):
             ):
                 if len(batch):
                     columns = zip(positions, map(ArrowColumn, batch.columns), strict=True)
-                    yield Batch(rows + 1 + np.arange(len(batch)), dict(columns))
+                    yield RowBatch(rows + 1 + np.arange(len(batch)), dict(columns))
                     rows += len(batch)
 
     def _open_folder(self, folder: Path) -> ds.Dataset:

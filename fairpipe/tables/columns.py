@@ -93,7 +93,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """Consecutive rows of a table."""
 
     row_numbers: np.ndarray  # as a spreadsheet or an editor would number them

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
 from fairpipe.tables.options import ReadOptions
@@ -45,7 +45,7 @@ class DelimitedSource(TextSource):
             self._dialect["skipinitialspace"] = True
             self.notes.append("has spaces after its delimiters, which were dropped")
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         with self.opened() as file:
             reader, first = self._below_header(file, **self._dialect), self.header.rows_above + 2
             while rows := self._next_rows(reader, first):
@@ -55,7 +55,7 @@ class DelimitedSource(TextSource):
                     kept = list(map(self._is_data, rows, numbers.tolist()))
                     rows, numbers = list(compress(rows, kept)), numbers[kept]
                 if rows:
-                    yield Batch(numbers, {at: Column([r[at] for r in rows]) for at in positions})
+                    yield RowBatch(numbers, {at: Column([r[at] for r in rows]) for at in positions})
                 rows.clear()  # freed before the next are parsed, which saves a fifth of the time
 
     def _first_rows(self, delimiter: str) -> list[list[str]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header, folded, listed
 from fairpipe.tables.options import ReadOptions
@@ -38,11 +38,11 @@ class JsonSource(TextSource):
             raise self.empty()
         self.header = Header(list(dict.fromkeys(self._column_of.values())))
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         keys = {position: self.header.names[position] for position in positions}
         for numbers, rows in self._chunks():
             columns = {at: Column([row.get(key) for row in rows]) for at, key in keys.items()}
-            yield Batch(np.array(numbers), columns)
+            yield RowBatch(np.array(numbers), columns)
 
     def _chunks(self) -> Iterator[tuple[Sequence[int], Sequence[dict[str, Any]]]]:
         with self.opened() as file:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.categories import MISSING, Categories, CategoryReader, codes_among
-from fairpipe.tables.columns import Batch, Column
+from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.delimited import DelimitedSource
 from fairpipe.tables.features import FeatureColumn, FeatureReader, feature_matrix
 from fairpipe.tables.files import InputFile
@@ -87,7 +87,7 @@ class TableFile:
                     self._repeated[position] = first
         return {position: name for name, position in firsts.items()}
 
-    def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int] | None = None) -> Iterator[RowBatch]:
         """The rows, with these columns: by default the wanted ones, or every column."""
         names, repeated = self.header.names, self._repeated
         if positions is None:
@@ -108,10 +108,10 @@ class TableFile:
         if twice := sorted({names[first] for first in repeated.values()}):
             self._source.notes.append(f"repeats the column(s) {listed(twice)}, with equal values")
 
-    def column(self, batch: Batch, name: str) -> Column:
+    def column(self, batch: RowBatch, name: str) -> Column:
         return batch.columns[self.position(name)]
 
-    def texts(self, batch: Batch, name: str) -> list[str]:
+    def texts(self, batch: RowBatch, name: str) -> list[str]:
         """As typed, but empty where a cell is one of the missing words."""
         texts = self.column(batch, name).texts()
         if self.missing.keys or not "".join(texts).isascii():
@@ -119,16 +119,16 @@ class TableFile:
         self._doubtful[name].update(often_missing(texts))
         return texts
 
-    def numbers(self, batch: Batch, name: str) -> np.ndarray:
+    def numbers(self, batch: RowBatch, name: str) -> np.ndarray:
         """In float64, with NaN for what is missing."""
         return self.number_reader.scalars(self.column(batch, name))
 
-    def categories(self, batch: Batch, name: str) -> Categories:
+    def categories(self, batch: RowBatch, name: str) -> Categories:
         reader = CategoryReader(name, self.missing, limit=np.inf)
         reader.add(self.column(batch, name))
         return reader.finish()
 
-    def features(self, batch: Batch, fitted: Sequence[FeatureColumn]) -> np.ndarray:
+    def features(self, batch: RowBatch, fitted: Sequence[FeatureColumn]) -> np.ndarray:
         """[rows, width], read as a model's `fitted` columns were. An unknown category is NaN."""
         blocks = []
         for feature in fitted:
@@ -148,7 +148,7 @@ class TableFile:
             blocks.append(np.where(codes == MISSING, np.nan, codes)[:, None])
         return feature_matrix(*blocks)
 
-    def refuse(self, faulty: np.ndarray, batch: Batch, name: str, fault: str) -> None:
+    def refuse(self, faulty: np.ndarray, batch: RowBatch, name: str, fault: str) -> None:
         """Raise for the first faulty row of a column, if there is one."""
         self.column(batch, name).refuse(faulty, fault)
 

@@ -10,7 +10,7 @@ from typing import TextIO
 import chardet
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch
+from fairpipe.tables.columns import RowBatch
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import Header
 from fairpipe.tables.options import ReadOptions
@@ -29,7 +29,7 @@ class Source(ABC):
         self.skipped: Counter[str] = Counter()  # rows, by the reason
 
     @abstractmethod
-    def batches(self, positions: Sequence[int]) -> Iterable[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterable[RowBatch]:
         """The data rows, with the columns at these positions."""
 
     @property

@@ -13,7 +13,7 @@ from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, SheetVisibleEnum, load_workbook
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.columns import Batch, Column, text_of
+from fairpipe.tables.columns import Column, RowBatch, text_of
 from fairpipe.tables.files import InputFile
 from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
 from fairpipe.tables.source import Source
@@ -49,11 +49,11 @@ class WorkbookSource(Source):
         if others := [sheet.name for sheet in headers if sheet is not self._sheet]:
             self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {listed(others)}")
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         rows = self._data_rows()
         while chunk := list(islice(rows, self.rows_per_batch)):
             columns = {at: Column([row[at] for _, row in chunk]) for at in positions}
-            yield Batch(np.array([number for number, _ in chunk]), columns)
+            yield RowBatch(np.array([number for number, _ in chunk]), columns)
 
     def _data_rows(self) -> Iterator[tuple[int, list[Any]]]:
         merged = {  # cells that show the value of the cell above
