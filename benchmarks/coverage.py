@@ -92,7 +92,7 @@ def _covered(trials: Sequence[Intervals], truth: dict[str, float]) -> dict[str, 
 def _gap_width(trials: Sequence[Intervals]) -> float:
     """Against a normal interval that knows the estimate's true standard deviation."""
     gaps = [trial["gap_rms"] for trial in trials]
-    normal = 2 * quantile() * stdev(gap.value for gap in gaps)
+    normal = 2 * quantile() * stdev(gap.value for gap in gaps) or np.nan
     return fmean(gap.high - gap.low for gap in gaps) / normal
 
 
@@ -116,22 +116,14 @@ def main() -> None:
     for scenario in (each for each in SCENARIOS if given.kind in (None, each.kind)):
         outcome = simulate(scenario, trials)
         alone, paired = outcome.coverage, outcome.paired_coverage
-        rows.append(
-            [
-                scenario.kind,
-                scenario.name,
-                *(
-                    f"{100 * alone[name]:.1f} / {100 * paired[name]:.1f}" if name in paired else ""
-                    for name in (*PAIRED, "area")
-                ),
-                f"{100 * min(alone[name] for name in EXTREMES):.1f}"
-                if EXTREMES[0] in alone
-                else "",
-                "{:.2f} / {:.2f}".format(*outcome.widths) if scenario.regular else "",
-                ", ".join(misses(scenario, outcome, trials)),
-            ]
-        )
-    print(f"Coverage in % of a score / of a paired difference, in {trials} trials a scenario.")
+        row = [scenario.kind, scenario.name]
+        for name in (*PAIRED, "area"):
+            row.append(f"{alone[name]:.1%} / {paired[name]:.1%}" if name in paired else "")
+        extremes = [alone[name] for name in EXTREMES if name in alone]
+        row.append(f"{min(extremes):.1%}" if extremes else "")
+        row.append("{:.2f} / {:.2f}".format(*outcome.widths) if scenario.regular else "")
+        rows.append([*row, ", ".join(misses(scenario, outcome, trials))])
+    print(f"Coverage of a score / of a paired difference, in {trials} trials a scenario.")
     print(f"Extremes: the lowest of {', '.join(EXTREMES)}.\n")
     header = ["kind", "scenario", *PAIRED, "area", "extremes", "width", "missed"]
     print(tabulate(rows, header, tablefmt="github", disable_numparse=True))

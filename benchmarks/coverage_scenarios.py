@@ -9,7 +9,7 @@ from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import Scored, dominated_area
 from fairpipe.records import BLOCKS
 
-Model = list[np.ndarray]  # predictions [repeat, row] for each point of its frontier
+Frontier = list[np.ndarray]  # a method's predictions [repeat, row] at each point
 _PRICE = 0.05  # the recall that a frontier gives up to close its whole gap
 
 
@@ -34,11 +34,18 @@ class Scenario:
 
     @property
     def name(self) -> str:
-        gaps = "gaps {} and {}".format(*self.gaps) + " in one class" * self.one_class
-        parts = [f"{self.cells}; {gaps}, recall {self.recall}"] + ["weighted"] * bool(self.drawn)
+        where = " in one class" if self.one_class else ""
+        parts = [f"{self.cells}; gaps {self.gaps[0]} and {self.gaps[1]}{where}"]
+        parts.append(f"recall {self.recall}")
+        if self.drawn:
+            parts.append("weighted")
         for noun in ("repeats", "folds", "settings", "corpora", "points", "unit_rows"):
-            parts += [f"{getattr(self, noun)} {noun.replace('_', ' ')}"] * (getattr(self, noun) > 1)
-        parts += [f"±{self.spread}"] * bool(self.spread) + ["two choices"] * bool(self.choice)
+            if getattr(self, noun) > 1:
+                parts.append(f"{getattr(self, noun)} {noun.replace('_', ' ')}")
+        if self.spread:
+            parts.append(f"±{self.spread}")
+        if self.choice:
+            parts.append("two choices")
         return ", ".join(parts)
 
     @property
@@ -178,9 +185,8 @@ class Corpus:
             else rng.permutation(units.max() + 1)[units] % blocks
         )
         shape = scenario.repeats, len(cells)
-        run = (
-            self.blocks % scenario.folds + scenario.folds * np.arange(scenario.repeats)[:, None]
-        )  # of each row
+        first_runs = scenario.folds * np.arange(scenario.repeats)[:, None]
+        run = first_runs + self.blocks % scenario.folds  # that predicts each row
         trained = [scenario.recalls(gap, run.max() + 1, rng) for gap in scenario.gaps]
 
         def predicted(recalls: np.ndarray) -> np.ndarray:
@@ -188,7 +194,7 @@ class Corpus:
             wrong = (rows.labels + rng.integers(1, classes, shape)) % classes
             return np.where(luck < recalls[run, rows.labels, rows.groups], rows.labels, wrong)
 
-        self.settings: list[list[Model]] = [
+        self.settings: list[list[Frontier]] = [
             [[*map(predicted, points)] for points in trained] for _ in range(scenario.settings)
         ]
 

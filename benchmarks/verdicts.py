@@ -52,7 +52,8 @@ class Scenario:
 
     def strata(self) -> list[np.ndarray]:
         """The means of each equal part of the population."""
-        return [self.means(), self.means() + np.c_[[_HARD, -_HARD]]][: 1 + self.weighted]
+        harder = self.means() + np.c_[[_HARD, -_HARD]]
+        return [self.means(), harder] if self.weighted else [self.means()]
 
     def population(self, threshold: float = 0) -> np.ndarray:
         """The expected counts [class, group, predicted class]."""
@@ -110,7 +111,7 @@ def simulate(scenario: Scenario, trials: int, extras: bool = False) -> dict[str,
             # The hardest bound to refuse is the one that the truth only just breaks.
             if (bound := _true_gap(scenario, replace(gap, min_rows=0)) - 1e-9) > 0:
                 events[f"false met {name}"].append(_is_met(model, replace(goal, max_gap=bound)))
-            easy = POWER_BOUND * (1 + goal.criterion.ratio)
+            easy = 2 * POWER_BOUND if goal.criterion.ratio else POWER_BOUND
             events[f"met {name}"].append(_is_met(model, replace(goal, max_gap=easy)))
             if truth < 1e-9:
                 events[f"false alarm {name}"].append(bool(gap.beyond_chance))
@@ -228,7 +229,8 @@ def main() -> None:
     for name, share in simulate(FAIR, trials).items():
         if name.startswith("met"):
             print(f"No gap, {FAIR.name}, bound {POWER_BOUND}: {name} {share:.1%}")
-            failed += [f"{FAIR.name}: {name} {share:.1%}"] * (share < LEAST_POWER)
+            if share < LEAST_POWER:
+                failed.append(f"{FAIR.name}: {name} {share:.1%}")
     sys.exit("Missed:\n" + "\n".join(failed) if failed else 0)
 
 
