@@ -134,18 +134,21 @@ def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[GivenOutputs, 
     """The models, and their rows. A name that has both predictions and scores is one model."""
     if len({isinstance(given, Mapping) for given in (y_pred, y_score) if given is not None}) > 1:
         raise FairpipeError("y_pred and y_score must both be dicts of models, or neither.")
-    models: GivenOutputs = {}
-    for argument, given in (("y_pred", y_pred), ("y_score", y_score)):
-        is_several = isinstance(given, Mapping)
-        alone = {} if given is None else {"y_score" if y_pred is None else "y_pred": given}
-        for key, values in (given if is_several else alone).items():
-            name, where = str(key), f"{argument}[{key!r}]" if is_several else argument
-            if argument == "y_pred":
-                predictions = arrays.categories_of(values, where, rows)
-                models[name], rows = (predictions, None), len(predictions.codes)
-            else:
-                scores = arrays.numbers_of(values, where, rows)
-                models[name], rows = (models.get(name, (None,))[0], scores), len(scores)
+
+    def by_model(given: Any, argument: str) -> list[tuple[str, Any, str]]:
+        if isinstance(given, Mapping):
+            return [(str(key), values, f"{argument}[{key!r}]") for key, values in given.items()]
+        name = "y_score" if y_pred is None else "y_pred"
+        return [] if given is None else [(name, given, argument)]
+
+    predictions, scores = {}, {}
+    for name, values, argument in by_model(y_pred, "y_pred"):
+        predictions[name] = arrays.categories_of(values, argument, rows)
+        rows = len(predictions[name].codes)
+    for name, values, argument in by_model(y_score, "y_score"):
+        scores[name] = arrays.numbers_of(values, argument, rows)
+        rows = len(scores[name])
+    models = {name: (predictions.get(name), scores.get(name)) for name in [*predictions, *scores]}
     if rows is None or not models:
         raise FairpipeError("there is no model to audit. Pass y_pred, y_score or both.")
     return models, rows

@@ -80,15 +80,26 @@ def _thresholded(
     return ModelOutput(name, Categories(codes, classes, name), scores, threshold)
 
 
-def unknown_classes(predictions: Categories, classes: Sequence[str]) -> list[str]:
-    known = codes_by_key(tuple(classes))
-    return [name for name in predictions.names if name_key(name) not in known]
+def class_codes(
+    columns: Sequence[Categories], labelled: list[str]
+) -> tuple[list[str], list[np.ndarray]]:
+    """The `labelled` classes, then any that are only predicted; and each column's codes in them."""
+    classes, known = list(labelled), dict(codes_by_key(tuple(labelled)))
+    for name in (name for column in columns for name in column.names):
+        if name_key(name) not in known:
+            known[name_key(name)] = len(classes)
+            classes.append(name)
+    return classes, [
+        recoded(column.codes, [known[name_key(name)] for name in column.names])
+        for column in columns
+    ]
 
 
 def check_predictions(predictions: Categories, labels: Categories | None) -> list[str]:
     """Refuse scores, or other names, where the labels' classes are expected. Return notes."""
     classes = labels.names if labels else []
-    if not (unknown := unknown_classes(predictions, classes)):
+    known = codes_by_key(tuple(classes))
+    if not (unknown := [name for name in predictions.names if name_key(name) not in known]):
         return []
     # Half stars are classes too, so a fraction is suspect only beside labels that have none.
     are_fractions = _has_fractions(unknown) and not _has_fractions(classes)

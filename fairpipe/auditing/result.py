@@ -83,13 +83,15 @@ class Audit:
         labelled: bool = True,  # or else the sample's labels are placeholders
     ) -> None:
         self.sample, self.predictions, self.scores = sample, predictions, scores
-        self.classes, self.groups, self.goal, self.threshold = classes, groups, goal, threshold
-        self.labelled, self.reference_was_named = labelled, reference is not None
+        self.classes, self.groups = classes, groups
+        self.goal, self.threshold, self.labelled = goal, threshold, labelled
+        self.reference_was_named = reference is not None
         self._has_probabilities = scores is not None and ranking.are_probabilities(scores)
         (self.scored,) = Scored.from_rows(sample, predictions)
         shape = len(classes), len(groups) + 1
         counts = metrics.count_table(sample.labels, sample.groups + 1, predictions, shape)
-        self.counts, self.sizes = counts[:, 1:], counts[:, 1:].sum(axis=-1)
+        self.counts = counts[:, 1:]
+        self.sizes = self.counts.sum(axis=-1)
         self.rows, self.rows_without_group = int(counts.sum()), int(counts[:, 0].sum())
 
         self.judged = self.scored.gap(goal.criterion, goal.min_rows, class_count)  # the headline
@@ -298,12 +300,13 @@ def _selection_ratios(
 ) -> tuple[int, Bounds]:
     """Each group's rate over the reference's, which by default is the highest that can be judged.
 
-    The highest of many is partly luck, which lowers the ratios: the upper bounds allow for that.
+    Picking the highest biases the ratios down, so their upper bounds have Bonferroni's correction.
     """
     pairs = 1
     if reference is None:
         keys = selection.rows, np.nan_to_num(selection.value).round(12), judged
-        reference, pairs = int(np.lexsort(keys)[-1]), int(judged.sum() * (judged.sum() - 1) // 2)
+        reference = int(np.lexsort(keys)[-1])
+        pairs = int(judged.sum() * (judged.sum() - 1) // 2)
     each, together = (
         quotient(bounds, bounds.take([reference]))
         for bounds in (selection.bounds(), selection.bounds(bonferroni(pairs)))

@@ -7,13 +7,13 @@ import numpy as np
 
 from fairpipe.auditing.changes import Changes
 from fairpipe.auditing.options import AuditOptions, code_of
-from fairpipe.auditing.predictions import ModelOutput, check_predictions, unknown_classes
+from fairpipe.auditing.predictions import ModelOutput, check_predictions, class_codes
 from fairpipe.auditing.result import Audit
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.verdict import worst_result
 from fairpipe.tables import MISSING, Categories, joined_groups
-from fairpipe.tables.categories import check_sizes, codes_among
+from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.headers import listed
 from fairpipe.tables.notes import skipped_notes
 
@@ -84,13 +84,9 @@ class AuditRows:
         notes, groups = self.notes + skipped, every_group.select(kept)
         labels = self.labels.select(kept) if self.labels else None
         predictions = [model.predictions.select(kept) for model in models]
-        classes = list((labels or self.models[0].predictions).names)
-        class_count = len(classes) if labels else None
-        for column in predictions:
-            notes += check_predictions(column, labels)
-            classes += unknown_classes(column, classes)
+        notes += [note for column in predictions for note in check_predictions(column, labels)]
+        classes, codes = class_codes(predictions, (labels or self.models[0].predictions).names)
         check_sizes(labels or predictions[0], groups, len(classes))
-        codes = [codes_among(column, classes) for column in predictions]
 
         unscored = sorted(set(every_group.names) - set(groups.names))
         if self.labels and labels:
@@ -119,7 +115,7 @@ class AuditRows:
                 scores=None if model.scores is None else model.scores[rows],
                 threshold=model.threshold,
                 reference=code_of(references[-1], groups.names) if references else None,
-                class_count=class_count,
+                class_count=len(labels.names) if labels else None,
                 unscored=unscored,
                 labelled=labels is not None,
             )

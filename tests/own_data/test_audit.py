@@ -110,6 +110,13 @@ def test_a_class_that_is_only_predicted_counts_as_wrong():
     assert "no label is '2'" in result.notes[0]
 
 
+def test_true_is_still_1_beside_a_class_that_is_only_predicted():
+    models = {"abstains": [-1, *P[1:]], "plain": P}
+    result = audit(np.array(Y, bool), models, sensitive_features=G)
+    assert [model.accuracy for model in result.models.values()] == [0.625, 0.75]
+    assert result.differences["plain"].overall["accuracy"].value == 0.125
+
+
 @pytest.mark.parametrize(
     ("predictions", "groups", "message"),
     [
