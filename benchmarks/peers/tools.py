@@ -10,11 +10,11 @@ import pandas as pd
 
 from benchmarks.peers.tasks import Split
 from fairpipe.auditing.options import AuditOptions
-from fairpipe.data.table import TableSpec
+from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_counts
-from fairpipe.fitting.commands import fit_file
 from fairpipe.fitting.fit import FitOptions
+from fairpipe.fitting.fit import fit as fit_dataset
 from fairpipe.fitting.model import Model
 from fairpipe.fitting.predict import predict_file
 from fairpipe.search.choice import choose
@@ -154,7 +154,7 @@ def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
 
         table[trained | tested].to_parquet(file)
         spec = TableSpec(file=file, label="y", group=("g",), split="split", **options)
-        card = fit_file(spec, FitOptions(asked=asked, out=out))
+        card = fit_dataset(read_dataset(spec), FitOptions(asked=asked, out=out))
         assert card.test is not None
         if goal == DEFAULT:
             predictions = on_test(card.test.chosen.predictions)

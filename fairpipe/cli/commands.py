@@ -73,10 +73,12 @@ def _fit(options: Namespace, method: str) -> None:
         options.parser.error("--encoder reads text, so it cannot go with --features alone")
 
     from fairpipe.auditing.options import AuditOptions
-    from fairpipe.data.table import TableSpec
-    from fairpipe.fitting.commands import fit_file
-    from fairpipe.fitting.fit import FitOptions
+    from fairpipe.data.table import TableSpec, read_dataset
+    from fairpipe.fitting.fit import FitOptions, fit
+    from fairpipe.fitting.folders import check_replaceable
 
+    refuse_overwriting([options.file], [options.out])
+    check_replaceable(options.out)  # before training, and again in saving
     settings = FitOptions(
         asked=AuditOptions(**_fields(AuditOptions, options)),
         method=method,
@@ -84,8 +86,9 @@ def _fit(options: Namespace, method: str) -> None:
         device=options.device,
         seed=options.seed,
         out=options.out,
+        command=options.command_line,
     )
-    card = fit_file(TableSpec(**_fields(TableSpec, options)), settings, options.command_line)
+    card = fit(read_dataset(TableSpec(**_fields(TableSpec, options))), settings)
     _print_card(card, options.json)
     if card.test and card.test.chosen.verdict not in (None, "met"):
         raise SystemExit(BOUND_NOT_SHOWN)
@@ -93,7 +96,7 @@ def _fit(options: Namespace, method: str) -> None:
 
 def choose(options: Namespace) -> None:
     """pick another point of a saved model's frontier"""
-    from fairpipe.fitting.commands import choose_again
+    from fairpipe.fitting.choose import choose_again
 
     command = options.command_line
     card = choose_again(options.model, options.max_gap, options.out, options.trust, command)

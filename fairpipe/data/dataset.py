@@ -20,10 +20,13 @@ _FINGERPRINT_ROWS = 4096  # bounds the memory that hashing wide features takes
 
 @dataclass(frozen=True)
 class TableOrigin:
-    """The file that a user's rows came from."""
+    """The file that a user's rows came from, and how it was used."""
 
-    name: str
-    sha256: str
+    data_file: str
+    data_sha256: str
+    label: str
+    group_columns: tuple[str, ...]
+    split: str  # how, in words
     row_numbers: np.ndarray  # of every data row, as a spreadsheet shows them
     splits: np.ndarray  # of those rows
 

@@ -171,10 +171,17 @@ def _dataset(
         ),
         classes_are_text=labels.is_text and not (table.is_delimited and _are_values(labels.names)),
         unscored=list(in_file - Counter(labels.names + groups.names)),
-        file=TableOrigin(file_name(spec.file), table.sha256, table.row_numbers, splits),
+        file=_origin(table, spec, splits),
     )
     group_columns = {name: table.categories[name].codes[order] for name in spec.group}
     return checked(_with_splits_checked(dataset), group_columns)
+
+
+def _origin(table: Table, spec: TableSpec, splits: np.ndarray) -> TableOrigin:
+    how = f"by the column {spec.split!r}" if spec.split else "at random within each cell"
+    how += f", with each {spec.unit!r} in one split" if spec.unit else ""
+    name, numbers = file_name(spec.file), table.row_numbers
+    return TableOrigin(name, table.sha256, spec.label, spec.group, how, numbers, splits)
 
 
 def _are_values(names: list[str]) -> bool:

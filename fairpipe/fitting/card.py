@@ -32,6 +32,7 @@ class Provenance(BaseModel):
 
     command: str | None = None
     chosen_again_by: str | None = None  # a `choose` command
+    # These five are as in `TableOrigin`.
     data_file: str | None = None
     data_sha256: str | None = None
     label: str | None = None
@@ -43,7 +44,8 @@ class Provenance(BaseModel):
     device: str | None = None
     met_above: list[float | None] = []  # see `bounds_met`
 
-    def of_training(self, dataset: Dataset, seed: int, device: str) -> Self:
+    @classmethod
+    def of(cls, dataset: Dataset, command: str | None, seed: int, device: str) -> Self:
         split_rows = {split: len(ids) for split, ids in dataset.row_ids.items()}
         sizes = {split: dataset.sizes(split) for split in SPLITS if split_rows[split]}
         groups = [*dataset.group_names, "(no group)"]
@@ -52,10 +54,9 @@ class Provenance(BaseModel):
             | {split: int(cells[label, group]) for split, cells in sizes.items()}
             for label, group in np.argwhere(sum(sizes.values()))
         ]
-        facts = {"split_rows": split_rows, "cell_rows": cell_rows, "seed": seed, "device": device}
-        if dataset.file:
-            facts |= {"data_file": dataset.file.name, "data_sha256": dataset.file.sha256}
-        return self.model_copy(update=facts)
+        rows = {"split_rows": split_rows, "cell_rows": cell_rows}
+        file = vars(dataset.file) if dataset.file else {}
+        return cls(command=command, seed=seed, device=device, **rows, **file)
 
 
 @dataclass(frozen=True)

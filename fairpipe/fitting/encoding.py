@@ -9,10 +9,12 @@ from fairpipe.data.dataset import DEV, TRAIN, Dataset, RowIds
 from fairpipe.data.inputs import MIN_UNITS
 from fairpipe.data.scaling import MOST_LEVELS
 from fairpipe.encoders import encode
+from fairpipe.errors import FairpipeError
 from fairpipe.fitting.plan import TrainingPlan
 from fairpipe.fitting.serving import truncation_notes, with_vectors
 from fairpipe.fitting.text_encoder import text_encoder
 from fairpipe.progress import say
+from fairpipe.tables.headers import listed
 
 
 def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) -> Dataset:
@@ -22,12 +24,17 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
     if any(columns.levels) and units is not None:
         columns, table = columns.without_rare_categories(table, seen, units)
         pairs = zip(dataset.columns.features, columns.features, strict=True)
-        if changed := [repr(new.name) for old, new in pairs if new != old]:
+        if changed := [new.name for old, new in pairs if new != old]:
             notes.append(
-                f"rare categories of {', '.join(changed)} are read as missing. A category needs "
+                f"rare categories of {listed(changed)} are read as missing. A category needs "
                 f"{MIN_UNITS} distinct rows outside test, and a column keeps {MOST_LEVELS} at most"
             )
     if given and dataset.scores is not None:
+        if len(given.columns) == 1 and positive is None:
+            raise FairpipeError(
+                f"a single --score is one class's. Name one of {listed(dataset.class_names)} with "
+                "--positive."
+            )
         scores = given.fitted(dataset.scores[seen], dataset.labels[seen], positive)
         columns = columns.model_copy(update={"scores": scores})
         if scores.threshold is None:

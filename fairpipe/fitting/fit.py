@@ -37,7 +37,7 @@ class FitOptions:
     seed: int = 0
     estimator: Any = None  # a user's classifier, in the place of `auto`'s own models
     classes: np.ndarray | None = None  # the labels that it is given, by class code
-    provenance: Provenance = field(default_factory=Provenance)  # what the caller knows of it
+    command: str | None = None  # as typed, for the card
     out: Path | None = None  # where the model is saved
     notify: Callable[[list[str]], None] = say_notes  # is given notes before and after training
 
@@ -78,7 +78,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
     candidates = trained.measure(plan.configs)
     decision = choose(candidates, goal, 1 if dataset.scores is None else REPAIR_GAP_WEIGHT)
     model = build_model(trained, candidates, decision, options.method, options.encoder)
-    provenance = options.provenance.of_training(dataset, options.seed, device)
+    provenance = Provenance.of(dataset, options.command, options.seed, device)
     card = Card(model, decision, provenance, trained.summaries(candidates), dataset.notes)
 
     # Test, once, the very model that will be saved.

@@ -1,36 +1,15 @@
-"""`fairpipe fit`, `repair` and `choose`: from files to a saved model and its card."""
+"""`fairpipe choose`: a saved model at another point of its frontier."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fairpipe.auditing.options import positive_code
-from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting import DEFAULT_METHOD
 from fairpipe.fitting.card import Card, Provenance
-from fairpipe.fitting.fit import FitOptions, fit
-from fairpipe.fitting.folders import SPLITS_FILE, check_replaceable, refuse_inside
+from fairpipe.fitting.folders import SPLITS_FILE, refuse_inside
 from fairpipe.fitting.model import Model
 from fairpipe.search.choice import choose
-from fairpipe.tables import refuse_overwriting
-
-
-def fit_file(spec: TableSpec, options: FitOptions, command: str | None = None) -> Card:
-    """Mistakes are refused before training."""
-    if options.out:
-        refuse_overwriting([spec.file], [options.out])
-        check_replaceable(options.out)
-    dataset = read_dataset(spec)
-    if len(spec.score) == 1:
-        positive_code(options.asked.positive, dataset.class_names, "a single --score")
-    split = f"by the column {spec.split!r}" if spec.split else "60:20:20 in each cell"
-    if spec.unit:
-        split += f", with each {spec.unit!r} in one split"
-    provenance = Provenance(
-        command=command, label=spec.label, group_columns=spec.group, split=split
-    )
-    return fit(dataset, replace(options, provenance=provenance))
 
 
 def choose_again(
