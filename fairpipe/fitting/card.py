@@ -130,7 +130,7 @@ class Card:
 def _draw_frontier(axes: "Axes", choice: Choice) -> None:
     gaps, scores = zip(*((point.gap, point.macro_f1) for point in choice.frontier), strict=True)
     axes.plot(gaps, scores, ".", color="#56B4E9", label="other rules")
-    axes.plot(gaps[0], scores[0], "o", color="black", label="plain")
+    axes.plot(gaps[0], scores[0], "ko", markersize=14, fillstyle="none", label="no fix")
     if point := choice.point:
         axes.plot(point.gap, point.macro_f1, "*", color="#D55E00", markersize=12, label="chosen")
     if choice.max_gap is not None:

@@ -65,6 +65,10 @@ class Evaluation:
         return max(self.chosen.goal.min_rows // 3, 1)
 
     @property
+    def has_tiny_cells(self) -> bool:
+        return bool(np.isnan(self._rates(self._aim)).any())
+
+    @property
     def worst_served(self) -> RateChange | None:
         """The plain model's worst-served cell."""
         return self._cell(self._aim, self._aim.served(self._rates(self._aim)[0]))
