@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 DEFAULT = (
-    *("trainer", "step_profile", "perturbation", "inlp", "peer"),
-    *("encoding", "audit", "fit", "serving", "scale", "gpu"),
+    *("trainer", "perturbation", "inlp", "peer"),
+    *("encoding", "audit", "fit", "serving", "gpu"),
 )
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that a bare checkout is
 from benchmarks.plain_loop import train_one
 from benchmarks.workload import generated_problem, generated_rows, regularised, seconds, sweep
 from fairpipe.data.dataset import SPLITS
-from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
 from fairpipe.experiment.params import load_params
 from fairpipe.experiment.plan import plan_searches
 from fairpipe.methods import all_methods, blocks, expand
@@ -81,25 +80,6 @@ def check_token_methods(device: str, small: bool) -> bool:
     return agree(configs, problem, test, training, {"token level": ComputeParams(device=device)})
 
 
-def time_recurrence(device: str, small: bool) -> None:
-    """DeepMoji's second layer, forwards and backwards, beside an LSTM with ordinary gates."""
-    batch, units = (4, 8) if small else (512, 512)
-    inputs = torch.randn(batch, 30, 2 * units, device=device)
-    mask = torch.ones(batch, 30, dtype=torch.bool, device=device)
-    ours = HardSigmoidBiLSTM(2 * units, units).to(device)
-    ours.reset_parameters()
-    built_in = torch.nn.LSTM(2 * units, units, batch_first=True, bidirectional=True).to(device)
-
-    def one_pass(is_ours: bool) -> None:
-        total = (ours(inputs, mask) if is_ours else built_in(inputs)[0]).sum()
-        total.backward()
-        total.item()  # waits for the device
-
-    with matmul_precision(torch.device(device), tf32=True):
-        mine, theirs = (min(seconds(one_pass, which) for _ in range(5)) for which in (True, False))
-    print(f"DeepMoji's BiLSTM: {1000 * mine:.1f} ms a batch; nn.LSTM: {1000 * theirs:.1f} ms\n")
-
-
 def paper_blocks(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The heads and the training rows of each stacked block that `paper` searches on tweets."""
     found = []
@@ -146,10 +126,8 @@ def main(arguments: list[str] | None = None) -> None:
             return
         print(f"{torch.cuda.get_device_name(options.device)}, torch {torch.__version__}\n")
         modes["stacked, CUDA graphs"] = ComputeParams(device=options.device, cuda_graphs=True)
-    agrees = check_methods(modes, options.small) & check_token_methods(
-        options.device, options.small
-    )
-    time_recurrence(options.device, options.small)
+    agrees = check_methods(modes, options.small)
+    agrees &= check_token_methods(options.device, options.small)
     time_training(modes, options.device, options.small)
     if not agrees:
         raise SystemExit("Some method agrees with the CPU on too few rows.")

@@ -1,6 +1,7 @@
 """Sweeps against fairlib, with matching architectures, batches and rows.
 
-FAIRLIB_PYTHON names the interpreter of an environment that has fairlib: see docs/speed.md.
+FAIRLIB_PYTHON names the interpreter of an environment that has fairlib: install it with --no-deps,
+beside torch, torchvision, seaborn and fairpipe's own dependencies.
 """
 
 import json
@@ -21,7 +22,7 @@ from fairpipe.training.workers import ComputeParams
 
 TRAINING = TrainingParams(epochs=2)
 _ADVERSARY = {"adv_debiasing": True, "adv_batch_size": 128}
-# Our method and the dial that its sweep turns, then fairlib's options for the same model.
+# Our method and the hyperparameter that it sweeps, then fairlib's options for the same model.
 CONTESTS: dict[str, tuple[str, str, dict[str, Any]]] = {
     # Vanilla has nothing to sweep; logit adjustment is its loss plus an offset.
     "vanilla": ("logit_adjust", "tau", {"n_hidden": 1}),
@@ -68,10 +69,10 @@ def main() -> None:
         print("Skipped: FAIRLIB_PYTHON is not set.")
         return
     problem, compute = generated_problem(6_400, 384), ComputeParams(device="cpu")
-    dial_values = np.linspace(0.1, 3, joblib.cpu_count() * compute.cpu_block).tolist()
+    values = np.linspace(0.1, 3, joblib.cpu_count() * compute.cpu_block).tolist()
     table = []
-    for name, (method, dial, options) in CONTESTS.items():
-        configs = expand(method_named(method), {dial: dial_values})
+    for name, (method, swept, options) in CONTESTS.items():
+        configs = expand(method_named(method), {swept: values})
         sweep(configs, generated_problem(256, 384), TRAINING, compute)
         ours = seconds(sweep, configs, problem, TRAINING, compute) / len(configs)
         theirs = fairlib_seconds(str(Path(python).absolute()), problem, options)

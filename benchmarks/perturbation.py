@@ -15,12 +15,11 @@ from transformers import BertConfig, BertForSequenceClassification, BertModel
 
 from fairpipe.encoders.tokens.interface import Tokens
 from fairpipe.encoders.tokens.transformer import Transformer
-from fairpipe.training.memory import keeping_freed_memory
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
 from fairpipe.training.tokens.model import TokenModel
 from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
 from fairpipe.training.tokens.trainer import TokenJob, train_between_evaluations
-from fairpipe.training.workers import one_thread
+from fairpipe.training.workers import keeping_freed_memory, one_thread
 
 TARGET = 2.2
 # Layers, width, texts a batch and steps.
@@ -59,7 +58,7 @@ def measure(layers: int, width: int, batch_size: int, steps: int) -> list[float]
     )
     rows = np.arange(batch_size * steps)
     corpus = generated_corpus(config, len(rows))
-    # The trainer pauses at each look, and so after every step.
+    # The trainer pauses at each evaluation, and so after every step.
     training = TokenTrainingParams(
         epochs=1, evaluations_per_epoch=steps, batch_size=batch_size, encoder_learning_rate=1e-4
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.methods import blocks, expand, method_named, train_block
-from fairpipe.methods.base import Method
+from fairpipe.methods.interface import Method
 from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams, run_jobs
 

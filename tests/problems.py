@@ -1,8 +1,10 @@
 """Generated features in which the class is tied to the group."""
 
 import numpy as np
+import safetensors.numpy
 
 from fairpipe.evaluation.metrics import Scores, count_table
+from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import Problem, Rows
 
 
@@ -28,3 +30,7 @@ def held_out_scores(network, shape, width=12):
     rows = rows_with(np.full(shape, 3000), seed=2, width=width)
     predictions = network.predict(rows.features)
     return Scores.from_counts(count_table(rows.labels, rows.groups, predictions, shape))
+
+
+def saved_and_loaded(predictor):
+    return Predictor.unpacked(safetensors.numpy.load(safetensors.numpy.save(predictor.packed())))

@@ -5,14 +5,13 @@ The model minimises CE − λ mean_j CE(D_j(h), g). Adversary j minimises its ow
 """
 
 from itertools import combinations
-from typing import ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import PINK
 from fairpipe.training.layers import Heads, affine, cross_entropy, initial_layer
 from fairpipe.training.problem import Problem, TrainingParams
@@ -23,7 +22,7 @@ class DiverseAdversaries(StackedMethod):
     name = "adv"
     label, family, colour = "ADV", "paper", PINK
     depth = 2
-    default_grid: ClassVar[Grid] = {"lam": [0.3, 1, 3], "diversity": 10}
+    default_grid = {"lam": [0.3, 1, 3], "diversity": 10}
     lam: NonNegativeFloat = 1.0
     diversity: NonNegativeFloat = 10**3.7
     adversaries: PositiveInt = 3
@@ -45,20 +44,20 @@ class DiverseAdversaries(StackedMethod):
         hidden = self.hidden(heads, batch.inputs)
         task = cross_entropy(self.output(heads, hidden), batch.labels).mean(dim=1)
 
-        seen = hidden.detach().expand(len(task), -1, -1).requires_grad_()
-        guessing, units = torch.zeros_like(task), []
+        detached = hidden.detach().expand(len(task), -1, -1).requires_grad_()
+        adversary_loss, units = torch.zeros_like(task), []
         for adversary in range(self.adversaries):
             name = f"adversary.{adversary}"
-            inner = functional.leaky_relu(affine(heads, f"{name}.0", seen))
+            inner = functional.leaky_relu(affine(heads, f"{name}.0", detached))
             u = affine(heads, f"{name}.1", inner)
             guesses = affine(heads, f"{name}.2", u)
-            guessing = guessing + cross_entropy(guesses, batch.groups).mean(dim=1)
+            adversary_loss = adversary_loss + cross_entropy(guesses, batch.groups).mean(dim=1)
             units.append(u * u.detach().square().sum(dim=1, keepdim=True).add(1e-12).rsqrt())
         overlap = sum((a.mT @ b).square().mean(dim=(1, 2)) for a, b in combinations(units, 2))
 
-        # The model gets the reversed gradient of the guesses but none of the overlap's. Passing
-        # it on through a term of value zero spares running the adversaries a second time.
-        (towards_group,) = torch.autograd.grad(guessing.sum(), seen, retain_graph=True)
-        exposure = (hidden * towards_group).sum(dim=(1, 2))
-        reversal = heads["lam"] / self.adversaries * (exposure.detach() - exposure)
-        return task + reversal + guessing + heads["diversity"] * overlap
+        # The model gets the reversed gradient of the adversaries' loss, but none of the overlap's.
+        # Passing it on through a term of value zero saves running the adversaries twice.
+        (gradient,) = torch.autograd.grad(adversary_loss.sum(), detached, retain_graph=True)
+        surrogate = (hidden * gradient).sum(dim=(1, 2))
+        reversal = heads["lam"] / self.adversaries * (surrogate.detach() - surrogate)
+        return task + reversal + adversary_loss + heads["diversity"] * overlap

@@ -6,18 +6,18 @@ would leave nothing when a cell is tiny.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat
 
 from fairpipe.evaluation.metrics import cell_counts
-from fairpipe.methods.base import Grid, Method
 from fairpipe.methods.colours import WINE
 from fairpipe.methods.counts import within_class_weights
+from fairpipe.methods.interface import Method
 from fairpipe.methods.linear import fit_logistic
-from fairpipe.methods.refitting import hidden_rows, plain_trunk, with_status
+from fairpipe.methods.refitting import hidden_rows, plain_head, refitted
 from fairpipe.training.network import Layer
 from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, Rows, TrainingParams
@@ -27,14 +27,12 @@ from fairpipe.training.workers import ComputeParams
 class Dfr(Method):
     name = "dfr"
     label, family, colour = "DFR", "baseline", WINE
-    default_grid: ClassVar[Grid] = {"c": [0.01, 0.1, 1], "balance_classes": [False, True]}
+    default_grid = {"c": [0.01, 0.1, 1], "balance_classes": [False, True]}
     stackable_fields = ("balance_classes",)
+    shared_fields = ("held_out",)
     c: PositiveFloat = 0.1  # inverse L2 penalty of the refit
     balance_classes: bool = True  # besides the groups within each class
     held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell
-
-    def block_key(self) -> tuple[Any, ...]:
-        return *super().block_key(), self.held_out
 
     @classmethod
     def train(
@@ -49,12 +47,10 @@ class Dfr(Method):
         if training.hidden:
             held = configs[0].held_out_rows(problem, seed)
             problem, rows = replace(problem, train=rows.take(~held)), rows.take(held)
-        trunk = plain_trunk(problem, training, seed, compute)
-        rows = hidden_rows(trunk, rows)
+        plain = plain_head(problem, training, seed, compute)
+        rows = hidden_rows(plain, rows)
         layers = [config.refit(rows, problem.shape) for config in configs]
-        return [
-            with_status(trunk, replace(trunk.network, output=layer), problem) for layer in layers
-        ]
+        return [refitted(plain, problem.dev, output=layer) for layer in layers]
 
     def held_out_rows(self, problem: Problem, seed: int) -> np.ndarray:
         shuffler = np.random.default_rng(seed)

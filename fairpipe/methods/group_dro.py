@@ -4,13 +4,11 @@ Batches are not sampled by cell, so L_cell is the cell's summed loss over its ex
 batch rows. That is unbiased, also for a cell that most batches lack.
 """
 
-from typing import ClassVar
-
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import WINE
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
@@ -19,7 +17,7 @@ from fairpipe.training.stack import Batch
 class GroupDro(StackedMethod):
     name = "group_dro"
     label, family, colour = "group DRO", "baseline", WINE
-    default_grid: ClassVar[Grid] = {"step": [0.001, 0.01, 0.1]}
+    default_grid = {"step": [0.001, 0.01, 0.1]}
     step: NonNegativeFloat = 0.01
 
     def constants(self, counts: Tensor) -> Heads:

@@ -1,15 +1,14 @@
 """INLP on the vanilla head's hidden layer, or on the features when the head is linear."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import NonNegativeInt
 
-from fairpipe.methods.base import Grid, Method
 from fairpipe.methods.colours import GREEN
+from fairpipe.methods.interface import Method
 from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
-from fairpipe.methods.refitting import hidden_rows, plain_trunk, with_status
+from fairpipe.methods.refitting import hidden_rows, plain_head, refitted
 from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.workers import ComputeParams
@@ -18,9 +17,10 @@ from fairpipe.training.workers import ComputeParams
 class Inlp(NullspaceParams, Method):
     name = "inlp"
     label, family, colour = "INLP", "paper", GREEN
-    default_grid: ClassVar[Grid] = {"directions": [1, 2, 5, 10, 20, 40]}
+    default_grid = {"directions": [1, 2, 5, 10, 20, 40]}
     baseline, cpu_only = "vanilla", True
     stackable_fields = ("directions",)
+    shared_fields = ("svm_c", "threshold")
     directions: NonNegativeInt = 10  # how many to remove
     # Ravfogel et al. learn the directions on the whole balanced pool, whatever the setting.
     learn_on: Literal["train", "pool"] = "train"
@@ -28,9 +28,6 @@ class Inlp(NullspaceParams, Method):
     @property
     def needs_pool(self) -> bool:
         return self.learn_on == "pool"
-
-    def block_key(self) -> tuple[Any, ...]:
-        return *super().block_key(), self.svm_c, self.threshold
 
     @classmethod
     def train(
@@ -42,11 +39,9 @@ class Inlp(NullspaceParams, Method):
         compute: ComputeParams,
     ) -> list[Trained]:
         first = configs[0]
-        trunk = plain_trunk(problem, training, seed, compute)
-        pool = hidden_rows(trunk, problem.pool) if first.needs_pool and problem.pool else None
-        train, dev = hidden_rows(trunk, problem.train), hidden_rows(trunk, problem.dev)
+        plain = plain_head(problem, training, seed, compute)
+        pool = hidden_rows(plain, problem.pool) if first.needs_pool and problem.pool else None
+        train, dev = hidden_rows(plain, problem.train), hidden_rows(plain, problem.dev)
         directions = [config.directions for config in configs]
         layers = nullspace_heads(Problem(train, dev, problem.shape, pool), directions, first, seed)
-        return [
-            with_status(trunk, replace(trunk.network, output=layer), problem) for layer in layers
-        ]
+        return [refitted(plain, problem.dev, output=layer) for layer in layers]

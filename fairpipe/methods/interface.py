@@ -24,13 +24,14 @@ class Method(Params):
 
     # What it needs from the runner.
     reads: ClassVar[Literal["features", "inputs", "texts"]] = "features"  # a field of `Rows`
-    baseline: ClassVar[str | None] = None  # a method that trains first, as `Problem.baseline`
+    baseline: ClassVar[str | None] = None  # a method without one, which trains first
     trains_encoder: ClassVar[bool] = False  # so it gets `TokenTrainingParams`
-    needs_every_group: ClassVar[bool] = True  # so a training row without a group gets one drawn
+    needs_every_group: ClassVar[bool] = True  # so unknown training groups are imputed
     cpu_only: ClassVar[bool] = False  # so it runs in a worker process while a GPU trains others
 
     # Which configurations train together, as one block.
-    stackable_fields: ClassVar[tuple[str, ...]] = ()  # may differ in a block, as all floats may
+    stackable_fields: ClassVar[tuple[str, ...]] = ()  # may differ in a block, as floats may,
+    shared_fields: ClassVar[tuple[str, ...]] = ()  # except these floats
     stacked: ClassVar[bool] = False  # each has weights of its own, so a block's size is limited
 
     @classmethod
@@ -51,12 +52,9 @@ class Method(Params):
 
     def block_key(self) -> tuple[Any, ...]:
         """Configurations with equal keys can be trained together."""
-        fixed = [
-            (field, value)
-            for field, value in self
-            if not isinstance(value, float) and field not in self.stackable_fields
-        ]
-        return type(self), *fixed
+        floats = {field for field, value in self if isinstance(value, float)}
+        free = floats.difference(self.shared_fields).union(self.stackable_fields)
+        return type(self), *(value for field, value in self if field not in free)
 
     @classmethod
     def train(

@@ -1,14 +1,14 @@
 """LDAM (Cao et al. 2019) and its extensions in Subramanian et al. 2021."""
 
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional
 
-from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import BLUE, ORANGE, SKY
 from fairpipe.methods.reweighting import ClassWeighted, InstanceWeighted
 from fairpipe.training.layers import (
@@ -28,7 +28,7 @@ from fairpipe.training.stack import Batch
 class _Margin(StackedMethod):
     """ℓ′ = CE(s (z − Δ_y onehot(y)), y), for cosines z and Δ_j = margin · (n_min / n_j)^¼."""
 
-    default_grid: ClassVar[Grid] = {"scale": [1, 10]}
+    default_grid = {"scale": [1, 10]}
     scale: PositiveFloat = 1.0  # s; the paper's C
     margin: NonNegativeFloat = 0.5  # that of the rarest class
 
@@ -87,7 +87,7 @@ class LdamRegularised(_Margin):
 
     name = "ldam_reg"
     label, family, colour = "LDAM_reg", "paper", BLUE
-    default_grid: ClassVar[Grid] = {"scale": [1], "rho": [0.3, 1, 3, 10, 30, 100]}
+    default_grid = {"scale": [1], "rho": [0.3, 1, 3, 10, 30, 100]}
     rho: NonNegativeFloat = 1.0
     formula: Literal["coded", "printed"] = "coded"
     absent_cell: Literal["skip", "zero"] = "skip"  # the authors' zero penalises being right
@@ -121,7 +121,7 @@ class LdamAdversarial(_Margin):
 
     name = "ldam_adv"
     label, family, colour = "LDAM_adv", "paper", ORANGE
-    default_grid: ClassVar[Grid] = {"scale": [1, 10], "lam": [0.1, 0.3, 1, 3]}
+    default_grid = {"scale": [1, 10], "lam": [0.1, 0.3, 1, 3]}
     lam: NonNegativeFloat = 1.0
 
     def weights(

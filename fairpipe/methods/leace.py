@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from fairpipe.methods.base import Method
 from fairpipe.methods.colours import OLIVE
+from fairpipe.methods.interface import Method
 from fairpipe.methods.vanilla import train_plain
 from fairpipe.training.network import Layer, Network
 from fairpipe.training.predictor import Trained
@@ -39,12 +39,12 @@ class Leace(Method):
         eraser = fit_eraser(problem, seed)
 
         def erased(rows: Rows) -> Rows:
-            return replace(rows, features=rows.features @ eraser.weight.T + eraser.bias)
+            return replace(rows, features=eraser(rows.features))
 
-        blind = Problem(erased(problem.train), erased(problem.dev), problem.shape)
-        trained = train_plain(blind, training, seed, compute)
-        best = _after(eraser, trained.network)
-        last = _after(eraser, trained.last) if isinstance(trained.last, Network) else None
+        erased_problem = Problem(erased(problem.train), erased(problem.dev), problem.shape)
+        trained = train_plain(erased_problem, training, seed, compute)
+        best = _with_eraser(eraser, trained.predictor)
+        last = _with_eraser(eraser, trained.last) if trained.last else None
         return [replace(trained, predictor=best, last=last)] * len(configs)
 
 
@@ -76,7 +76,7 @@ def _cell_balanced_rows(problem: Problem, seed: int) -> np.ndarray:
     return np.array([np.resize(shuffler.permutation(cell), size) for cell in cells], int).ravel()
 
 
-def _after(eraser: Layer, network: Network) -> Network:
+def _with_eraser(eraser: Layer, network: Network) -> Network:
     """The network with the eraser folded into its first layer."""
     first = network.hidden[0] if network.hidden else network.output
     folded = Layer(first.weight @ eraser.weight, first.weight @ eraser.bias + first.bias)

@@ -1,25 +1,27 @@
-"""Logit adjustment (Menon et al. 2021) by class and group.
+"""Logit adjustment (Menon et al. 2021) by class and group."""
 
-Training adds τ (log P(y | g) − log P(y)) to the logits. The offset then explains what the group
-says about the class, so the head need not learn it. Prediction adds nothing.
-"""
+from dataclasses import replace
 
-from typing import ClassVar
-
-from pydantic import NonNegativeFloat
+import torch
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from fairpipe.methods.base import Grid, StackedMethod
-from fairpipe.methods.colours import OLIVE
+from fairpipe.methods.base import StackedMethod
+from fairpipe.methods.colours import OLIVE, VERMILION
 from fairpipe.methods.counts import association
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
 
 
 class LogitAdjust(StackedMethod):
+    """Training adds τ (log P(y | g) − log P(y)) to the logits, and prediction adds nothing.
+
+    The offset explains what the group says about the class, so the head need not learn it.
+    """
+
     name = "logit_adjust"
     label, family, colour = "logit adjustment", "baseline", OLIVE
-    default_grid: ClassVar[Grid] = {"tau": [0.5, 1, 1.5, 2]}
+    default_grid = {"tau": [0.5, 1, 1.5, 2]}
     tau: NonNegativeFloat = 1.0
 
     def constants(self, counts: Tensor) -> Heads:
@@ -28,3 +30,31 @@ class LogitAdjust(StackedMethod):
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         adjusted = self.logits(heads, batch.inputs) + heads["offsets"][:, :, batch.groups]
         return cross_entropy(adjusted, batch.labels).mean(dim=1)
+
+
+class AutoLogit(LogitAdjust):
+    """Training also adds κ log P(y), which corrects a share of the class imbalance.
+
+    The rare cells then decide the boundary, and a head soon overfits them. So the inputs get
+    dropout, and the weights that predict are a running average.
+    """
+
+    name = "auto_logit"
+    label, family, colour = "auto (logits only)", "ours", VERMILION
+    default_grid = {"tau": [1, 1.25, 1.5], "dropout": [0, 0.3]}
+    shared_fields = ("dropout",)  # since the heads of a block share their inputs
+    averaged_epochs = 2
+    class_balance: NonNegativeFloat = 0.6  # κ: 0 aims at accuracy, 1 at mean recall
+    dropout: float = Field(0.3, ge=0, lt=1)
+
+    def constants(self, counts: Tensor) -> Heads:
+        sizes = counts.sum(dim=1, keepdim=True).clamp_min(1)
+        log_prior = (sizes / sizes.sum()).log()
+        return {"offsets": super().constants(counts)["offsets"] + self.class_balance * log_prior}
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        if self.dropout:
+            rows = batch.inputs.T
+            kept = torch.empty_like(rows).uniform_(generator=batch.generator) >= self.dropout
+            batch = replace(batch, inputs=(rows * kept / (1 - self.dropout)).T)
+        return super().loss(heads, batch)

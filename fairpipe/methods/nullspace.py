@@ -1,7 +1,4 @@
-"""Iterative null-space projection (Ravfogel et al. 2020) on any features.
-
-Import `nullspace_heads` from here: this module does not depend on the stacked trainer.
-"""
+"""Iterative null-space projection (Ravfogel et al. 2020) on any features."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -47,17 +44,19 @@ def group_directions(
     width = train.features.shape[1]
     wanted = min(wanted, width - 1)
     found = np.empty((0, width))
-    mixed = [
+    with_two_groups = [
         label
         for label in np.unique(train.labels)
         if len(np.unique(train.groups[train.labels == label])) > 1
     ]
     probes: dict[int, tuple[OneVsRest, Rows]] = {}
-    spent: set[int] = set()  # classes whose SVM would give the same dropped direction again
-    for label in np.random.default_rng(seed).choice(mixed, params.rounds) if mixed else ():
+    exhausted: set[int] = set()  # classes whose SVM would give the same dropped direction again
+    if not with_two_groups:
+        return found
+    for label in np.random.default_rng(seed).choice(with_two_groups, params.rounds):
         if len(found) >= wanted:
             break
-        if label in spent:
+        if label in exhausted:
             continue
         if label not in probes:
             rows = train.take(train.labels == label)
@@ -68,14 +67,15 @@ def group_directions(
         scores = held_out.features @ solution[:, :-1].T + solution[:, -1]
         hits = probe.values[scores.argmax(axis=1)] == held_out.groups
         if len(hits) and hits.mean() < params.threshold:
-            spent.add(label)
+            exhausted.add(label)
         else:
             found = _extended(found, solution[:, :-1])
-            spent.clear()
+            exhausted.clear()
     return found[:wanted]
 
 
 def _extended(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt."""
     for vector in vectors:
         new = vector - (basis @ vector) @ basis
         length = np.linalg.norm(new)

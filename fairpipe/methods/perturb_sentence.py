@@ -4,14 +4,14 @@ An affine protected head is pre-trained on the group. Each step moves every inpu
 gradient of the protected objective, and the task learns from the moved inputs alone.
 """
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from fairpipe.methods.base import Grid, StackedMethod
+from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import INDIGO
 from fairpipe.methods.linear import fit_logistic
 from fairpipe.training.layers import Heads, affine, cross_entropy
@@ -23,7 +23,7 @@ from fairpipe.training.stack import Batch
 class PerturbSentence(StackedMethod):
     name = "perturb_sentence"
     label, family, colour = "sentence perturbation (frozen features)", "paper", INDIGO
-    default_grid: ClassVar[Grid] = {"epsilon": [0.01, 0.03, 0.1, 0.3]}
+    default_grid = {"epsilon": [0.01, 0.03, 0.1, 0.3]}
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the training features' mean norm
     objective: Literal["cross_entropy", "entropy", "noise"] = "cross_entropy"

@@ -4,39 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from fairpipe.hardware import device_name
-from fairpipe.methods.base import Grid, Method
 from fairpipe.methods.colours import BLACK, BLUE, GREEN, GREY, INDIGO, ORANGE, PINK, SKY
+from fairpipe.methods.interface import Method
 from fairpipe.methods.nullspace import NullspaceParams, nullspace_heads
-from fairpipe.storage import digest
 from fairpipe.training.devices import has_bfloat16, matmul_precision
 from fairpipe.training.predictor import Arrays, Trained, status_of
 from fairpipe.training.problem import Problem
 from fairpipe.training.tokens.batches import TokenCorpus
 from fairpipe.training.tokens.params import Direction, Perturbation, TokenTrainingParams
 from fairpipe.training.tokens.predictor import RecurrentPredictor, TokenPredictor, under
-from fairpipe.training.tokens.protected import ProtectedHead, pretrain_protected_head
+from fairpipe.training.tokens.protected import protected_head
 from fairpipe.training.tokens.trainer import TokenJob, train_tokens
 from fairpipe.training.tokens.transformer import TransformerPredictor
 from fairpipe.training.workers import ComputeParams
-
-# One for each seed serves every setting and ε that a process trains.
-_protected_heads: dict[str, ProtectedHead] = {}
-_corpus_cache: dict[str, Any] = {}
-
-
-def _tokenised(problem: Problem) -> tuple[TokenCorpus, list[np.ndarray]]:
-    """Consecutive runs mostly share their rows, so the last result is kept."""
-    parts = problem.pool or problem.train, problem.train, problem.dev
-    arrays = [array for rows in parts for array in (rows.texts, rows.labels, rows.groups)]
-    key = problem.encoder, *map(id, arrays)
-    if _corpus_cache.get("key") != key:  # holding the arrays keeps their ids from being reused
-        _corpus_cache.update(key=key, arrays=arrays, corpus=TokenCorpus.of(problem))
-    return _corpus_cache["corpus"]
 
 
 def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPredictor:
@@ -47,10 +31,10 @@ def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPred
 class TokenMethod(Method):
     reads, trains_encoder = "texts", True
     baseline: ClassVar[str | None] = "finetuned"
-    # Only checkpoints within this of the baseline's dev accuracy compete on their gap.
-    tolerance: float = Field(0.02, ge=0, le=1)
+    tolerance: float = Field(0.02, ge=0, le=1)  # of dev accuracy, below the baseline's
 
     def floor(self, problem: Problem) -> float | None:
+        """The lowest dev accuracy at which a checkpoint competes on its gap."""
         if problem.baseline is None:
             return None
         # Rounded, so that a loss of exactly `tolerance` counts as within it.
@@ -60,7 +44,7 @@ class TokenMethod(Method):
 class PerturbWord(Perturbation, TokenMethod):
     name = "perturb_word"
     label, family, colour = "word perturbation", "paper", INDIGO
-    default_grid: ClassVar[Grid] = {"epsilon": [0.05, 0.15, 0.3, 0.5]}
+    default_grid = {"epsilon": [0.05, 0.15, 0.3, 0.5]}
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the mean norm at the site, not a length
     epochs: PositiveInt | None = None  # train for so many, whatever `training` says
@@ -81,19 +65,15 @@ class PerturbWord(Perturbation, TokenMethod):
         seed: int,
         compute: ComputeParams,
     ) -> list[Trained]:
-        [config], device = configs, torch.device(device_name(compute.device))
-        corpus, (pool, train, dev) = _tokenised(problem)
-        if config.regresses:
-            corpus = corpus.with_attribute(problem)
+        [config] = configs
+        corpus, (pool, train, dev) = TokenCorpus.of(problem, config.regresses)
+        device = torch.device(device_name(compute.device))
         epsilon, share, head = config.epsilon, 0.0, None
         with matmul_precision(device, compute.tf32):
             if epsilon or config.uses_protected_head:
-                key = digest(corpus.key(pool, dev), training.model_dump(), seed)
-                if key not in _protected_heads:
-                    head = pretrain_protected_head(corpus, pool, dev, training, seed, device)
-                    _protected_heads[key] = head
-                head = _protected_heads[key]
-                epsilon *= head.mean_norms[config.site] if config.relative else 1
+                head = protected_head(corpus, pool, dev, training, seed, device)
+                if config.relative:
+                    epsilon *= head.mean_norms[config.site]
                 share = epsilon / head.mean_norms[config.site]
             if epochs := config.epochs:
                 training = training.model_copy(update={"epochs": epochs, "patience": epochs})
@@ -146,7 +126,7 @@ class PerturbControl(PerturbWord):
 
     name = "perturb_control"
     label, family, colour = "control (ε = 0)", "paper", GREY
-    default_grid: ClassVar[Grid] = {}
+    default_grid = {}
     direction: Direction = "none"
     epsilon: NonNegativeFloat = 0.0
 
@@ -172,7 +152,7 @@ class InlpFinetuned(TokenMethod):
 
     name = "inlp_finetuned"
     label, family, colour = "INLP (fine-tuned)", "paper", GREEN
-    default_grid: ClassVar[Grid] = {"directions": [1, 2, 5, 10, 20, 40]}
+    default_grid = {"directions": [1, 2, 5, 10, 20, 40]}
     stackable_fields = ("directions",)
     directions: PositiveInt = 10
 
@@ -186,7 +166,7 @@ class InlpFinetuned(TokenMethod):
         compute: ComputeParams,
     ) -> list[Trained]:
         assert problem.baseline is not None
-        plain, device = problem.baseline.network, device_name(compute.device)
+        plain, device = problem.baseline.predictor, device_name(compute.device)
         train, dev = (
             replace(rows, features=plain.hidden(plain.sentence_vectors(rows.texts, device)))
             for rows in (problem.train, problem.dev)

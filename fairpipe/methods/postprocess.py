@@ -5,18 +5,17 @@ infer the group of every row that it scores, which some uses forbid.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 
-from fairpipe.methods.base import Grid, Method
 from fairpipe.methods.colours import OLIVE
 from fairpipe.methods.counts import association
+from fairpipe.methods.interface import Method
 from fairpipe.methods.linear import fit_logistic
-from fairpipe.methods.refitting import with_status
+from fairpipe.methods.refitting import refitted
 from fairpipe.methods.vanilla import train_plain
 from fairpipe.training.network import Layer
 from fairpipe.training.predictor import Trained
@@ -27,7 +26,7 @@ from fairpipe.training.workers import ComputeParams
 class Postprocess(Method):
     name = "postprocess"
     label, family, colour = "post-processing", "baseline", OLIVE
-    default_grid: ClassVar[Grid] = {"strength": [0.5, 1, 1.5, 2]}
+    default_grid = {"strength": [0.5, 1, 1.5, 2]}
     infers_group = True
     baseline, cpu_only = "vanilla", True
     strength: NonNegativeFloat = 1.0
@@ -43,10 +42,9 @@ class Postprocess(Method):
     ) -> list[Trained]:
         plain = problem.baseline or train_plain(problem, training, seed, compute)
         guess_group = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
-        tie = association(torch.from_numpy(problem.counts).float()).numpy()
+        bias = association(torch.from_numpy(problem.counts).float()).numpy()
         results = []
         for config in configs:
-            offsets = Layer(-config.strength * tie, np.zeros(len(tie), dtype=np.float32))
-            network = replace(plain.network, group_offsets=(guess_group, offsets))
-            results.append(with_status(plain, network, problem))
+            offsets = Layer(-config.strength * bias, np.zeros(len(bias), dtype=np.float32))
+            results.append(refitted(plain, problem.dev, group_offsets=(guess_group, offsets)))
         return results

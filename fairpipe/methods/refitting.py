@@ -1,6 +1,7 @@
 """Shared by the methods that change a trained vanilla head instead of its loss."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +14,9 @@ from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 
 
-def plain_trunk(
+def plain_head(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
-) -> Trained:
+) -> Trained[Network]:
     """The vanilla head, for its hidden layer. A linear head has none, so nothing is trained."""
     if training.hidden:
         return problem.baseline or train_plain(problem, training, seed, compute)
@@ -24,16 +25,16 @@ def plain_trunk(
     return Trained(Network((), blank), "collapsed")
 
 
-def hidden_rows(trunk: Trained, rows: Rows) -> Rows:
+def hidden_rows(plain: Trained[Network], rows: Rows) -> Rows:
     """The rows as the output layer reads them."""
     values = torch.tensor(rows.features)
-    for weight, bias in trunk.network.hidden:
+    for weight, bias in plain.predictor.hidden:
         values = functional.linear(values, torch.tensor(weight), torch.tensor(bias)).tanh()
     return replace(rows, features=values.numpy())
 
 
-def with_status(original: Trained, network: Network, problem: Problem) -> Trained:
-    """The result for a network that was made from `original`'s."""
-    if original.status == "diverged":
-        return Trained(network, "diverged", original.epoch)
-    return Trained(network, status_of(network.predict(problem.dev.features)), original.epoch)
+def refitted(plain: Trained[Network], dev: Rows, **layers: Any) -> Trained[Network]:
+    """The vanilla head with these fields of its `Network` replaced."""
+    network = replace(plain.predictor, **layers)
+    status = "diverged" if plain.status == "diverged" else status_of(network.predict(dev.features))
+    return Trained(network, status, plain.epoch)

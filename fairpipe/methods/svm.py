@@ -3,7 +3,8 @@
 The objective is that of scikit-learn's LinearSVC: |w|²/2 + Σ cost · max(0, 1 − sign · w·x)², the
 intercept being one more penalised weight. Newton's method needs the Gram matrix of the rows inside
 the margin. After INLP's first rounds nearly all rows are, so the full matrix is computed once
-and the few others are subtracted.
+and the few others are subtracted. LinearSVC itself takes tens of times as long for INLP's hundreds
+of rounds: see benchmarks/inlp.py.
 """
 
 import numpy as np

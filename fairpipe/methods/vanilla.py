@@ -5,6 +5,7 @@ from torch import Tensor
 from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import BLACK
 from fairpipe.training.layers import Heads, cross_entropy
+from fairpipe.training.network import Network
 from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, TrainingParams
 from fairpipe.training.stack import Batch
@@ -21,6 +22,6 @@ class Vanilla(StackedMethod):
 
 def train_plain(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
-) -> Trained:
+) -> Trained[Network]:
     """The vanilla head, for the methods that start from it."""
     return Vanilla.train([Vanilla()], problem, training, seed, compute)[0]

@@ -15,6 +15,7 @@ from fairpipe.evaluation import metrics
 from fairpipe.evaluation.gap import SMALL_GAP, Gap
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.scores import Scored
+from fairpipe.methods.small_cells import large_enough
 from fairpipe.schema import Params
 
 NEGLIGIBLE_GAP = 0.02
@@ -24,7 +25,7 @@ KEPT_RECALL = 0.5  # of the plain model's, in every class
 SAFE, LIKELY = 1.5, 0.5
 REPAIR_GAP_WEIGHT = 1.5  # a repair is there to close the gap
 _SIGNIFICANCE = 0.01
-_LUCK = 1.25  # standard errors
+_SELECTION_BIAS = 1.25  # standard errors by which the best of many noisy candidates is overrated
 
 Outcome = Literal[
     "nothing_to_fix", "too_few_rows", "no_gap_measurable", "plain_is_best", "replaced"
@@ -40,7 +41,7 @@ class Candidate(Params):
     margin: float = 0  # from the gap to the upper end of its 95% interval, at the test set's size
     error: float = 0  # the root mean square of its rates' standard errors
     eligible: bool = True  # it gives up no class
-    beyond_chance: bool | None = None  # of the gap; format 2 does not say
+    beyond_chance: bool | None = None  # the gap is significant; format 2 does not say
     verifiable: bool = True  # every cell is large enough for a verdict, and every class is found
     misses_a_class: bool = False  # it recognises no row of a class that has enough rows to judge
     helps: bool = False  # the worst-served cell gains, and far more than any group loses
@@ -63,12 +64,11 @@ class Candidate(Params):
         return max(misses)
 
     def verdict(self, goal: Goal) -> str:
-        """For want of test rows. Only a safe margin makes up for having been chosen on these."""
+        """Where there are no test rows. It was chosen on these rows, so it needs a safe margin."""
         if self.shortfall(goal, -1):
             return "not met"
-        return (
-            "met" if self.verifiable and not self.shortfall(goal, SAFE) else "too few rows to tell"
-        )
+        is_safe = self.verifiable and not self.shortfall(goal, SAFE)
+        return "met" if is_safe else "too few rows to tell"
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     if goal.max_gap is not None or goal.min_recall is not None:
         best, reason = _best_within_bounds(frontier(candidates), goal)
         return Decision(best, "plain_is_best" if best is plain else "replaced", reason)
-    # On small cells the best of many is partly lucky. Without its luck it must not be far worse.
-    to_beat = plain.dto - max(_LUCK * plain.error - NEGLIGIBLE_GAP, 0)
+    # Corrected for selection, the winner must not be clearly worse than the plain model.
+    to_beat = plain.dto - max(_SELECTION_BIAS * plain.error - NEGLIGIBLE_GAP, 0)
     nearer = [other for other in candidates if other.eligible and other.dto < to_beat]
     if helpful := [other for other in nearer if other.helps]:
         reason = (
@@ -186,20 +186,23 @@ def measure(
     will be on the test rows. Only a bound needs it, and the intervals take a while.
     """
     grouped, criterion = counts[:, :, :-1], goal.criterion
-    scale = np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
-    rows = criterion.fractions(grouped * scale)[1]  # [model, term, group]
+    independent = grouped * np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
+    rows = criterion.fractions(independent)[1]  # [model, term, group]
     is_found = metrics.cell_hits(counts).any(axis=-1)  # [model, class]
     is_missed = ~is_found & (sizes.sum(axis=1) >= max(goal.min_rows, 1))
     verifiable = is_found.all(axis=1) & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
     # A cell that is too small for a verdict can still show a wide gap, and gain from a fix.
-    large, rows = (rows * _judged(rows, goal.min_rows // part) for part in (1, 3))
+    verdict_rows = rows * large_enough(rows, goal.min_rows)
+    rows = rows * large_enough(rows, goal.min_rows // 3)
     rates = np.where(rows > 0, metrics.ratio(*criterion.fractions(grouped)), np.nan)
-    recalls = np.where(_judged(sizes, goal.min_rows // 3), metrics.cell_recalls(grouped), np.nan)
+    recalls = np.where(
+        large_enough(sizes, goal.min_rows // 3), metrics.cell_recalls(grouped), np.nan
+    )
 
     scores: dict[str, Sequence[object]] = {
         "macro_f1": metrics.macro_f1(counts).tolist(),
         "gap": np.nan_to_num(criterion.compare(rates)).tolist(),
-        "error": _errors(rates, rows).tolist(),
+        "error": _standard_errors(rates, rows).tolist(),
         "eligible": _keeps_classes(counts, goal).tolist(),
         "verifiable": verifiable.tolist(),
         "misses_a_class": is_missed.any(axis=1).tolist(),
@@ -207,35 +210,26 @@ def measure(
         "helps": _helps(criterion.served(rates), recalls).tolist(),
     }
     candidates = []
-    for rule, table in enumerate(grouped * scale):
-        own = {name: values[rule] for name, values in scores.items()}
+    for rule, table in enumerate(independent):
+        fields = {name: values[rule] for name, values in scores.items()}
         if widening is not None:
-            own |= _margins(Scored.from_counts(table), large[rule], sizes, goal, widening)
-        candidates.append(Candidate.model_validate({"rule": rule} | own))
+            fields |= _margins(Scored.from_counts(table), verdict_rows[rule], sizes, goal, widening)
+        candidates.append(Candidate.model_validate({"rule": rule} | fields))
     return candidates
-
-
-def _judged(rows: np.ndarray, min_rows: int) -> np.ndarray:
-    """Which cells [..., group] count. Tiny cells are noise, but a rare cell is often the point.
-
-    So where fewer than two groups have `min_rows`, the two largest count, down to a third of that.
-    """
-    second = np.sort(rows, axis=-1)[..., -2:][..., :1]
-    least = max(min_rows // 3, 1) if (second >= min_rows // 3).any() else 1
-    return rows >= second.clip(least, max(min_rows, least)) - 1e-6
 
 
 def _keeps_classes(counts: np.ndarray, goal: Goal) -> np.ndarray:
     """A model that never predicts a class has no gap in it, which must not make it win."""
     hits = metrics.cell_hits(counts).sum(axis=-1)  # [model, class]
     # A floor on one class's recall may rightly cost the others much of theirs.
-    least = hits[0] * (KEPT_RECALL if goal.min_recall is None else 0)
-    lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < least))
-    is_sound = ~(lost & ~lost[0]).any(axis=1)
-    return is_sound & (lost.sum(axis=1) == lost[is_sound].sum(axis=1).min())
+    least = KEPT_RECALL * hits[0] if goal.min_recall is None else 0
+    is_lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < least))
+    loses_no_more = ~(is_lost & ~is_lost[0]).any(axis=1)
+    lost = is_lost.sum(axis=1)
+    return loses_no_more & (lost == lost[loses_no_more].min())
 
 
-def _errors(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _standard_errors(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     smoothed = (rates * rows + 1) / (rows + 2)
     variances = metrics.ratio(smoothed * (1 - smoothed), rows).reshape(len(rates), -1)
     return np.nan_to_num(metrics.defined_mean(variances)) ** 0.5
@@ -252,9 +246,8 @@ def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
     """The ban on levelling down. `served` is [model, term, group], and higher is better.
 
-    A gain in the worst cell must not excuse spoiling a group. So it has to be twice what any group
-    loses in balanced accuracy, against the plain model and against every model that costs less.
-    A cell that no model serves at all says nothing.
+    The worst cell must gain twice what any group loses in balanced accuracy, both against the plain
+    model and against every model that loses less. A cell whose rate is always 0 is left out.
     """
     served = np.where((served > 0).any(axis=0), served, np.nan)
     worst = np.fmin.reduce(served, axis=(1, 2))
@@ -277,7 +270,7 @@ def _margins(
     }
     if goal.min_recall is not None:
         bounds = scored.rates("recall").bounds()
-        judged = _judged(sizes[goal.positive], goal.min_rows // 3)
+        judged = large_enough(sizes[goal.positive], goal.min_rows // 3)
         recalls, lows = bounds.value[goal.positive, judged], bounds.low[goal.positive, judged]
         safest = (recalls - SAFE * widening * (recalls - lows)).min(initial=1)
         lowest = recalls.min(initial=1)

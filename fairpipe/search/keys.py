@@ -1,10 +1,9 @@
 """Keys for everything that decides a run: its rows, its code and the libraries under it."""
 
-import ast
 import sys
 from dataclasses import is_dataclass
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,14 +18,11 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure", "transformers")
-# The code outside methods/ that decides a run. Several methods start from `vanilla`.
-_FOR_ALL = "training/*.py methods/vanilla.py search/runner.py evaluation/metrics.py"
-_FOR_READERS_OF = {
-    "features": "encoders/onednn.py",
-    "texts": "training/tokens/*.py encoders/*.py encoders/tokens/*.py",
-    "inputs": "data/inputs.py data/scaling.py data/splitting.py data/copies.py "
-    "encoders/hashing.py evaluation/criteria.py evaluation/goal.py",
-}
+# What may decide any run, besides the helpers in methods/. Several methods start from `vanilla`.
+_SHARED_CODE = (
+    "training/**/*.py encoders/**/*.py data/*.py methods/vanilla.py search/runner.py "
+    "evaluation/metrics.py evaluation/criteria.py evaluation/goal.py"
+)
 
 
 def content_key(value: Any) -> Any:
@@ -51,27 +47,25 @@ def encoder_key(params: "TokenEncoderParams", texts: np.ndarray) -> str:
 
 @cache
 def code_key(method: type[Method]) -> str:
-    """For the method's own code, the code that methods share, and the libraries' versions.
-
-    Another method's file does not count, and nor do comments, docstrings and layout.
-    """
-    plug_ins = {module.partition(".")[0] for module in _modules_of(method)} - {"fairpipe"}
-    installed = [name for package in plug_ins for name in packages_distributions().get(package, [])]
-    versions = {name: version(name) for name in [*_LIBRARIES, *installed]}
-    return digest(sorted(map(_code_of, code_files(method))), versions)
+    """For the method's own code, the code that methods share, and the libraries' versions."""
+    sources = sorted(digest(file.read_text("latin-1")) for file in code_files(method))
+    return digest(sources, {name: version(name) for name in _LIBRARIES})
 
 
 def code_files(method: type[Method]) -> set[Path]:
-    patterns = f"{_FOR_ALL} {_FOR_READERS_OF[method.reads]}".split()
-    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern)}
-    return files.union(_helper_files(), *map(_files_of, _modules_of(method)))
+    """Another method's file is not among them, so adding a method retrains no other."""
+    files = {file for pattern in _SHARED_CODE.split() for file in _PACKAGE.glob(pattern)}
+    of_methods = {other.__module__ for other in all_methods().values()}
+    for file in _PACKAGE.glob("methods/*.py"):
+        if f"fairpipe.methods.{file.stem}" not in of_methods:
+            files.add(file)
+    for base in method.__mro__:
+        if issubclass(base, Method):
+            files.update(_own_files(base.__module__))
+    return files
 
 
-def _modules_of(method: type[Method]) -> set[str]:
-    return {base.__module__ for base in method.__mro__ if issubclass(base, Method)}
-
-
-def _files_of(module: str) -> list[Path]:
+def _own_files(module: str) -> list[Path]:
     """A built-in method's file or folder, or a plug-in's whole package."""
     parts = module.split(".")
     top = sys.modules[".".join(parts[: 3 if parts[0] == "fairpipe" else 1])]
@@ -79,21 +73,3 @@ def _files_of(module: str) -> list[Path]:
         return [file for folder in top.__path__ for file in Path(folder).rglob("*.py")]
     file = Path(getattr(top, "__file__", ""))  # a notebook has none
     return [file] if file.suffix == ".py" else []
-
-
-def _helper_files() -> list[Path]:
-    """The files of methods/ that define no method."""
-    taken = {method.__module__ for method in all_methods().values()}
-    files = _PACKAGE.glob("methods/*.py")
-    return [file for file in files if f"fairpipe.methods.{file.stem}" not in taken]
-
-
-@cache
-def _code_of(file: Path) -> str:
-    tree = ast.parse(file.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
-            node.body = node.body[1:]
-    return digest(ast.dump(tree))

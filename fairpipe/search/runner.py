@@ -23,6 +23,7 @@ from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
 
 _LARGEST_SCORE = np.finfo(np.float16).max
+# The fields of `Rows` that a method does not need, by the one that it `reads`.
 _UNREAD = {"features": ("inputs", "texts"), "texts": ("features", "inputs"), "inputs": ()}
 
 
@@ -59,16 +60,17 @@ def train_runs(
     missing = [config for config in dict.fromkeys(configs) if config not in runs]
     if store and missing:
         say(f"{description}: {len(missing):,} of {len(configs):,} runs to train")
-    with progress_bar(description, len({*missing, *_baselines(missing)} - {*runs}), "run") as bar:
-        while missing := [config for config in missing if config not in runs]:
-            first = [config for config in _baselines(missing) if config not in runs]
-            ready = [config for config in first if _baseline(config) not in first] or missing
+    first = [config for config in _baselines(missing) if config not in runs]
+    then = [config for config in missing if config not in first]
+    with progress_bar(description, len(first + then), "run") as bar:
+        for stage in first, then:
             jobs = [
                 _Job(block, kept.intersection(block), runs.get(_baseline(block[0])))
-                for block in blocks(ready, compute.block_size())
+                for block in blocks(stage, compute.block_size())
             ]
-            jobs.sort(key=_expected_cost, reverse=True)  # so that the workers end together
-            for done in run_jobs(_run_block, sweep, jobs, compute, _is_cpu_only):
+            # The slowest go first, so that the workers end together.
+            jobs.sort(key=lambda job: (job.is_cpu_only(), len(job.configs)), reverse=True)
+            for done in run_jobs(_run_block, sweep, jobs, compute, _Job.is_cpu_only):
                 if store:
                     store.save(keys[next(iter(done))], list(done.values()))
                 runs |= done
@@ -102,13 +104,8 @@ class _Job(NamedTuple):
     keep: set[Method]
     baseline: Run | None
 
-
-def _is_cpu_only(job: _Job) -> bool:
-    return job.configs[0].cpu_only
-
-
-def _expected_cost(job: _Job) -> tuple[bool, int]:
-    return _is_cpu_only(job), len(job.configs)
+    def is_cpu_only(self) -> bool:
+        return self.configs[0].cpu_only
 
 
 def _baseline(config: Method) -> Method | None:
@@ -116,9 +113,7 @@ def _baseline(config: Method) -> Method | None:
 
 
 def _baselines(configs: Sequence[Method]) -> list[Method]:
-    """The configurations that these start from, each after those that it starts from itself."""
-    direct = [baseline for config in configs if (baseline := _baseline(config))]
-    return list(dict.fromkeys(_baselines(direct) + direct)) if direct else []
+    return list(dict.fromkeys(filter(None, map(_baseline, configs))))
 
 
 def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
@@ -165,10 +160,10 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
         problem = replace(problem, baseline=baseline)
     results = train_block(job.configs, problem, sweep.training, sweep.seed, compute)
 
-    device, logits = device_name(compute.device), {}
-    for split, rows in scored.items():
-        logits[split] = _logits_by_id(results, split, first.inputs(rows), device)
-
+    logits = {
+        split: _logits_by_id(results, split, first.inputs(rows), device_name(compute.device))
+        for split, rows in scored.items()
+    }
     runs, code_type = {}, np.min_scalar_type(problem.shape[0])
     for config, trained in zip(job.configs, results, strict=True):
         scores = {split: found[id(trained.predictor)] for split, found in logits.items()}
@@ -194,17 +189,17 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
 def _logits_by_id(
     results: list[Trained], split: str, inputs: Any, device: str
 ) -> dict[int, np.ndarray]:
-    """By the id of the predictor. Those of one kind are scored at once, and none twice."""
-    predictors, logits = [], {}
+    """By the id of the predictor. The block is scored at once, and no predictor twice."""
+    predictors, logits = {}, {}
     for trained in results:
         if split == DEV and trained.dev_logits is not None:
             logits[id(trained.predictor)] = trained.dev_logits
         else:
-            predictors.append(trained.predictor)
+            predictors[id(trained.predictor)] = trained.predictor
         if split == TEST and trained.last:
-            predictors.append(trained.last)
-    for kind in dict.fromkeys(map(type, predictors)):
-        alike = {id(predictor): predictor for predictor in predictors if type(predictor) is kind}
+            predictors[id(trained.last)] = trained.last
+    for kind in set(map(type, predictors.values())):
+        alike = {key: model for key, model in predictors.items() if type(model) is kind}
         logits.update(zip(alike, kind.block_logits([*alike.values()], inputs, device), strict=True))
     return logits
 

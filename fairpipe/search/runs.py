@@ -12,7 +12,7 @@ from fairpipe.training.predictor import Arrays, Predictor, Status, as_array, fro
 
 FORMAT_VERSION = 3
 HELD_OUT, TEST_LAST = "held_out", "test_last"
-_ARRAY_FIELDS = ("predictions", "arrays", "scores")
+_ARRAY_FIELDS = ("predictions", "scores")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Run:
     epoch: float
     predictions: Arrays
     details: dict[str, Any] = field(default_factory=dict)  # JSON values
-    arrays: Arrays = field(default_factory=dict)  # any others, such as a figure's points
     scores: Arrays = field(default_factory=dict)  # float16 logits, by split
     predictor: Predictor | None = None  # only if it was asked for
 
@@ -70,6 +69,7 @@ def load_runs(path: Path) -> tuple[list[Run], dict[str, Any], Arrays]:
         for kind in _ARRAY_FIELDS:
             names = entry.get(kind, [])  # format 1 has no scores
             entry[kind] = {name: members.pop(f"{index}/{kind}/{name}") for name in names}
+        entry.pop("arrays", None)  # the points of a figure, in formats 1 and 2
         weights = {name: members[member] for name, member in entry.pop("predictor", {}).items()}
         runs.append(Run(**entry, predictor=Predictor.unpacked(weights) if weights else None))
     others = {name: array for name, array in members.items() if not name.startswith("weights/")}

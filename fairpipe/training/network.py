@@ -1,6 +1,6 @@
 """A trained head on frozen features, as plain arrays. Applying one needs only NumPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,16 +53,17 @@ class Network(Predictor):
     def block_logits(
         cls, predictors: Sequence["Network"], inputs: np.ndarray, device: str = "cpu"
     ) -> list[np.ndarray]:
+        """Networks of the same shapes are scored as one stack."""
         from fairpipe.training.scoring import stacked_logits  # which needs torch
 
-        layouts = {predictor._layout() for predictor in predictors}
-        if len(layouts) > 1 or cls.logits is not Network.logits:
+        networks = [predictor.to_arrays() for predictor in predictors]
+        layouts = {
+            (predictor.normalised, *(array.shape for array in arrays.values()))
+            for predictor, arrays in zip(predictors, networks, strict=True)
+        }
+        if len(layouts) > 1 or cls is not Network:
             return super().block_logits(predictors, inputs, device)
-        heads = [predictor.to_arrays() for predictor in predictors]
-        return stacked_logits(heads, inputs, device)
-
-    def _layout(self) -> tuple[object, ...]:
-        return self.normalised, *((name, array.shape) for name, array in self.to_arrays().items())
+        return stacked_logits(networks, inputs, device)
 
     def to_arrays(self) -> Arrays:
         """Saved models hold these names, so they never change."""
@@ -82,10 +83,15 @@ class Network(Predictor):
         def layer(name: str) -> Layer:
             return Layer(arrays[f"{name}.weight"], arrays[f"{name}.bias"])
 
-        depth = sum(name.startswith("hidden.") and name.endswith(".bias") for name in arrays)
         return cls(
-            hidden=tuple(layer(f"hidden.{index}") for index in range(depth)),
+            hidden=tuple(map(layer, hidden_layer_names(arrays))),
             output=layer("output"),
-            normalised=bool(arrays["normalised"][0]),
+            normalised=bool(arrays.get("normalised", [False])[0]),
             group_offsets=(layer("group"), layer("offsets")) if "group.bias" in arrays else None,
         )
+
+
+def hidden_layer_names(names: Iterable[str]) -> list[str]:
+    """From the names of a network's arrays."""
+    depth = sum(name.startswith("hidden.") and name.endswith(".bias") for name in names)
+    return [f"hidden.{index}" for index in range(depth)]

@@ -5,11 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
-import safetensors.numpy
 
 from fairpipe.errors import FairpipeError
 
@@ -27,7 +25,7 @@ _MODULES = {
 
 
 class Predictor(ABC):
-    """A frozen model. None needs the group to predict, and none is saved as a pickle."""
+    """A trained model. None needs the group to predict, and none is saved as a pickle."""
 
     kind: ClassVar[str]
     _kinds: ClassVar[dict[str, type["Predictor"]]] = {}
@@ -72,31 +70,22 @@ class Predictor(ABC):
             raise FairpipeError(f"the model is a {kind!r}. Install the package that trained it.")
         return Predictor._kinds[kind].from_arrays(arrays)
 
-    def save(self, path: Path) -> None:
-        path.write_bytes(safetensors.numpy.save(self.packed()))
 
-    @staticmethod
-    def load(path: Path) -> "Predictor":
-        return Predictor.unpacked(safetensors.numpy.load_file(path))
+AnyPredictor = TypeVar("AnyPredictor", bound=Predictor, covariant=True)
 
 
 @dataclass(frozen=True)
-class Trained:
+class Trained(Generic[AnyPredictor]):
     """A predictor, and how its training went."""
 
-    predictor: Predictor
+    predictor: AnyPredictor
     status: Status
     epoch: float = 0  # the checkpoint's
-    last: Predictor | None = None  # the last epoch's
+    last: AnyPredictor | None = None  # the last epoch's
     details: dict[str, Any] = field(default_factory=dict)
     # If the method cross-validates: out-of-fold predictions for the train rows, then the dev rows.
     held_out: np.ndarray | None = None
-    dev_logits: np.ndarray | None = None  # if training has them, and they are dear to compute
-
-    @property
-    def network(self) -> Any:
-        """The predictor, for methods that know it to be a `Network` and change its layers."""
-        return self.predictor
+    dev_logits: np.ndarray | None = None  # saves scoring dev again
 
 
 def status_of(dev_predictions: np.ndarray) -> Status:

@@ -29,7 +29,7 @@ class TrainingParams(Params):
 class Rows:
     features: np.ndarray  # float32 [rows, width]
     labels: np.ndarray  # class codes
-    groups: np.ndarray  # group codes; a dev row may have -1, for unknown
+    groups: np.ndarray  # group codes; -1 is unknown
     texts: np.ndarray | None = None  # for methods that read them
     units: np.ndarray | None = None  # equal for rows that are not independent
     weights: np.ndarray | None = None
@@ -59,7 +59,7 @@ class Problem:
     shape: tuple[int, int]  # classes, groups
     pool: Rows | None = None  # the training pool before resampling, for methods that ask for it
     encoder: "TokenEncoderParams | None" = None  # for methods that train one
-    baseline: "Trained | None" = None  # for methods that name one
+    baseline: "Trained | None" = None  # the result of the method that `Method.baseline` names
     goal: Goal = field(default_factory=Goal)
     estimator: Any = None  # the user's, in the place of `auto`'s own base models
     classes: np.ndarray | None = None  # the labels that it is given, by class code

@@ -1,5 +1,7 @@
 """Where jobs run: on a GPU from this process, in one-thread processes on the CPU, or on Dask."""
 
+import ctypes
+import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -13,13 +15,13 @@ from pydantic import Field, PositiveInt
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import DEVICE_PATTERN, device_name
 from fairpipe.schema import Params
-from fairpipe.training.memory import keeping_freed_memory
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _in_job = ContextVar("in_job", default=False)
 
 
@@ -54,7 +56,7 @@ def run_jobs(
 
     Worker processes start once and serve later calls too. They share the large arrays in `shared`
     and do not copy them. On the CPU every job has one thread: that is faster than sharing cores,
-    and makes results independent of their number. A job's own calls run in its process.
+    and makes results independent of their number. A job that calls this runs its own jobs itself.
     """
     if not jobs:
         return
@@ -84,6 +86,25 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """Stops glibc from handing each step's gradients back, to be page-faulted in at the next.
+
+    The settings outlast the block, so use it only in a process that fairpipe started.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for megabytes in (32, 256):  # an old glibc ignores the second
+        libc.mallopt(_M_MMAP_THRESHOLD, megabytes * 2**20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    try:
+        yield
+    finally:
+        libc.malloc_trim(0)  # or loky takes the kept memory for a leak, and replaces the worker
 
 
 def _with_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:

@@ -10,9 +10,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
-from fairpipe.methods.auto.design import Design
+from fairpipe.methods.auto.features import Featuriser
 from fairpipe.methods.auto.learning import _additive_losses
-from fairpipe.methods.auto.ngrams import Counted, Ngrams
+from fairpipe.methods.auto.ngrams import Ngrams, NgramSets
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Forest, Trees
 
@@ -44,12 +44,12 @@ def test_trees_that_cannot_be_copied_faithfully_are_left_out(monkeypatch, capsys
     table, groups = rng.normal(size=(400, 2)), rng.integers(2, size=400)
     targets = Targets((table[:, 0] > 0) * 1, groups, np.ones(400, np.float32), (2, 2))
     folds = [Fold(targets.only(np.arange(400) < 300), targets.only(np.arange(400) >= 300))]
-    views = Design.fit(Inputs(table=table), np.arange(400), 4)[1]
-    [trees] = Trees.fit(views, folds, rng)
+    features = Featuriser.fit(Inputs(table=table), np.arange(400), 4)[1]
+    [trees] = Trees.fit(features, folds, rng)
     assert len(trees.classes.outputs)
     assert not np.isin(trees.edges, table).any()  # no row's own value is kept
     monkeypatch.setattr(Forest, "_copy", lambda *_: None)
-    assert not len(Trees.fit(views, folds, rng)[0].classes.outputs)
+    assert not len(Trees.fit(features, folds, rng)[0].classes.outputs)
     assert "trees cannot be read" in capsys.readouterr().err
 
 
@@ -69,26 +69,26 @@ def test_ngrams_keep_only_what_enough_units_share_and_know_a_new_word_by_its_pie
     rare = [f"{index} secretive" for index in range(MIN_UNITS - 1)]
     texts = np.array([*shared, *rare, *["account 4829173"] * 20, ""], object)[:, None]
     units = np.arange(len(texts)).clip(max=len(shared) + len(rare))  # the copies are one unit
-    ngrams = Ngrams.fit(Counted.of(texts), units, most=100)
+    ngrams = Ngrams.fit(NgramSets.of(texts), units, most=100)
     assert ngrams.terms.tolist() == sorted(map(crc32, [b"good", b"dog", b"good dog", b" good"]))
     new = np.array([["goodness"], ["secretive account 4829173"]], object)
-    [terms], [words, pieces] = ngrams(Counted.of(new))
+    [terms], [words, pieces] = ngrams(NgramSets.of(new))
     assert terms.nnz == 0
     assert np.diff((words @ pieces).indptr).tolist() == [6, 0]  # <go goo ood <goo good <good
 
 
 def test_a_long_text_is_read_whole():
     texts = np.array([["and " * 3000 + "finally"]] * MIN_UNITS, object)
-    design, views = Design.fit(Inputs(texts=texts), np.arange(MIN_UNITS), 4)
+    design, features = Featuriser.fit(Inputs(texts=texts), np.arange(MIN_UNITS), 4)
     assert crc32(b"finally") in design.ngrams.terms
-    assert design(Inputs(texts=texts)).blocks[0][0].nnz == views.blocks[0][0].nnz
+    assert design(Inputs(texts=texts)).blocks[0][0].nnz == features.blocks[0][0].nnz
 
 
 def test_a_sparse_column_of_too_few_units_leaves_no_trace():
     matrix = sparse.lil_array((20, 1000))
     matrix[:, 0], matrix[: MIN_UNITS - 1, 1] = 1, 4829173
-    design, views = Design.fit(Inputs(sparse=matrix.tocsr()), np.arange(20), 4)
-    assert np.isfinite(design.typical).sum() == 1 and not views.blocks[0][0][:, [1]].sum()
+    design, features = Featuriser.fit(Inputs(sparse=matrix.tocsr()), np.arange(20), 4)
+    assert np.isfinite(design.typical).sum() == 1 and not features.blocks[0][0][:, [1]].sum()
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import pytest
 from scipy import sparse
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
+from fairpipe.evaluation.criteria import RECALL, criterion_named
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.metrics import cell_recalls, dto, macro_f1
 from fairpipe.methods.auto.method import POINTS, Auto
-from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import Rows
 from tests.auto.problems import BALANCED, SKEWED, counts_on, rows_with, trained, vectors
+from tests.problems import saved_and_loaded
 
 CAREFUL = slice(1, 25)  # the points that may not level down
 
@@ -22,7 +22,9 @@ def fresh(sizes, **options):
     return rows_with(10 * np.array(sizes), seed=1, **options)
 
 
-@pytest.mark.parametrize("name", CRITERIA)
+@pytest.mark.parametrize(
+    "name", ["recall", "precision", "equalized_odds", "demographic_parity", "disparate_impact"]
+)
 def test_the_frontier_closes_each_criterions_gap_and_lifts_the_worst_cell(name):
     sizes, criterion = [[1500, 500], [200, 1200]], criterion_named(name, positive=1)
     counts = counts_on(fresh(sizes), trained(rows_with(sizes), goal=Goal(criterion=criterion)))
@@ -100,10 +102,9 @@ def as_scores(rows):
         lambda rows: Inputs(scores=as_scores(rows).scores / 1e4, table=rows.features[:, 2:]),
     ],
 )
-def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs, tmp_path):
+def test_every_kind_of_input_gives_a_fair_model_that_survives_saving(inputs):
     results, new = trained(rows_with(SKEWED), inputs), fresh(SKEWED)
-    results[BALANCED].predictor.save(tmp_path / "model")
-    loaded = replace(Predictor.load(tmp_path / "model"), point=7)
+    loaded = replace(saved_and_loaded(results[BALANCED].predictor), point=7)
     assert np.array_equal(loaded.logits(inputs(new)), results[7].predictor.logits(inputs(new)))
     assert loaded.logits(inputs(new)[:1]) == pytest.approx(loaded.logits(inputs(new))[:1], abs=1e-6)
     plain, fair = counts_on(new, results, inputs)[[0, BALANCED]]

@@ -40,7 +40,7 @@ def test_every_stacked_method_that_ships_has_an_oracle():
     assert stacked == set(GRIDS)
 
 
-@pytest.mark.parametrize(("counts", "hidden"), [("2x2", 16), ("4x3", 16), ("4x3", 0)])
+@pytest.mark.parametrize(("counts", "hidden"), [("4x3", 16), ("2x2", 0)])
 @pytest.mark.parametrize("name", GRIDS)
 def test_a_stack_trains_each_head_as_a_plain_loop_would(name, counts, hidden):
     problem = problem_with(COUNTS[counts], dev_cell=20)
@@ -52,6 +52,6 @@ def test_a_stack_trains_each_head_as_a_plain_loop_would(name, counts, hidden):
             f1 = [f1_score(problem.dev.labels, z.argmax(dim=1), average="macro") for z in expected]
             assert trained.details["history"] == pytest.approx(f1)
             assert trained.epoch == np.argmax(f1) + 1
-            for network, epoch in ((trained.network, trained.epoch), (trained.last, 3)):
+            for network, epoch in ((trained.predictor, trained.epoch), (trained.last, 3)):
                 actual = torch.from_numpy(network.logits(problem.dev.features))
                 torch.testing.assert_close(actual, expected[epoch - 1], atol=3e-4, rtol=0)

@@ -12,10 +12,9 @@ from fairpipe.methods import all_methods, blocks, expand, method_named, train_bl
 from fairpipe.methods.leace import fit_eraser
 from fairpipe.methods.nullspace import NullspaceParams, group_directions
 from fairpipe.methods.svm import OneVsRest
-from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import TrainingParams
 from fairpipe.training.workers import ComputeParams
-from tests.problems import held_out_scores, problem_with, rows_with
+from tests.problems import held_out_scores, problem_with, rows_with, saved_and_loaded
 
 SKEWED = problem_with([[850, 150], [150, 850]], dev_cell=300)
 TRAINING = TrainingParams(hidden=16, epochs=5, learning_rate=0.02)
@@ -56,9 +55,7 @@ def test_the_gap_is_at_least_halved_and_accuracy_kept(name, fields, plain):
 @pytest.mark.parametrize(
     "name", [name for name, one in all_methods().items() if one.reads == "features"]
 )
-def test_any_classes_and_groups_with_empty_cells_and_the_network_survives_saving(
-    name, hidden, tmp_path
-):
+def test_any_classes_and_groups_with_empty_cells_and_the_network_survives_saving(name, hidden):
     problem = problem_with([[60, 0, 9], [5, 40, 9], [0, 0, 30], [1, 20, 20]], dev_cell=10)
     training = TrainingParams(hidden=hidden, epochs=3, batch_size=32, learning_rate=0.05)
     block = blocks(expand(method_named(name)), 1)[0]
@@ -66,8 +63,7 @@ def test_any_classes_and_groups_with_empty_cells_and_the_network_survives_saving
     logits = result.predictor.logits(problem.dev.features)
     assert result.status == "ok"
     assert logits.shape == (len(problem.dev), 4)
-    result.predictor.save(tmp_path / "model")
-    assert np.array_equal(Predictor.load(tmp_path / "model").logits(problem.dev.features), logits)
+    assert np.array_equal(saved_and_loaded(result.predictor).logits(problem.dev.features), logits)
 
 
 @pytest.mark.parametrize("balanced", [True, False])

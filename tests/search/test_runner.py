@@ -10,7 +10,7 @@ import pytest
 from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.goal import Goal
 from fairpipe.methods import expand, method_named, train_block
-from fairpipe.methods.base import Method
+from fairpipe.methods.interface import Method
 from fairpipe.methods.ldam import LdamRegularised
 from fairpipe.search import runner
 from fairpipe.search.store import RunStore
@@ -156,11 +156,12 @@ def test_cpu_only_jobs_run_in_workers_while_the_device_is_busy(tmp_path):
 
 def test_a_saved_network_loads_and_predicts_without_torch(tmp_path):
     [run] = runs_of([VANILLA], keep=[VANILLA])
-    run.predictor.save(path := tmp_path / "head.safetensors")
+    np.savez(path := tmp_path / "head.npz", **run.predictor.packed())
     program = f"""
 import sys, numpy, fairpipe.search.runner
 from fairpipe.training.predictor import Predictor
-print(Predictor.load({str(path)!r}).predict(numpy.eye(12)).tolist(), "torch" in sys.modules)
+network = Predictor.unpacked(numpy.load({str(path)!r}))
+print(network.predict(numpy.eye(12)).tolist(), "torch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == f"{run.predictor.predict(np.eye(12)).tolist()} False\n"

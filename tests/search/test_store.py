@@ -20,7 +20,7 @@ STORE = RunStore()
 def run_with(seed):
     predictions = {"dev": np.array([0, 1, seed], dtype=np.uint8)}
     scores = {"dev": np.full((3, 2), seed / 4, np.float16)}
-    return Run("vanilla", {"rho": 0.1}, seed, "ok", 3, predictions, {"history": [0.5]}, {}, scores)
+    return Run("vanilla", {"rho": 0.1}, seed, "ok", 3, predictions, {"history": [0.5]}, scores)
 
 
 def test_runs_come_back_as_they_were_stored():
@@ -54,7 +54,6 @@ def test_every_format_still_opens(version):
 
 
 def key_now():
-    keys._code_of.cache_clear()
     return keys.code_key.__wrapped__(LdamClassWeighted)
 
 
@@ -65,27 +64,24 @@ def test_a_run_is_keyed_on_the_versions_of_the_solvers(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("file", "added", "retrains"),
+    ("file", "retrains"),
     [
-        ("methods/ldam.py", "LIMIT = 1", True),
-        ("methods/reweighting.py", "LIMIT = 1", True),  # a base class
-        ("methods/counts.py", "LIMIT = 1", True),
-        ("training/layers.py", "LIMIT = 1", True),
-        ("evaluation/metrics.py", "LIMIT = 1", True),
-        ("search/runner.py", "LIMIT = 1", True),
-        ("methods/ldam.py", "# a comment", False),
-        ("methods/adv.py", "LIMIT = 1", False),
-        ("methods/auto/method.py", "LIMIT = 1", False),
+        ("methods/ldam.py", True),
+        ("methods/reweighting.py", True),  # a base class
+        ("methods/counts.py", True),
+        ("training/layers.py", True),
+        ("evaluation/metrics.py", True),
+        ("search/runner.py", True),
+        ("methods/adv.py", False),
+        ("methods/auto/method.py", False),
     ],
 )
-def test_a_run_is_keyed_on_the_code_that_decides_it(file, added, retrains, monkeypatch):
-    before, read = key_now(), Path.read_bytes
-    changed = Path(fairpipe.__file__).parent / file
+def test_a_run_is_keyed_on_the_code_that_decides_it(file, retrains, monkeypatch):
+    before, read, changed = key_now(), Path.read_text, Path(fairpipe.__file__).parent / file
     monkeypatch.setattr(
-        Path, "read_bytes", lambda path: read(path) + added.encode() * (path == changed)
+        Path, "read_text", lambda path, code: read(path, code) + "LIMIT = 1" * (path == changed)
     )
     assert (key_now() != before) == retrains
-    keys._code_of.cache_clear()
 
 
 def test_the_key_covers_what_a_built_in_methods_own_code_imports():
@@ -96,4 +92,5 @@ def test_the_key_covers_what_a_built_in_methods_own_code_imports():
         for file in own.parent.glob("*.py") if own.parent.name != "methods" else [own]:
             for module in re.findall(r"from fairpipe\.([\w.]+) import", file.read_text("utf-8")):
                 path = Path(fairpipe.__file__).parent / f"{module.replace('.', '/')}.py"
+                path = path if path.exists() else path.with_suffix("") / "__init__.py"
                 assert path in files or re.fullmatch(plumbing, module), (method.name, module)

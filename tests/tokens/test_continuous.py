@@ -15,6 +15,7 @@ from fairpipe.methods.perturb_tokens import Finetuned, PerturbEntropy, PerturbNo
 from fairpipe.search.runner import train_runs
 from fairpipe.tables.bins import binned, quartile_edges
 from fairpipe.training.problem import Problem, Rows
+from fairpipe.training.tokens.batches import TokenCorpus
 from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
 from fairpipe.training.tokens.params import Perturbation
 from fairpipe.training.workers import ComputeParams
@@ -63,8 +64,8 @@ def test_the_old_are_made_to_look_younger_and_the_young_older_by_their_deviation
     corpus = replace(planted_corpus(), attribute=ages)
     batch, model = padded_batch(corpus), TokenModel(corpus, 8, seed=0)
     loss = PerturbedLoss(model, Perturbation(site=site, continuous=True), 0.003, torch.Generator())
-    vectors, to_sentences = loss.site(batch)
-    delta, head_loss = loss.attack(batch, vectors.detach(), to_sentences)
+    vectors, to_sentences = loss.vectors_at_site(batch)
+    delta, head_loss = loss.perturbation(batch, vectors.detach(), to_sentences)
     clean, moved = (model.protected_head(to_sentences(x))[:, 0] for x in (vectors, vectors + delta))
     values = batch.groups.nan_to_num()
     assert torch.equal((moved - clean).sign(), -values.sign())
@@ -80,7 +81,7 @@ def test_the_old_are_made_to_look_younger_and_the_young_older_by_their_deviation
 def test_an_attribute_that_cannot_be_regressed_is_refused(attribute, cause):
     with pytest.raises(FairpipeError, match=cause):
         rows = replace(planted_tie(), attribute=attribute)
-        planted_corpus().with_attribute(Problem(rows, rows, (2, 4)))
+        TokenCorpus.of(Problem(rows, rows, (2, 4), encoder=ScratchDeepMojiParams()), True)
 
 
 def test_the_entropy_variant_is_refused():

@@ -61,8 +61,8 @@ def test_every_encoder_ignores_padding_and_can_be_perturbed(any_encoder):
 
     (batch,) = Batcher(corpus, 8, CPU).shuffled(ROWS, np.random.default_rng(0))
     loss = PerturbedLoss(TokenModel(corpus, 4, seed=0), Perturbation(), 0.3, torch.Generator())
-    words, to_sentences = loss.site(batch)
-    delta, _ = loss.attack(batch, words.detach(), to_sentences)
+    words, to_sentences = loss.vectors_at_site(batch)
+    delta, _ = loss.perturbation(batch, words.detach(), to_sentences)
     torch.testing.assert_close(delta.norm(dim=-1), 0.3 * batch.mask)
 
 

@@ -21,8 +21,8 @@ def perturbed_loss(epsilon, **switches):
 
 
 def attack(loss, batch=BATCH):
-    vectors, to_sentences = loss.site(batch)
-    return loss.attack(batch, vectors.detach(), to_sentences)
+    vectors, to_sentences = loss.vectors_at_site(batch)
+    return loss.perturbation(batch, vectors.detach(), to_sentences)
 
 
 def gradients(module):
@@ -45,7 +45,7 @@ def test_at_the_sentence_site_each_text_moves_by_epsilon():
 @pytest.mark.parametrize("objective", ["cross_entropy", "entropy"])
 def test_it_raises_the_protected_objective_of_every_row(site, objective):
     loss = perturbed_loss(0.003, site=site, direction=objective)
-    vectors, to_sentences = loss.site(BATCH)
+    vectors, to_sentences = loss.vectors_at_site(BATCH)
 
     def measured(vectors):
         logits = loss.model.protected_head(to_sentences(vectors)).double()

@@ -9,7 +9,7 @@ from fairpipe.evaluation.metrics import Scores, count_table
 from fairpipe.training.tokens.batches import Batcher
 from fairpipe.training.tokens.model import TokenModel
 from fairpipe.training.tokens.params import Perturbation, checkpoint_rank
-from fairpipe.training.tokens.protected import pretrain_protected_head
+from fairpipe.training.tokens.protected import protected_head
 from fairpipe.training.tokens.trainer import (
     TokenJob,
     train_between_evaluations,
@@ -23,7 +23,7 @@ PLAIN = TokenJob(ROWS["train"], ROWS["dev"], TRAINING, Perturbation(direction="n
 
 @pytest.fixture(scope="module")
 def protected():
-    return pretrain_protected_head(CORPUS, ROWS["train"], ROWS["dev"], TRAINING, 0, CPU)
+    return protected_head(CORPUS, ROWS["train"], ROWS["dev"], TRAINING, 0, CPU)
 
 
 def outputs(checkpoint, split, layer="forward"):
@@ -130,10 +130,12 @@ def test_a_frozen_encoder_keeps_its_sentence_vectors(protected):
 
 
 def test_checkpoints_rank_by_gap_above_the_floor_and_by_accuracy_below():
-    looks = [(0.5, 0.0), (0.69, 0.1), (0.70, 0.2), (0.8, 0.4), (0.75, math.nan)]
+    evaluations = [(0.5, 0.0), (0.69, 0.1), (0.70, 0.2), (0.8, 0.4), (0.75, math.nan)]
 
     def best(floor):
-        return min(looks, key=lambda look: checkpoint_rank(Scores(look[0], 0, look[1], 0), floor))
+        return min(
+            evaluations, key=lambda entry: checkpoint_rank(Scores(entry[0], 0, entry[1], 0), floor)
+        )
 
     assert best(0.70) == (0.70, 0.2)
     assert best(0) == (0.5, 0.0)
@@ -143,8 +145,8 @@ def test_checkpoints_rank_by_gap_above_the_floor_and_by_accuracy_below():
 def test_the_best_checkpoint_is_the_one_that_predicts():
     run = train_tokens(CORPUS, replace(with_training(PLAIN, evaluations_per_epoch=5), floor=0), CPU)
     history = run.history
-    assert [look["epoch"] for look in history] == pytest.approx(np.arange(1, 11) / 5)
-    best = min(history, key=lambda look: (look["gap_rms"], -look["accuracy"]))
+    assert [entry["epoch"] for entry in history] == pytest.approx(np.arange(1, 11) / 5)
+    best = min(history, key=lambda entry: (entry["gap_rms"], -entry["accuracy"]))
     assert best["gap_rms"] < history[-1]["gap_rms"]
     assert (run.epoch, scores(run, "dev").gap_rms) == (best["epoch"], best["gap_rms"])
     np.testing.assert_allclose(run.dev_logits, outputs(run, "dev"), atol=1e-5)

@@ -62,6 +62,24 @@ class _Strict(TorchDispatchMode):
         return result
 
 
+class _NoReads(TorchDispatchMode):
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        is_copy = operation is aten._to_copy.default and str((kwargs or {}).get("device")) == "cpu"
+        if (is_copy or operation is aten._local_scalar_dense.default) and args[0].is_meta:
+            raise WrongDevice(f"{operation} waits for the device")
+        return operation(*args, **kwargs or {})
+
+
+def without_reads(function):
+    """The function, which now fails if it reads a value from the device."""
+
+    def checked(*given):
+        with _NoReads():
+            return function(*given)
+
+    return checked
+
+
 @contextmanager
 def simulated_gpu():
     """Gives the `compute` that trains there."""

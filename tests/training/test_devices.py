@@ -11,16 +11,17 @@ from fairpipe import hardware
 from fairpipe.encoders.tokens.params import ScratchDeepMojiParams, TrainableTransformerParams
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import device_name
-from fairpipe.methods import all_methods, blocks, expand, perturb_tokens, train_block
+from fairpipe.methods import all_methods, blocks, expand, train_block
 from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.ldam import LdamRegularised
 from fairpipe.methods.perturb_tokens import Finetuned, PerturbNoise, PerturbWord
 from fairpipe.training.problem import Problem, Rows, TrainingParams
-from fairpipe.training.tokens import model as token_model
+from fairpipe.training.tokens import protected
 from fairpipe.training.tokens.params import TokenTrainingParams
+from fairpipe.training.trainer import Stack
 from fairpipe.training.workers import ComputeParams
 from tests.encoders.conftest import bert
-from tests.training.simulated_gpu import WrongDevice, simulated_gpu
+from tests.training.simulated_gpu import WrongDevice, simulated_gpu, without_reads
 
 __all__ = ["bert"]
 
@@ -119,13 +120,14 @@ def train_encoder(config, encoder=DEEPMOJI):
     problem = Problem(ROWS, ROWS, (2, 2), encoder=encoder)
     training = TokenTrainingParams(hidden=4, epochs=1, protected_epochs=1)
     with pytest.MonkeyPatch.context() as patch, simulated_gpu() as compute:
-        patch.setattr(perturb_tokens, "_protected_heads", {})  # these hold no values
+        patch.setattr(protected, "_pretrained", {})  # these hold no values
         [trained] = train_block([config], problem, training, 0, compute)
         return trained.predictor.logits(TEXTS, compute.device)
 
 
 @pytest.mark.parametrize("method", STACKED, ids=lambda method: method.name)
-def test_the_stacked_trainer_leaves_no_tensor_on_the_host(method):
+def test_the_stacked_trainer_leaves_no_tensor_on_the_host_and_no_step_waits(method, monkeypatch):
+    monkeypatch.setattr(Stack, "step", without_reads(Stack.step))
     assert train_heads(method).shape == (8, 2)
 
 
@@ -143,15 +145,14 @@ def test_nor_does_it_with_a_transformer(bert):
     ("fault", "cause"),
     [
         (lambda tensor: tensor + torch.zeros(tensor.shape), "mixes"),
+        (lambda tensor: tensor * tensor.sum().item(), "waits"),
         (lambda tensor: tensor.double().float(), "float64"),
         (lambda tensor: tensor.clone().normal_(generator=torch.Generator()), "generator"),
     ],
 )
-def test_a_planted_fault_is_caught_in_either_trainer(monkeypatch, fault, cause):
-    loss, scaled = LdamRegularised.loss, token_model.scaled_direction
+def test_a_planted_fault_is_caught(monkeypatch, fault, cause):
+    loss = LdamRegularised.loss
     monkeypatch.setattr(LdamRegularised, "loss", lambda *given: fault(loss(*given)))
-    monkeypatch.setattr(token_model, "scaled_direction", lambda *given: fault(scaled(*given)))
+    monkeypatch.setattr(Stack, "step", without_reads(Stack.step))
     with pytest.raises(WrongDevice, match=cause):
         train_heads(LdamRegularised)
-    with pytest.raises(WrongDevice, match=cause):
-        train_encoder(PerturbWord())

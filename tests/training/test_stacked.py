@@ -2,18 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from fairpipe.methods import all_methods, blocks, expand, method_named, train_block
-from fairpipe.methods.base import StackedMethod
+from fairpipe.methods import blocks, expand, method_named, train_block
 from fairpipe.methods.ldam import LdamRegularised
 from fairpipe.training import layers
 from fairpipe.training.problem import TrainingParams
-from fairpipe.training.stack import Batch, Stack
 from fairpipe.training.workers import ComputeParams
 from tests.problems import problem_with
 
 PROBLEM = problem_with([[150, 30], [20, 100]])
 TRAINING = TrainingParams(hidden=16, epochs=4, batch_size=32, learning_rate=0.02)
-STACKED = [name for name, cls in all_methods().items() if issubclass(cls, StackedMethod)]
 
 
 def train(configs, training=TRAINING, seed=0):
@@ -24,7 +21,7 @@ def assert_same(left, right):
     assert (left.status, left.epoch, left.details) == (right.status, right.epoch, right.details)
     dev = PROBLEM.dev.features
     torch.testing.assert_close(
-        left.network.logits(dev), right.network.logits(dev), atol=1e-4, rtol=0
+        left.predictor.logits(dev), right.predictor.logits(dev), atol=1e-4, rtol=0
     )
 
 
@@ -59,24 +56,13 @@ def test_heads_stop_on_their_own_patience_and_the_rest_go_on_unchanged():
 def test_without_restoring_the_last_epoch_is_kept():
     (result,) = train([LdamRegularised()], TRAINING.model_copy(update={"restore_best": False}))
     assert result.epoch == 4
-    assert np.array_equal(result.network.output.weight, result.last.output.weight)
+    assert np.array_equal(result.predictor.output.weight, result.last.output.weight)
 
 
 def test_a_rerun_is_identical_and_another_seed_is_not():
     first, again, other = (train([LdamRegularised()], seed=seed)[0] for seed in (0, 0, 1))
-    assert np.array_equal(first.network.output.weight, again.network.output.weight)
-    assert not np.allclose(first.network.output.weight, other.network.output.weight)
-
-
-@pytest.mark.parametrize("name", STACKED)
-def test_no_step_reads_a_value_on_the_host(name):
-    """Meta tensors hold no values, so `item()` or a data-dependent shape raises."""
-    meta = torch.device("meta")
-    stack = Stack(blocks(expand(method_named(name)), 2)[0], PROBLEM, TRAINING, 0, meta)
-    codes = torch.zeros(32, dtype=torch.int64, device=meta)
-    batch = Batch(torch.empty(12, 32, device=meta), codes, codes, (2, 2), None)
-    shapes = [gradient.shape for gradient in stack.gradients(batch)]
-    assert shapes == [stack.heads[weight].shape for weight in stack.trainable]
+    assert np.array_equal(first.predictor.output.weight, again.predictor.output.weight)
+    assert not np.allclose(first.predictor.output.weight, other.predictor.output.weight)
 
 
 def test_a_block_that_runs_out_of_memory_is_halved(monkeypatch):

@@ -3,18 +3,20 @@
 A row without a group counts with P(class | x), the sum over the groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.optimize
 import torch
 from torch import Tensor
 
-from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.features import Features
 from fairpipe.methods.auto.members import Linear, Perceptron, SparseLinear, Terms, block_product
 from fairpipe.methods.auto.model import Blend, blend_features
-from fairpipe.methods.auto.optimisers import adam_steps, minimise
+from fairpipe.methods.auto.ngrams import Block
 from fairpipe.methods.auto.targets import Fold, Targets
+from fairpipe.training.adam import Adam
 
 # Ridge penalties, for rows of length 1. They need no search: the blend rescales the scores.
 _DENSE_PENALTY, _SPARSE_PENALTY, _BIAS_PENALTY, _BLEND_PENALTY = 1.0, 2.0, 0.1, 2.0
@@ -23,54 +25,57 @@ _WIDTH, _DROPOUT, _BATCH, _LEARNING_RATE, _MOST_EPOCHS = 96, 0.3, 320, 3e-3, 30
 _ROW_LENGTH = 6.0  # of the perceptron's typical input
 
 
-def linear(views: Views, folds: Sequence[Fold], rng: np.random.Generator) -> list[Linear]:
+def linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
     """Along the principal axes the features are uncorrelated, and a dozen steps suffice."""
-    sample = views.dense[:: 1 + len(views.dense) // _COVARIANCE_ROWS].astype(np.float64)
+    sample = features.dense[:: 1 + len(features.dense) // _COVARIANCE_ROWS].astype(np.float64)
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     axes, variances = axes.astype(np.float32), variances.clip(1e-9)[:, None]
-    blocks, penalty = [[views.dense, axes]], _DENSE_PENALTY * variances.sum()
+    blocks, penalty = [[features.dense, axes]], _DENSE_PENALTY * variances.sum()
     return [
         Linear(axes @ _regression(blocks, variances * train.weights.sum(), penalty, train))
         for train, _ in folds
     ]
 
 
-def sparse_linear(
-    views: Views, folds: Sequence[Fold], rng: np.random.Generator
-) -> list[SparseLinear]:
+def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinear]:
     """A feature is penalised less the more its rate differs between classes, or between groups.
 
     That is the idea of NBSVM (Wang and Manning 2012): a few telling words may weigh a lot.
     """
-    ones = np.ones((len(views.dense), 1), np.float32)
-    squares = [_transposed([part.power(2) for part in block], ones) for block in views.blocks]
-    present = [[part != 0 for part in block] for block in views.blocks]
+    ones = np.ones((len(features.dense), 1), np.float32)
+    squares = [_transposed([part.power(2) for part in block], ones) for block in features.blocks]
+    present = [[part != 0 for part in block] for block in features.blocks]
     models = []
     for train, _ in folds:
-        kinds, penalties = (train.in_class, train.possible & (train.groups >= 0)), []
-        for block, own in zip(present, squares, strict=True):
-            variance = np.hstack([_contrast(block, kind * train.weights) for kind in kinds])
-            length = (variance * own).sum(axis=0) / len(ones)
+        in_class = train.in_class * train.weights
+        in_group = (train.possible_groups & (train.groups >= 0)) * train.weights
+        penalties = []
+        for block, summed_squares in zip(present, squares, strict=True):
+            variance = np.hstack([_rate_variance(block, in_class), _rate_variance(block, in_group)])
+            length = (variance * summed_squares).sum(axis=0) / len(ones)
             penalties.append(_SPARSE_PENALTY * length.clip(1e-9) / variance)
-        weight = _regression(views.blocks, np.vstack(squares), np.vstack(penalties), train)
+        weight = _regression(features.blocks, np.vstack(squares), np.vstack(penalties), train)
         models.append(SparseLinear(weight))
     return models
 
 
-def perceptron(views: Views, folds: Sequence[Fold], rng: np.random.Generator) -> list[Perceptron]:
+def perceptron(
+    features: Features, folds: Sequence[Fold], rng: np.random.Generator
+) -> list[Perceptron]:
     """The folds' networks train side by side, and stop when their held-out loss does not fall.
 
     What is kept is a running mean of Adam's weights.
     """
-    dense, targets = views.dense, folds[0].train
+    dense, targets = features.dense, folds[0].train
     scale = _ROW_LENGTH / (float(np.sqrt(np.einsum("ij,ij->i", dense, dense).mean())) or 1)
-    train, held_out = (np.stack([fold[part].weights for fold in folds]) for part in (0, 1))
+    train = np.stack([fold.train.weights for fold in folds])
+    held_out = np.stack([fold.held_out.weights for fold in folds])
     layer = len(folds), _WIDTH
     shapes = (dense.shape[1], *layer), layer, (*layer, sum(targets.shape))
     start = [rng.normal(0, 0.07, shape) for shape in shapes]
     start.append(np.log([fold.train.cell_sizes for fold in folds]))
-    weights = [_tensor(part).requires_grad_() for part in start]
-    averaged, step = [weight.detach().clone() for weight in weights], adam_steps(weights)
+    weights = [_tensor(part) for part in start]
+    averaged, adam = [weight.clone() for weight in weights], Adam(weights, beta2=0.99)
 
     def loss(weights: list[Tensor], rows: np.ndarray, counted: np.ndarray, kept: Any = 1) -> Tensor:
         hidden, bias, output, cell_bias = weights
@@ -82,14 +87,15 @@ def perceptron(views: Views, folds: Sequence[Fold], rng: np.random.Generator) ->
 
     rows, checked = (np.flatnonzero(part.any(axis=0)) for part in (train, held_out))
     checked = rng.permutation(checked)[:_CHECKED_ROWS]
-    batches = int(np.clip(len(rows) / _BATCH, 10, 200)), min(_BATCH, len(rows))
+    steps = int(np.clip(len(rows) / _BATCH, 10, 200))  # in an epoch
     history: list[tuple[float, list[np.ndarray]]] = []
     for epoch in range(_MOST_EPOCHS):
-        for index, batch in enumerate(np.resize(rng.permutation(rows), batches)):
+        batches = np.resize(rng.permutation(rows), (steps, min(_BATCH, len(rows))))
+        for index, batch in enumerate(batches):
             kept = (rng.random((len(batch), 1, _WIDTH), np.float32) > _DROPOUT) / (1 - _DROPOUT)
-            step(loss(weights, batch, train, _tensor(kept)), _LEARNING_RATE)
+            adam.step(loss(weights, batch, train, _tensor(kept)), _LEARNING_RATE)
             for mean, weight in zip(averaged, weights, strict=True):
-                mean.lerp_(weight.detach(), 1 / (batches[0] if epoch else index + 1))
+                mean.lerp_(weight.detach(), 1 / (steps if epoch else index + 1))
         arrays = [part.numpy().copy() for part in averaged[:3]]
         history.append((loss(averaged, checked, held_out).item(), arrays))
         if epoch > 1 and history[-1][0] > 0.999 * history[-3][0]:
@@ -99,17 +105,18 @@ def perceptron(views: Views, folds: Sequence[Fold], rng: np.random.Generator) ->
 
 
 def blend(
-    members: Sequence[Terms], targets: Targets, allowed: np.ndarray | None, is_foreign: bool
+    members: Sequence[Terms], targets: Targets, allowed: np.ndarray | None, is_users: bool
 ) -> Blend:
     """It starts from the members' mean. `allowed` is [group, row] if the groups will be given.
 
-    If the first member `is_foreign`, somebody else's model, its scores may have any scale.
+    If the first member `is_users` own model, its scores may have any scale.
     """
     terms, scores = blend_features(members)
     centres = [term.mean(axis=2, keepdims=True) for term in terms]
     terms = [term - centre for term, centre in zip(terms, centres, strict=True)]
-    scales = np.array([term.std() or 1 for term in terms[: 2 * is_foreign]])
-    scales = np.append(scales, np.ones(len(terms) - len(scales)))
+    scales = np.ones(len(terms))
+    if is_users:
+        scales[:2] = [term.std() or 1 for term in terms[:2]]
     centre = scores.mean(axis=1)
     spread = scores.std(axis=1).clip(0.1 * np.repeat(scales, targets.shape * len(members)))
     features = [_tensor(term / scale) for term, scale in zip(terms, scales, strict=True)]
@@ -119,7 +126,7 @@ def blend(
     first_slope, first_bias = 1 / len(members), np.log(sizes)
     ruled_out = 0 if allowed is None else _tensor(-50.0 * ~allowed)
     labels = torch.tensor(targets.labels).long().expand(1, sizes.shape[1], -1)
-    other_groups = _tensor(-50.0 * ~targets.possible)
+    other_groups = _tensor(-50.0 * ~targets.possible_groups)
     penalties = _BLEND_PENALTY, _BLEND_PENALTY * len(scores), _BIAS_PENALTY
 
     def loss(*changes: Any) -> Tensor:
@@ -129,19 +136,22 @@ def blend(
         ridge = sum(p * change.square().sum() for p, change in zip(penalties, changes, strict=True))
         return (weights * (logits.logsumexp(dim=(0, 1)) - own)).double().sum() + ridge / 2
 
-    curvatures = (
+    curvatures = [
         np.array([0.1 * targets.weights.sum() * term.numpy().var() for term in features]),
         np.repeat(sizes.reshape(-1, 1) / 2, len(scores), axis=1),
         sizes / 2 + 1,
-    )
-    units = [(own + penalty) ** -0.5 for own, penalty in zip(curvatures, penalties, strict=True)]
-    slopes, mixing, bias = minimise(loss, units, 2e-6)
+    ]
+    curvatures = [of_fit + ridge for of_fit, ridge in zip(curvatures, penalties, strict=True)]
+    slopes, mixing, bias = _minimise(loss, curvatures, 2e-6)
+    # Undo the standardising.
     slopes, mixing = (first_slope + slopes) / scales, mixing / spread
-    shift = sum(slope * own[..., 0] for slope, own in zip(slopes, centres, strict=True))
+    shift = sum(slope * mean[..., 0] for slope, mean in zip(slopes, centres, strict=True))
     return Blend(slopes, mixing, first_bias + bias - shift - (mixing @ centre).reshape(bias.shape))
 
 
-def _regression(blocks: Any, squares: np.ndarray, penalty: Any, train: Targets) -> np.ndarray:
+def _regression(
+    blocks: list[Block], squares: np.ndarray, penalty: Any, train: Targets
+) -> np.ndarray:
     """Logistic regression of class and group at once. `squares` sums each feature's squares."""
     sizes, weights = train.cell_sizes, _tensor(train.weights)
     shares = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0)]) / sizes.sum()
@@ -153,7 +163,32 @@ def _regression(blocks: Any, squares: np.ndarray, penalty: Any, train: Targets) 
         fit = (weights * _additive_losses(scores, first_bias + bias, train)).double().sum()
         return fit + ((ridge * weight * weight).sum() + _BIAS_PENALTY * bias.square().sum()) / 2
 
-    return minimise(loss, [curvature**-0.5, (sizes / 2 + 1) ** -0.5], 2e-4)[0]
+    return _minimise(loss, [curvature, sizes / 2 + 1], 2e-4)[0]
+
+
+def _minimise(
+    loss: Callable[..., Tensor], curvatures: Sequence[np.ndarray], tolerance: float
+) -> list[np.ndarray]:
+    """The arrays that minimise `loss`, by SciPy's L-BFGS from zero.
+
+    A guess at each entry's second derivative preconditions it, which saves most iterations.
+    """
+    unit = _tensor(np.concatenate([curvature**-0.5 for curvature in curvatures], axis=None))
+
+    def arrays(point: Tensor) -> list[Tensor]:
+        parts = (point * unit).split([like.size for like in curvatures])
+        return [part.view(like.shape) for part, like in zip(parts, curvatures, strict=True)]
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        point = _tensor(values).requires_grad_()
+        value = loss(*arrays(point))
+        return value.item(), torch.autograd.grad(value, point)[0].numpy()
+
+    options = {"ftol": tolerance, "maxiter": 100, "maxcor": 5, "maxls": 10}
+    found = scipy.optimize.minimize(
+        objective, np.zeros(len(unit)), jac=True, method="L-BFGS-B", options=options
+    )
+    return [part.numpy() for part in arrays(_tensor(found.x))]
 
 
 def _additive_losses(scores: Tensor, cell_bias: Tensor, targets: Targets) -> Tensor:
@@ -167,7 +202,7 @@ def _additive_losses(scores: Tensor, cell_bias: Tensor, targets: Targets) -> Ten
     )
     cells, in_class = cell_bias.exp(), _tensor(targets.in_class)
     total = (classes * (cells @ groups)).sum(dim=-2)
-    own_groups = (groups * _tensor(targets.possible) * (cells.mT @ in_class)).sum(dim=-2)
+    own_groups = (groups * _tensor(targets.possible_groups) * (cells.mT @ in_class)).sum(dim=-2)
     return total.log() - own_groups.log() - (classes * in_class).sum(dim=-2).log()
 
 
@@ -175,7 +210,7 @@ class _BlockProduct(torch.autograd.Function):
     """Lets torch differentiate products by NumPy and SciPy, which are faster than its own."""
 
     @staticmethod
-    def forward(context: Any, blocks: list[list[Any]], weight: Tensor) -> Tensor:
+    def forward(context: Any, blocks: list[Block], weight: Tensor) -> Tensor:
         context.blocks = blocks
         return _tensor(block_product(blocks, weight.numpy()))
 
@@ -188,15 +223,15 @@ class _BlockProduct(torch.autograd.Function):
 _product: Any = _BlockProduct.apply
 
 
-def _transposed(block: list[Any], by_row: np.ndarray) -> np.ndarray:
+def _transposed(block: Block, by_row: np.ndarray) -> np.ndarray:
     """The block's transpose, times `by_row`."""
     for factor in block:
         by_row = factor.T @ by_row
     return by_row
 
 
-def _contrast(present: list[Any], members: np.ndarray) -> np.ndarray:
-    """[feature, kind]: the variance between the kinds of each feature's log rate."""
+def _rate_variance(present: Block, members: np.ndarray) -> np.ndarray:
+    """The variance of each feature's log rate between the sets of rows `members` [set, row]."""
     counts = _transposed(present, members.T.astype(np.float32))
     shares = (counts.sum(axis=0) + 1) / (counts.sum() + len(members))
     rates = np.log(counts / shares + len(members))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.features import Features
+from fairpipe.methods.auto.ngrams import Block
 
 Shape = tuple[int, int]  # classes, groups
 RowIndex = np.ndarray | slice
@@ -24,7 +25,7 @@ class Terms(NamedTuple):
 
 
 class Member(Protocol):
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms: ...
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms: ...
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -35,9 +36,9 @@ class Member(Protocol):
 class GivenScores:
     """The scores of the model that is being repaired."""
 
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        assert views.inputs.scores is not None
-        scores = views.inputs.scores[rows].astype(np.float32)
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        assert features.inputs.scores is not None
+        scores = features.inputs.scores[rows].astype(np.float32)
         return Terms(scores[..., None], np.zeros((len(scores), 1, shape[1]), np.float32))
 
     @classmethod
@@ -49,8 +50,8 @@ class GivenScores:
 class Linear:
     weight: np.ndarray  # [features, classes + groups]
 
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        return Terms.additive(views.dense[rows] @ self.weight, shape[0])
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        return Terms.additive(features.dense[rows] @ self.weight, shape[0])
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -58,8 +59,8 @@ class Linear:
 
 
 class SparseLinear(Linear):
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        return Terms.additive(block_product(views.blocks, self.weight)[rows], shape[0])
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        return Terms.additive(block_product(features.blocks, self.weight)[rows], shape[0])
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,8 @@ class Perceptron:
     bias: np.ndarray  # [width]
     output: np.ndarray  # [width, classes + groups]
 
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        active = np.maximum(views.dense[rows] @ self.hidden + self.bias, 0)
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        active = np.maximum(features.dense[rows] @ self.hidden + self.bias, 0)
         return Terms.additive(active @ self.output, shape[0])
 
     @classmethod
@@ -83,8 +84,8 @@ class Perceptron:
         )
 
 
-def block_product(blocks: list[list[Any]], weight: np.ndarray) -> np.ndarray:
-    """The blocks side by side, times `weight`. Each block is given as the factors of its matrix."""
+def block_product(blocks: list[Block], weight: np.ndarray) -> np.ndarray:
+    """The blocks side by side, times `weight`."""
     scores: Any = 0
     for block in blocks:
         product, weight = np.split(weight, [block[-1].shape[1]])

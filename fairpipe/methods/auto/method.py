@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from fairpipe.data.copies import distinct_rows
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of
 from fairpipe.methods.colours import VERMILION
-from fairpipe.methods.interface import Grid, Method
+from fairpipe.methods.interface import Method
 from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams
@@ -26,7 +26,7 @@ class Auto(Method):
 
     name = "auto"
     label, family, colour = "auto", "ours", VERMILION
-    default_grid: ClassVar[Grid] = {"point": list(range(POINTS))}
+    default_grid = {"point": list(range(POINTS))}
     stackable_fields = ("point",)
     infers_group = cpu_only = True
     reads = "inputs"
@@ -57,13 +57,16 @@ class Auto(Method):
 
         first, train, dev = configs[0], problem.train, problem.dev
         inputs = first.inputs(train)
-        parts = first.inputs(dev).parts.items()
-        inputs = replace(inputs, **{k: _joined(inputs.parts[k], part) for k, part in parts})
-        names = "labels", "groups", "units", "weights"
-        columns = {name: _joined(getattr(train, name), getattr(dev, name)) for name in names}
-        rows, places = Rows(np.empty((len(inputs), 0)), **columns), np.arange(len(inputs))
-        if rows.units is None:
-            rows = replace(rows, units=places)
+        for name, part in first.inputs(dev).parts.items():
+            inputs = replace(inputs, **{name: _joined(inputs.parts[name], part)})
+        places = np.arange(len(inputs))
+        rows = Rows(
+            features=np.empty((len(inputs), 0)),
+            labels=_joined(train.labels, dev.labels),
+            groups=_joined(train.groups, dev.groups),
+            units=places if train.units is None else _joined(train.units, dev.units),
+            weights=_joined(train.weights, dev.weights),
+        )
         if first.train_on_dev and problem.estimator is None:
             inputs, rows, places = _without_copies(inputs, rows)
         is_dev = (np.arange(len(rows)) >= len(train)) & (not first.train_on_dev)

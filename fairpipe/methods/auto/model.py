@@ -7,7 +7,7 @@ from typing import Any, Self, get_type_hints
 import numpy as np
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.methods.auto.design import Design
+from fairpipe.methods.auto.features import Featuriser
 from fairpipe.methods.auto.members import (
     GivenScores,
     Linear,
@@ -36,10 +36,10 @@ _ROWS_AT_ONCE = 10_000
 
 @dataclass(frozen=True)
 class Blend:
-    """Calibrated probabilities: a cell's logit weighs its own terms, and every score a little."""
+    """Multinomial regression of the cell on the members' outputs, which calibrates them."""
 
-    slopes: np.ndarray  # [term]
-    mixing: np.ndarray  # [cell, score]
+    slopes: np.ndarray  # [term]: the weight of a term in the logit of its own cell
+    mixing: np.ndarray  # [cell, score]: small weights of every class's and group's score
     bias: np.ndarray  # [class, group]
 
     def __call__(self, members: Sequence[Terms], allowed: np.ndarray | None) -> np.ndarray:
@@ -64,12 +64,12 @@ class CrossFitted(Predictor):
     """A whole frontier, of which one `point` predicts."""
 
     kind = "auto"
-    design: Design
+    featuriser: Featuriser
     members: dict[str, Member]
     blend: Blend
-    rules: np.ndarray  # [point, class, 2, group]; see `rule.py`
-    # [point, group + 1, class]. These first points have no rule: they add to a given model's
-    # scores. The last row is for an unknown group.
+    rules: np.ndarray  # [point, class, 2, group]; see `estimates.py`
+    # [point, group + 1, class]. In a repair, the first points add these to the given model's scores
+    # and use no rule. The last row is for an unknown group.
     offsets: np.ndarray
     point: int
 
@@ -91,13 +91,14 @@ class CrossFitted(Predictor):
         """The predictors are points of one frontier, so the base models run once."""
         first = predictors[0]
         batches = list(first._joints(inputs))
-        none = np.zeros((0, len(first.blend.bias)))
-        return [np.vstack([none, *(own.scores(*batch) for batch in batches)]) for own in predictors]
+        empty = [np.zeros((0, len(first.blend.bias)))]
+        return [np.vstack(empty + [point.scores(*b) for b in batches]) for point in predictors]
 
     def scores(self, inputs: Inputs, joint: np.ndarray) -> np.ndarray:
         """[row, class], from P(class, group | x) of these inputs."""
         if self.point >= len(self.offsets):
-            return gains(self.rules[self.point], joint).T
+            a, b = self.rules[self.point].swapaxes(0, 1)
+            return (np.einsum("kg,kgn->kn", a, joint) + b @ joint.sum(axis=0)).T
         if isinstance(frozen := self.members.get("estimator"), Wrapped):
             # Its own decision comes first, and the probabilities only rank the rows.
             return np.eye(len(joint))[frozen.decisions(inputs.raw)] + joint.sum(axis=1).T / 2
@@ -108,18 +109,20 @@ class CrossFitted(Predictor):
         shape = self.blend.bias.shape
         for start in range(0, len(inputs), _ROWS_AT_ONCE):
             batch = inputs[start : start + _ROWS_AT_ONCE]
-            views = self.design(batch)
+            features = self.featuriser(batch)
             # In double precision, a row's result does not depend on the rows beside it.
-            views = replace(views, dense=views.dense.astype(np.float64))
-            each = (member.terms(views, slice(None), shape) for member in self.members.values())
-            terms = [Terms(*(term.astype(np.float64) for term in own)) for own in each]
-            yield batch, self.blend(blended(terms, batch), allowed_groups(batch, shape[1]))
+            features = replace(features, dense=features.dense.astype(np.float64))
+            each = (member.terms(features, slice(None), shape) for member in self.members.values())
+            terms = [Terms(classes.astype(float), groups.astype(float)) for classes, groups in each]
+            yield batch, self.blend(terms_to_blend(terms, batch), allowed_groups(batch, shape[1]))
 
     def to_arrays(self) -> Arrays:
-        parts = {"design": self.design, "blend": self.blend, **self.members}
+        parts = {"design": self.featuriser, "blend": self.blend, **self.members}
         parts |= {"rules": self.rules, "offsets": self.offsets, "point": np.array([self.point])}
-        marks = {name: np.zeros(0) for name in self.members}
-        return marks | dict(pair for name in parts for pair in _flattened(parts[name], name))
+        arrays = {name: np.zeros(0) for name in self.members}  # says which members there are
+        for name, part in parts.items():
+            arrays.update(_flattened(part, name))
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str] = ()) -> Self:
@@ -130,18 +133,13 @@ class CrossFitted(Predictor):
             for name, kind in _MEMBERS.items()
             if name in arrays
         }
-        design, blend = _rebuilt(Design, arrays, "design"), _rebuilt(Blend, arrays, "blend")
+        featuriser, blend = _rebuilt(Featuriser, arrays, "design"), _rebuilt(Blend, arrays, "blend")
         point = int(arrays["point"][0])
-        return cls(design, members, blend, arrays["rules"], arrays["offsets"], point)
+        return cls(featuriser, members, blend, arrays["rules"], arrays["offsets"], point)
 
 
-def gains(rule: np.ndarray, joint: np.ndarray) -> np.ndarray:
-    """[class, row]: the largest is the rule's prediction."""
-    return np.einsum("kg,kgn->kn", rule[:, 0], joint) + rule[:, 1] @ joint.sum(axis=0)
-
-
-def blended(terms: Sequence[Terms], inputs: Inputs) -> list[Terms]:
-    """A repair keeps the given model's opinion of the class: other inputs only tell the group."""
+def terms_to_blend(terms: Sequence[Terms], inputs: Inputs) -> list[Terms]:
+    """In a repair only the given scores tell the class. Other inputs only tell the group."""
     if inputs.scores is None:
         return list(terms)
     return [terms[0], *(other._replace(classes=0 * other.classes) for other in terms[1:])]

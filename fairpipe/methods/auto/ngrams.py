@@ -18,6 +18,8 @@ _LENGTHS = 3, 4, 5  # of a character n-gram
 _MOST_LETTERS = 30  # read from one word
 _UNITS_AT_ONCE = 20_000
 
+Block = list[Any]  # a matrix of features, as the factors of which it is the product
+
 
 @dataclass(frozen=True)
 class Ngrams:
@@ -29,26 +31,27 @@ class Ngrams:
 
     terms: np.ndarray  # words and pairs of words
     pieces: np.ndarray  # character n-grams
-    most_words: np.ndarray  # that are read of a text. It is empty but in models of format 2.
+    most_words: np.ndarray  # only format 2 has one: how many words of a text it reads
 
     @classmethod
-    def fit(cls, counted: "Counted", units: np.ndarray, most: int) -> Self:
-        every = cls(np.unique(counted.terms.columns), np.unique(counted.pieces.columns), units[:0])
+    def fit(cls, sets: "NgramSets", units: np.ndarray, most: int) -> Self:
+        """It keeps the `most` commonest of each kind."""
+        every = cls(np.unique(sets.terms.columns), np.unique(sets.pieces.columns), units[:0])
         kept = []
-        for checksums, block in zip((every.terms, every.pieces), every(counted), strict=True):
+        for checksums, block in zip((every.terms, every.pieces), every(sets), strict=True):
             counts = units_with(block, units)
             commonest = np.argsort(-counts, kind="stable")[:most]
             kept.append(np.sort(checksums[commonest[counts[commonest] >= MIN_UNITS]]))
         return cls(kept[0], kept[1], every.most_words)
 
-    def __call__(self, counted: "Counted") -> list[list[sparse.csr_array]]:
-        """Two blocks of features, each as the factors of its matrix."""
-        words = counted.words.matrix(np.arange(len(counted.pieces.ends) - 1))
-        return [[counted.terms.matrix(self.terms)], [words, counted.pieces.matrix(self.pieces)]]
+    def __call__(self, sets: "NgramSets") -> list[Block]:
+        """Words and their pairs, and then character n-grams."""
+        words = sets.words.matrix(np.arange(len(sets.pieces.ends) - 1))
+        return [[sets.terms.matrix(self.terms)], [words, sets.pieces.matrix(self.pieces)]]
 
 
-def units_with(block: list[Any], units: np.ndarray) -> np.ndarray:
-    """How many units have each feature. `block` holds the factors of a matrix of values ≥ 0."""
+def units_with(block: Block, units: np.ndarray) -> np.ndarray:
+    """How many units have each feature. No value may be negative."""
     owners = sparse.csr_array((np.ones(len(units), np.float32), (units, np.arange(len(units)))))
     counts = np.zeros(block[-1].shape[1], np.int64)
     for start in range(0, owners.shape[0], _UNITS_AT_ONCE):
@@ -84,7 +87,7 @@ class _Sets:
 
 
 @dataclass(frozen=True)
-class Counted:
+class NgramSets:
     terms: _Sets  # of each row
     words: _Sets  # of each row, as numbers of the rows of `pieces`
     pieces: _Sets  # of each distinct word

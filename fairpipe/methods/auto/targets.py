@@ -24,7 +24,7 @@ class Targets:
         return replace(self, weights=self.weights * rows)
 
     @cached_property
-    def possible(self) -> np.ndarray:
+    def possible_groups(self) -> np.ndarray:
         """The groups that each row may be in: [group, row]."""
         return (self.groups == np.arange(self.shape[1])[:, None]) | (self.groups < 0)
 
@@ -37,7 +37,7 @@ class Targets:
     def cell_sizes(self) -> np.ndarray:
         """Smoothed weight [class, group]. A class shares out its rows without a group."""
         weighted = self.in_class * self.weights
-        known = (weighted * (self.groups >= 0)) @ self.possible.T + _PSEUDO_ROWS
+        known = (weighted * (self.groups >= 0)) @ self.possible_groups.T + _PSEUDO_ROWS
         unknown = weighted @ (self.groups < 0)
         return known * (1 + unknown / known.sum(axis=1))[:, None]
 

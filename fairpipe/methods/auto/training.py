@@ -10,17 +10,18 @@ from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, fold_rows
 from fairpipe.evaluation.metrics import independent_rows
 from fairpipe.methods.auto import learning
-from fairpipe.methods.auto.design import Design, Views
+from fairpipe.methods.auto.estimates import RateEstimator
+from fairpipe.methods.auto.features import Features, Featuriser
 from fairpipe.methods.auto.members import GivenScores, Member, Terms
-from fairpipe.methods.auto.model import CrossFitted, allowed_groups, blended
-from fairpipe.methods.auto.rule import Evidence, frontier, plain_rule
+from fairpipe.methods.auto.model import CrossFitted, allowed_groups, terms_to_blend
+from fairpipe.methods.auto.rule import frontier, plain_rule
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Trees
 from fairpipe.methods.auto.wrapped import Wrapped, is_frozen
 from fairpipe.training.problem import Problem, Rows
 
 FOLDS = 5
-_MOST_ROWS, _MOST_GAINS = 60_000, 400_000  # that the blend and the rules are fitted on
+_MOST_ROWS, _MOST_SCORES = 60_000, 400_000  # rows, and rows × classes, for the blend and the rules
 _PRIOR_DEV_ROWS = 20  # with the shares of all rows, so that a cell that dev lacks still counts
 
 
@@ -36,96 +37,105 @@ def cross_fit(
     shape, rng = problem.shape, np.random.default_rng(seed)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
     targets = Targets(rows.labels, rows.groups, weights.astype(np.float32), shape)
-    units = np.arange(len(rows)) if rows.units is None else np.unique(rows.units, False, True)[1]
+    assert rows.units is not None
+    units = np.unique_inverse(rows.units).inverse_indices
     cells, fold_of = cells_of(rows.labels, rows.groups), np.full(len(rows), -1)
     fold_of[~is_dev] = fold_rows(cells[~is_dev], units[~is_dev], FOLDS, seed)
     held_out = [fold_of == fold for fold in np.unique(fold_of[~is_dev])]
     folds = [  # with only one unit, there is nothing else to train on
-        Fold(targets.only(~is_dev & (~own | (len(held_out) == 1))), targets.only(own))
-        for own in held_out
+        Fold(targets.only(~is_dev & ~mask if len(held_out) > 1 else mask), targets.only(mask))
+        for mask in held_out
     ]
 
-    design, views = Design.fit(inputs, units, sum(shape))
+    # Train the base models.
+    featuriser, features = Featuriser.fit(inputs, units, sum(shape))
     members, terms = {}, []
-    for name, models in _base_models(views, folds, problem, rows.weights, rng):
+    for name, models in _base_models(features, folds, problem, rows.weights, rng):
         members[name] = type(models[0]).mean(models)
-        terms.append(_held_out_terms([*models, members[name]], [*held_out, is_dev], views, shape))
-    terms, allowed = blended(terms, inputs), allowed_groups(inputs, shape[1])
-    del views
+        terms.append(
+            _held_out_terms([*models, members[name]], [*held_out, is_dev], features, shape)
+        )
+    terms, allowed = terms_to_blend(terms, inputs), allowed_groups(inputs, shape[1])
+    del features
 
-    kept, scale = _sample(cells, min(_MOST_ROWS, max(_MOST_GAINS // shape[0], 10_000)), rng)
+    # Blend their out-of-fold scores.
+    kept, scale = _sample(cells, min(_MOST_ROWS, max(_MOST_SCORES // shape[0], 10_000)), rng)
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
-    sampled = [Terms(*(term[kept] for term in own)) for own in terms]
-    is_foreign = inputs.scores is not None or problem.estimator is not None
-    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), is_foreign)
+    sampled = [Terms(classes[kept], groups[kept]) for classes, groups in terms]
+    is_users = inputs.scores is not None or problem.estimator is not None
+    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), is_users)
     joint = calibrated = blend(terms, allowed)
-
     shares = seen = targets.cell_sizes / targets.cell_sizes.sum()
     if is_dev.any():
         shares = targets.only(is_dev).cell_sizes + _PRIOR_DEV_ROWS * seen
         shares /= shares.sum()
         blend = replace(blend, bias=blend.bias + np.log(shares / seen))
         joint = blend(terms, allowed)
-    columns = (column[rows.groups >= 0] for column in (rows.labels, rows.groups, units, weights))
-    sizes = independent_rows(*columns, shape=shape)
-    evidence = Evidence.of(joint[..., kept], calibrated[..., kept], sample, shares, sizes)
-    model = CrossFitted(design, members, blend, np.zeros(0), np.zeros(0), point=0)
-    return _with_rules(model, evidence, inputs[kept], problem), joint
+
+    # Search for the rules.
+    known = rows.groups >= 0
+    sizes = independent_rows(
+        rows.labels[known], rows.groups[known], units[known], weights[known], shape
+    )
+    rates = RateEstimator.of(joint[..., kept], calibrated[..., kept], sample, shares, sizes)
+    model = CrossFitted(featuriser, members, blend, np.zeros(0), np.zeros(0), point=0)
+    return _with_rules(model, rates, inputs[kept], problem), joint
 
 
 def _base_models(
-    views: Views,
+    features: Features,
     folds: list[Fold],
     problem: Problem,
     weights: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Iterator[tuple[str, Sequence[Member]]]:
     """Each kind of model that suits the inputs, trained in each fold."""
-    if views.inputs.scores is not None:
+    if features.inputs.scores is not None:
         yield "scores", [GivenScores()] * len(folds)
     if (estimator := problem.estimator) is not None:
         classes = np.arange(problem.shape[0]) if problem.classes is None else problem.classes
-        raw = views.inputs.raw
+        raw = features.inputs.raw
         yield "estimator", [Wrapped.fit(estimator, raw, fold, classes, weights) for fold in folds]
-    if views.dense.size:
-        yield "linear", learning.linear(views, folds, rng)
-        yield "perceptron", learning.perceptron(views, folds, rng)
-    if views.blocks:
-        yield "sparse", learning.sparse_linear(views, folds, rng)
-    if Trees.suit(views.table):
-        yield "trees", Trees.fit(views, folds, rng)
+    if features.dense.size:
+        yield "linear", learning.linear(features, folds)
+        yield "perceptron", learning.perceptron(features, folds, rng)
+    if features.blocks:
+        yield "sparse", learning.sparse_linear(features, folds)
+    if Trees.suit(features.table):
+        yield "trees", Trees.fit(features, folds, rng)
 
 
 def _held_out_terms(
-    models: list[Member], masks: list[np.ndarray], views: Views, shape: tuple[int, int]
+    models: list[Member], masks: list[np.ndarray], features: Features, shape: tuple[int, int]
 ) -> Terms:
     """Each row's, from the model whose mask has it."""
     pairs = zip(models, masks, strict=True)
-    parts = [model.terms(views, mask, shape) for model, mask in pairs if mask.any()]
+    parts = [model.terms(features, mask, shape) for model, mask in pairs if mask.any()]
     places = np.argsort(np.nonzero(masks)[1])
     return Terms(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
 
 
 def _with_rules(
-    model: CrossFitted, evidence: Evidence, inputs: Inputs, problem: Problem
+    model: CrossFitted, rates: RateEstimator, inputs: Inputs, problem: Problem
 ) -> CrossFitted:
-    """`inputs` are those of the evidence's rows."""
-    (classes, groups), goal, joint = problem.shape, problem.goal, evidence.joint.numpy()
-    likeliest = np.tile(np.array([[1], [0]], np.float32), (classes, 1, groups))
+    """`inputs` are those of the rows that `rates` has."""
+    classes, groups = problem.shape
+    goal, joint = problem.goal, rates.joint.numpy()
+    likeliest = np.tile(np.array([[1], [0]], np.float32), (classes, 1, groups))  # a = 1, b = 0
     if inputs.scores is not None and inputs.groups is not None:
-        # Weighing the softmax of the given scores is adding an offset to them: a threshold.
+        # A weight on the softmax of the given scores is an offset to them, and so a threshold.
         centred = inputs.scores - inputs.scores.mean(axis=1, keepdims=True)
         spread = centred.std(axis=0).mean() or 1
         given = softmax(centred / spread, axis=1).T[:, None] * joint.sum(axis=0)
-        evidence = replace(evidence, joint=evidence.joint.new_tensor(given))
-        rules = frontier(evidence, likeliest, centred.argmax(axis=1), goal, only_a=True)
+        rates = replace(rates, joint=rates.joint.new_tensor(given))
+        rules = frontier(rates, likeliest, centred.argmax(axis=1), goal, only_a=True)
         offsets = spread * np.log(rules[:, :, 0], dtype=np.float64).transpose(0, 2, 1)
         return replace(model, rules=rules, offsets=np.pad(offsets, [(0, 0), (0, 1), (0, 0)]))
-    start = likeliest if groups == 1 else plain_rule(evidence)
+    start = likeliest if groups == 1 else plain_rule(rates)
     is_given = inputs.scores is not None or is_frozen(problem.estimator)
     model = replace(model, rules=start[None], offsets=np.zeros((int(is_given), 1, classes)))
     plain = model.scores(inputs, joint).argmax(axis=1)
-    return replace(model, rules=frontier(evidence, start, plain, goal, only_a=False))
+    return replace(model, rules=frontier(rates, start, plain, goal, only_a=False))
 
 
 def _sample(

@@ -2,7 +2,8 @@
 
 A tree has at most 16 leaves, one for each bit of a number. Each column's value rules some leaves
 out, so a row's leaf is the one bit that survives an AND over the columns, as in QuickScorer
-(Lucchese et al. 2015). NumPy does that for hundreds of trees at once.
+(Lucchese et al. 2015). NumPy does that for hundreds of trees at once. So a saved model needs
+neither a pickle nor scikit-learn. Trees read a value as one byte, the number of its bin.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from scipy.special import log_softmax
 
 from fairpipe.data.inputs import MIN_UNITS
 from fairpipe.data.scaling import MOST_LEVELS
-from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto.features import Features
 from fairpipe.methods.auto.members import RowIndex, Shape, Terms
 from fairpipe.methods.auto.targets import Fold
 from fairpipe.progress import say
@@ -89,7 +90,7 @@ class Forest:
             self.leaves[index, split] = _EVERY_LEAF ^ left, _EVERY_LEAF ^ right
 
     def scores(self, codes: np.ndarray, variants: int = 0) -> np.ndarray:
-        """[row, variant, output]. The variants are the values of one more, last column."""
+        """[row, variant, output]. Each row is scored with one more column set to 0, 1, …."""
         scores = np.tile(self.bias.astype(np.float64), (len(codes), max(variants, 1), 1))
         for first in range(0, len(self.outputs), _TREES_AT_ONCE):
             trees = slice(first, first + _TREES_AT_ONCE)
@@ -102,7 +103,7 @@ class Forest:
         return scores
 
     def _by_split(self, trees: slice, codes: np.ndarray, variants: int) -> Iterator[Reached]:
-        """For a few rows, which would not repay the masks: it tries each split on each row."""
+        """For a few rows, for which building the masks would take longer: tries every split."""
         columns, leaves = self.columns[trees], self.leaves[trees]
         starts = 32 * np.arange(columns.size).reshape(columns.shape)
         for variant in range(variants):
@@ -154,9 +155,11 @@ class Trees:
         return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MOST_MEASURED
 
     @classmethod
-    def fit(cls, views: Views, folds: Sequence[Fold], rng: np.random.Generator) -> list[Self]:
-        edges = np.array([_edges(*pair) for pair in zip(views.table.T, views.levels, strict=True)])
-        codes, is_category = _bytes(views.table, edges), views.levels > 2
+    def fit(cls, features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Self]:
+        edges = np.array(
+            [_edges(*pair) for pair in zip(features.table.T, features.levels, strict=True)]
+        )
+        codes, is_category = _bytes(features.table, edges), features.levels > 2
         labels, groups, shape = folds[0].train.labels, folds[0].train.groups, folds[0].train.shape
         with_class = np.column_stack([codes, np.minimum(labels, MOST_LEVELS - 1)])
         kinds, models = np.append(is_category, True), []
@@ -167,8 +170,8 @@ class Trees:
             models.append(cls(edges, of_class, of_group))
         return models
 
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        codes = _bytes(views.table[rows], self.edges)
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        codes = _bytes(features.table[rows], self.edges)
         groups = self.groups.scores(codes, min(shape[0], MOST_LEVELS))
         groups = groups.take(np.arange(shape[0]), axis=1, mode="clip")
         classes = self.classes.scores(codes).transpose(0, 2, 1)

@@ -1,39 +1,23 @@
 """The user's scikit-learn classifier, in the place of the built-in base models."""
 
 import re
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.methods.auto.design import Views
+from fairpipe.methods.auto import skops_files
+from fairpipe.methods.auto.features import Features
 from fairpipe.methods.auto.members import RowIndex, Shape, Terms
 from fairpipe.methods.auto.targets import Fold
 from fairpipe.training.predictor import Arrays, as_array, from_array
 
 _ABSENT = np.log(1e-3)  # the score of a class that a fold's rows lack
-_ABOUT_LABELS = re.compile(r"(.*__)?(class_weight|class_prior|priors|scale_pos_weight)")
-# Parts of ordinary pipelines that skops does not list, and that only hold numbers or compute.
-# Trees are not among them: skops warns that a crafted one reads memory out of bounds.
-_HARMLESS = re.compile(
-    r"builtins\.object|numpy\.(dtype|mean|median)|scipy\.interpolate\._bsplines\.BSpline"
-    r"|scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray|sklearn\.("
-    r"calibration\._(CalibratedClassifier|SigmoidCalibration|TemperatureScaling)"
-    r"|compose\._column_transformer\.make_column_selector"
-    r"|feature_selection\._univariate_selection\.(chi2|f_classif)"
-    r"|feature_selection\._mutual_info\.mutual_info_classif"
-    r"|gaussian_process\.(kernels\.[A-Z][A-Za-z]+|_gpc\._BinaryGaussianProcessClassifierLaplace)"
-    r"|metrics\.(_scorer\._\w*Scorer|_(classification|ranking)\.\w+_(score|loss))"
-    r"|model_selection\._split\.\w*(Fold|Split)"
-    r"|neural_network\._stochastic_optimizers\.\w+Optimizer"
-    r"|utils\._metadata_requests\.\w*MetadataRequest)"
-)
+_LABEL_PARAMS = re.compile(r"(.*__)?(class_weight|class_prior|priors|scale_pos_weight)")
 
 
 class Scorer(NamedTuple):
@@ -43,7 +27,7 @@ class Scorer(NamedTuple):
     columns: np.ndarray  # the code of each of its `classes_`
     method: str
     floor: float = 1e-3  # added to probabilities before their logarithm
-    scale: float = 0  # of a typical score; far larger ones are drawn in. Format 2 has none.
+    scale: float = 0  # of a typical score; far larger ones are compressed. Format 2 has none.
 
     @classmethod
     def of(cls, estimator: Any, labels: np.ndarray, held_out: Any) -> Self:
@@ -107,15 +91,15 @@ class Wrapped:
         warnings.warn("the estimator could not learn the groups from X", stacklevel=2)
         return cls([(of_class, None)])
 
-    def terms(self, views: Views, rows: RowIndex, shape: Shape) -> Terms:
-        inputs = views.inputs[rows]
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+        inputs = features.inputs[rows]
         scores = np.zeros((len(inputs), sum(shape)), np.float32)
         for fold in self.folds:
             for scorer, part in zip(fold, np.split(scores, shape[:1], axis=1), strict=True):
                 if scorer is not None:
-                    own = np.full(part.shape, _ABSENT)
-                    own[:, scorer.columns] = scorer.scores(inputs.raw)
-                    part += own / len(self.folds)
+                    in_fold = np.full(part.shape, _ABSENT)
+                    in_fold[:, scorer.columns] = scorer.scores(inputs.raw)
+                    part += in_fold / len(self.folds)
         return Terms.additive(scores, shape[0])
 
     def decisions(self, raw: Any) -> np.ndarray:
@@ -129,45 +113,14 @@ class Wrapped:
         return cls([pair for fold in folds for pair in fold.folds])
 
     def saved(self) -> Arrays:
-        skops = _skops()
-        try:
-            saved = skops.dumps([[own and list(own) for own in fold] for fold in self.folds])
-            types = skops.get_untrusted_types(data=saved)
-            if nameless := [name for name in types if "<" in name]:
-                raise TypeError(f"{nameless[0]} has no name by which to load it. Use `def`")
-        except (TypeError, ValueError) as error:
-            raise FairpipeError(f"skops cannot save the estimator: {error}") from error
-        owners = packages_distributions() if types else {}
-        libraries = {"scikit-learn", "numpy", "scipy", "skops"}
-        libraries |= {name for kind in types for name in owners.get(kind.split(".")[0], [])}
-        versions = {name: _version(name) for name in sorted(libraries)}
+        lists = [[scorer and list(scorer) for scorer in fold] for fold in self.folds]
+        saved, versions = skops_files.dump(lists)
         return {"skops": np.frombuffer(saved, np.uint8), "versions": as_array(versions)}
 
     @classmethod
     def load(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str]) -> Self:
-        skops, saved = _skops(), arrays["estimator.skops"].tobytes()
         versions = from_array(arrays.get("estimator.versions", as_array({})))
-        changes = "".join(
-            f" It was saved with {name} {then}, and this is {_version(name)}: "
-            f"pip install {name}=={then}."
-            for name, then in versions.items()
-            if then != _version(name)
-        )
-        try:
-            types = skops.get_untrusted_types(data=saved)
-            asked = [name for name in types if not (name in trusted or _HARMLESS.fullmatch(name))]
-            folds = [] if asked else skops.loads(saved, trusted=types)
-        except Exception as error:  # another version's objects can raise anything
-            advice = changes or " Use the libraries, and their versions, that saved it."
-            raise FairpipeError(f"the model's estimator does not open: {error}.{advice}") from error
-        if asked:
-            raise FairpipeError(
-                f"the model's estimator holds types that a crafted file could abuse. If you trust "
-                f"its source, use fairpipe.load(folder, trusted={asked}), or "
-                f"--trust {','.join(asked)}.{changes}"
-            )
-        if changes:
-            warnings.warn(f"the model's estimator may predict otherwise.{changes}", stacklevel=2)
+        folds = skops_files.load(arrays["estimator.skops"].tobytes(), versions, trusted)
         return cls([tuple(map(_loaded, fold)) for fold in folds])
 
 
@@ -182,7 +135,6 @@ def _group_models(estimator: Any) -> list[Any]:
 
     It is stripped of what concerns the class: freezing, searches, thresholds and class weights.
     """
-    from sklearn import model_selection
     from sklearn.base import clone
     from sklearn.impute import SimpleImputer
     from sklearn.linear_model import LogisticRegression
@@ -194,16 +146,14 @@ def _group_models(estimator: Any) -> list[Any]:
         if isinstance(estimator, Pipeline):
             *first, estimator = (step for _, step in estimator.steps)
             steps += first
-        elif is_frozen(estimator) or type(estimator).__module__.startswith(
-            model_selection.__name__
-        ):
+        elif is_frozen(estimator) or "sklearn.model_selection" in type(estimator).__module__:
             estimator = estimator.estimator
         else:
             break
     models = [make_pipeline(SimpleImputer(), StandardScaler(with_mean=False), LogisticRegression())]
     with suppress(TypeError):  # a frozen model need not be one that can be cloned
         model = clone(estimator)
-        reset = dict.fromkeys(filter(_ABOUT_LABELS.fullmatch, model.get_params()))
+        reset = dict.fromkeys(filter(_LABEL_PARAMS.fullmatch, model.get_params()))
         models.insert(0, model.set_params(**reset))
     return [make_pipeline(*steps, model) if steps else model for model in models]
 
@@ -228,19 +178,6 @@ def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarr
     )
 
 
-def _skops() -> Any:
-    """skops imports all of scikit-learn, one unused adapter of which would load torch."""
-    adapter = "sklearn.externals.array_api_compat.torch"
-    modules: dict[str, Any] = sys.modules
-    modules.setdefault(adapter, None)  # which makes its import fail
-    try:
-        import skops.io
-    finally:
-        if modules[adapter] is None:
-            del modules[adapter]
-    return skops.io
-
-
 def _loaded(saved: Any) -> Scorer | None:
     if saved is None or isinstance(saved, list):
         return saved and Scorer(*saved)
@@ -254,10 +191,3 @@ def _methods(estimator: Any, *preferred: str) -> list[str]:
 
 def _centred(scores: np.ndarray) -> np.ndarray:
     return scores - scores.mean(axis=1, keepdims=True)
-
-
-def _version(library: str) -> str:
-    try:
-        return version(library)
-    except PackageNotFoundError:
-        return "not installed"

@@ -1,7 +1,8 @@
-"""A tokenised corpus, and batches of texts of like length."""
+"""A tokenised corpus, and batches of texts of similar length."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +13,6 @@ from fairpipe.encoders.tokens.interface import TokenEncoder, Tokens
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import is_out_of_memory, release_memory
 from fairpipe.progress import say
-from fairpipe.storage import digest
 from fairpipe.training.problem import Problem, Rows
 
 # Sorting the whole epoch would give the same batches every time; a window keeps them random.
@@ -32,51 +32,32 @@ class TokenCorpus:
     encoder: TokenEncoder  # as loaded; every run trains a copy
     attribute: np.ndarray | None = None  # standardised; if given, the protected head regresses it
 
-    @property
-    def protected_outputs(self) -> int:
-        return self.shape[1] if self.attribute is None else 1
-
     @classmethod
-    def of(cls, problem: Problem) -> tuple["TokenCorpus", list[np.ndarray]]:
+    def of(cls, problem: Problem, continuous: bool) -> tuple["TokenCorpus", list[np.ndarray]]:
         """The problem's pool, train and dev rows end to end, and the row ids of each."""
         assert problem.encoder is not None
-        parts = _parts(problem)
+        parts = [problem.pool or problem.train, problem.train, problem.dev]
+        attribute = _standardised_attribute(parts) if continuous else None
         texts, labels, groups = (
             np.concatenate([getattr(rows, name) for rows in parts])
             for name in ("texts", "labels", "groups")
         )
         tokens, encoder = problem.encoder.load(texts.tolist())
         ids = np.split(np.arange(len(texts)), np.cumsum([len(rows) for rows in parts])[:-1])
-        return cls(tokens, labels, groups, problem.shape, encoder), ids
-
-    def with_attribute(self, problem: Problem) -> "TokenCorpus":
-        """`of(problem)`, for a protected head that is a regression."""
-        parts = [rows.attribute for rows in _parts(problem) if rows.attribute is not None]
-        if not parts:
-            raise FairpipeError(
-                "`continuous` needs an attribute that is a number, but these rows have only groups"
-            )
-        known = parts[0][~np.isnan(parts[0])]
-        if not np.isfinite(known).all() or len(np.unique(known)) < 2:
-            raise FairpipeError(
-                "a continuous attribute must be finite, and vary among the training rows"
-            )
-        # In standard units, so that one learning rate serves ages and incomes alike.
-        attribute = (np.concatenate(parts) - known.mean()) / known.std()
-        return replace(self, attribute=attribute.astype(np.float32))
-
-    def key(self, *parts: np.ndarray) -> str:
-        """For the encoder and these rows."""
-        weights = [weight.numpy() for weight in self.encoder.state_dict().values()]
-        owners = np.repeat(np.arange(len(self.labels)), self.tokens.lengths)
-        columns = [self.tokens.ids[np.isin(owners, rows)] for rows in parts]
-        columns += [part[rows] for rows in parts for part in (self.tokens.lengths, self.groups)]
-        columns += [self.attribute[rows] for rows in parts if self.attribute is not None]
-        return digest(self.encoder.options(), self.shape, *weights, *columns)
+        return cls(tokens, labels, groups, problem.shape, encoder, attribute), ids
 
 
-def _parts(problem: Problem) -> list[Rows]:
-    return [problem.pool or problem.train, problem.train, problem.dev]
+def _standardised_attribute(parts: list[Rows]) -> np.ndarray:
+    """By the first part's mean and deviation, so that one learning rate serves any unit."""
+    columns = [rows.attribute for rows in parts if rows.attribute is not None]
+    if not columns:
+        raise FairpipeError(
+            "`continuous` needs an attribute that is a number, but these rows have only groups"
+        )
+    known = columns[0][~np.isnan(columns[0])]
+    if not np.isfinite(known).all() or len(np.unique(known)) < 2:
+        raise FairpipeError("a continuous attribute must be finite, and vary among training rows")
+    return ((np.concatenate(columns) - known.mean()) / known.std()).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -98,14 +79,14 @@ class Batcher:
         self.batch_size, self.device = batch_size, device
         self.most_tokens: int | None = None  # at once, padding included; set when memory runs out
         self.host_lengths = lengths = corpus.tokens.lengths
-        columns = corpus.tokens.ids, lengths, lengths.cumsum() - lengths
-        self.ids, self.lengths, self.starts = (self._upload(column) for column in columns)
+        self.ids, self.lengths = self._upload(corpus.tokens.ids), self._upload(lengths)
+        self.starts = self._upload(lengths.cumsum() - lengths)
         self.labels, self.groups = self._upload(corpus.labels), self._upload(corpus.groups)
         if corpus.attribute is not None:
             self.groups = torch.tensor(corpus.attribute, dtype=torch.float32, device=device)
 
     def count(self, rows: np.ndarray) -> int:
-        return -(-len(rows) // self.batch_size)
+        return math.ceil(len(rows) / self.batch_size)
 
     def shuffled(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[TokenBatch]:
         """One epoch."""
@@ -142,7 +123,7 @@ class Batcher:
                         "use fewer tokens a text, a smaller encoder or another device"
                     ) from error
             release_memory()
-            self.most_tokens = -(-rows // 2) * length
+            self.most_tokens = math.ceil(rows / 2) * length
             say(f"{rows} texts of {length} tokens do not fit in memory; taking them in halves")
 
     def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[TokenBatch]:

@@ -24,12 +24,10 @@ from fairpipe.training.tokens.batches import TokenBatch, TokenCorpus
 from fairpipe.training.tokens.params import Perturbation
 
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
-
-
 Module = TypeVar("Module", bound=nn.Module)
 
 
-def on(device: torch.device | str, module: Module) -> Module:
+def to_device(device: torch.device | str, module: Module) -> Module:
     """The module on the device, where on a CPU it gets the faster linear layers."""
     use_onednn(module.to(device))
     return module
@@ -57,7 +55,8 @@ class TokenModel(nn.Module):
             self.task_head = MlpHead(
                 self.encoder.width, hidden, corpus.shape[0], self.encoder.head_activation
             )
-            self.protected_head = MlpHead(self.encoder.width, hidden, corpus.protected_outputs)
+            outputs = corpus.shape[1] if corpus.attribute is None else 1
+            self.protected_head = MlpHead(self.encoder.width, hidden, outputs)
         self.eval()  # the method has no dropout
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -71,19 +70,19 @@ class PerturbedLoss:
         self.model, self.variant, self.epsilon, self.noise = model, variant, epsilon, noise
 
     def __call__(self, batch: TokenBatch) -> Tensor:
-        vectors, to_sentences = self.site(batch)
-        delta, head_loss = self.attack(batch, vectors.detach(), to_sentences)
+        vectors, to_sentences = self.vectors_at_site(batch)
+        delta, head_loss = self.perturbation(batch, vectors.detach(), to_sentences)
         logits = self.model.task_head(to_sentences(vectors + delta))
         return cross_entropy(logits, batch.labels) + head_loss
 
-    def site(self, batch: TokenBatch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    def vectors_at_site(self, batch: TokenBatch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """The vectors to perturb, and the rest of the way to the sentence vectors."""
         encoder = self.model.encoder
         if self.variant.site == "sentence":
             return encoder(batch.ids, batch.mask), lambda sentences: sentences
         return encoder.embed(batch.ids, batch.mask), lambda words: encoder.pool(words, batch.mask)
 
-    def attack(
+    def perturbation(
         self, batch: TokenBatch, clean: Tensor, to_sentences: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
         """δ, and the loss of the protected head: zero when the head is static or unused."""

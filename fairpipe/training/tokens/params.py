@@ -57,7 +57,8 @@ def checkpoint_rank(
     scores: Scores, floor: float | None, by_dto: bool = False
 ) -> tuple[float, float]:
     """Lower is better: the lowest gap at or above the accuracy floor, else the most accurate."""
-    if by_dto and floor is not None and not math.isnan(scores.gap):
+    if floor is None or math.isnan(scores.gap):
+        return math.inf, -scores.accuracy
+    if by_dto:
         return scores.dto, -scores.accuracy
-    eligible = floor is not None and scores.accuracy >= floor and not math.isnan(scores.gap)
-    return scores.gap if eligible else math.inf, -scores.accuracy
+    return scores.gap if scores.accuracy >= floor else math.inf, -scores.accuracy

@@ -14,7 +14,7 @@ from fairpipe.encoders.tokens.interface import TokenEncoder
 from fairpipe.training.network import Layer
 from fairpipe.training.predictor import Arrays, Predictor, as_array, from_array
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
-from fairpipe.training.tokens.model import ACTIVATIONS, on
+from fairpipe.training.tokens.model import ACTIVATIONS, to_device
 
 DESCRIPTION = "description"
 _BATCH_ROWS = 128
@@ -78,7 +78,7 @@ class RecurrentPredictor(TokenPredictor):
         unknown = np.zeros(len(texts), np.int64)
         corpus = TokenCorpus(tokens, unknown, unknown, (1, 1), encoder)
         batcher = Batcher(corpus, _BATCH_ROWS, torch.device(device))
-        return batcher.apply(on(device, encoder.eval()), np.arange(len(texts))).cpu().numpy()
+        return batcher.apply(to_device(device, encoder.eval()), np.arange(len(texts))).cpu().numpy()
 
     def to_arrays(self) -> Arrays:
         description = [self.params.model_dump(mode="json"), self.vocabulary]

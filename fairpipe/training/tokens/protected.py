@@ -1,4 +1,4 @@
-"""Pre-training the protected head on the encoder as it starts, and measuring that encoder."""
+"""Pre-training the protected head on the encoder as it starts, and measuring its vectors' norms."""
 
 import copy
 import math
@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairpipe.storage import digest
 from fairpipe.training.perturbation import protected_loss
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
-from fairpipe.training.tokens.model import TokenModel, on
+from fairpipe.training.tokens.model import TokenModel, to_device
 from fairpipe.training.tokens.params import TokenTrainingParams
 
 
@@ -20,7 +21,10 @@ class ProtectedHead:
     mean_norms: dict[str, float]  # of the vectors at each site
 
 
-def pretrain_protected_head(
+_pretrained: dict[str, ProtectedHead] = {}
+
+
+def protected_head(
     corpus: TokenCorpus,
     train_rows: np.ndarray,
     dev_rows: np.ndarray,
@@ -28,7 +32,11 @@ def pretrain_protected_head(
     seed: int,
     device: torch.device,
 ) -> ProtectedHead:
-    model = on(device, TokenModel(corpus, training.hidden, seed))
+    """Every setting and ε of a seed starts from the same head, so a process trains it once."""
+    key = digest(_data_key(corpus, train_rows, dev_rows), training.model_dump(), seed)
+    if key in _pretrained:
+        return _pretrained[key]
+    model = to_device(device, TokenModel(corpus, training.hidden, seed))
     batcher = Batcher(corpus, training.batch_size, device)
     train, dev = (batcher.apply(model.encoder, rows) for rows in (train_rows, dev_rows))
     train_groups, dev_groups = batcher.groups[train_rows], batcher.groups[dev_rows]
@@ -56,4 +64,14 @@ def pretrain_protected_head(
         "word": batcher.apply(summed_word_norms, train_rows).sum().item() / token_count,
         "sentence": train.norm(dim=-1).mean().item(),
     }
-    return ProtectedHead(best.state_dict(), mean_norms)
+    _pretrained[key] = ProtectedHead(best.state_dict(), mean_norms)
+    return _pretrained[key]
+
+
+def _data_key(corpus: TokenCorpus, train_rows: np.ndarray, dev_rows: np.ndarray) -> str:
+    rows, lengths = np.concatenate([train_rows, dev_rows]), corpus.tokens.lengths
+    ids = corpus.tokens.ids[np.repeat(np.isin(np.arange(len(lengths)), rows), lengths)]
+    targets = corpus.groups if corpus.attribute is None else corpus.attribute
+    weights = [weight.numpy() for weight in corpus.encoder.state_dict().values()]
+    sizes = corpus.encoder.options(), corpus.shape, len(train_rows)
+    return digest(sizes, ids, lengths[rows], targets[rows], *weights)

@@ -12,7 +12,7 @@ from fairpipe.progress import now_and_then
 from fairpipe.training.devices import mixed_precision
 from fairpipe.training.predictor import Arrays, Status, status_of
 from fairpipe.training.tokens.batches import Batcher, TokenBatch, TokenCorpus
-from fairpipe.training.tokens.model import PerturbedLoss, TokenModel, on
+from fairpipe.training.tokens.model import PerturbedLoss, TokenModel, to_device
 from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams, checkpoint_rank
 from fairpipe.training.tokens.protected import ProtectedHead
 
@@ -42,7 +42,7 @@ class Checkpoint:
 
 
 def train_tokens(corpus: TokenCorpus, job: TokenJob, device: torch.device) -> Checkpoint:
-    model = on(device, TokenModel(corpus, job.training.hidden, job.seed))
+    model = to_device(device, TokenModel(corpus, job.training.hidden, job.seed))
     model.encoder.requires_grad_(job.variant.train_encoder)
     if job.protected_head:
         model.protected_head.load_state_dict(job.protected_head.weights)

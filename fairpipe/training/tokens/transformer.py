@@ -16,7 +16,7 @@ from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.encoders.tokens.transformer import Transformer, keep_vocabulary
 from fairpipe.errors import FairpipeError, first_line
 from fairpipe.training.predictor import Arrays, as_array, from_array
-from fairpipe.training.tokens.model import on
+from fairpipe.training.tokens.model import to_device
 from fairpipe.training.tokens.predictor import DESCRIPTION, TokenPredictor, load_trained, under
 
 
@@ -48,7 +48,7 @@ class TransformerPredictor(TokenPredictor):
     def sentence_vectors(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
         tokeniser, encoder = self.modules
         token_ids = list(tokenise(tokeniser, texts, self.params.max_tokens))
-        vectors = encode_in_batches(on(device, encoder), token_ids, device)
+        vectors = encode_in_batches(to_device(device, encoder), token_ids, device)
         return np.nan_to_num(vectors, neginf=0)  # a text with no tokens has no vector
 
     def count_truncated(self, texts: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""The matrices that the base models make of their inputs."""
+"""Turning inputs into the matrices that the base models read."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,28 +8,28 @@ from scipy import sparse
 
 from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
-from fairpipe.methods.auto.ngrams import Counted, Ngrams, units_with
+from fairpipe.methods.auto.ngrams import Block, Ngrams, NgramSets, units_with
 
-_VECTORS_COUNT_AS = 32  # columns of a table, in total variance
-_NARROW = 256  # columns: a sparse matrix this narrow is a table
-_FULL = 0.25  # of its values are not zero: such a sparse column is a table's column too
+_VECTOR_VARIANCE = 32  # in all: as much as this many columns of a table
+_NARROW = 256  # columns: a sparse matrix this narrow is read as a table,
+_FULL = 0.25  # and so is any column with this share of values that are not zero
 _MOST_WEIGHTS = 2**22  # in a block of n-grams, over all classes and groups
 
 
 @dataclass(frozen=True)
-class Views:
+class Features:
     """The same rows, as each kind of model reads them."""
 
     inputs: Inputs
     table: np.ndarray  # for trees
-    levels: np.ndarray
+    levels: np.ndarray  # each column's number of categories
     dense: np.ndarray  # the scaled table beside the vectors
-    blocks: list[list[Any]]  # wide, sparse features: each block as the factors of its matrix
+    blocks: list[Block]  # wide, sparse features
 
 
 @dataclass(frozen=True)
-class Design:
-    """Makes `Views`. It is fitted to inputs alone, so every fold can share it."""
+class Featuriser:
+    """Makes `Features`. It is fitted to inputs alone, so every fold can share it."""
 
     scaling: Scaling
     ngrams: Ngrams
@@ -39,7 +39,7 @@ class Design:
     typical: np.ndarray  # each sparse column's median size, where it is not zero
 
     @classmethod
-    def fit(cls, inputs: Inputs, units: np.ndarray, outputs: int) -> tuple[Self, Views]:
+    def fit(cls, inputs: Inputs, units: np.ndarray, outputs: int) -> tuple[Self, Features]:
         none = np.zeros(0, np.int64)
         full, typical = none, none
         if inputs.sparse is not None:
@@ -50,14 +50,14 @@ class Design:
         if inputs.vectors is not None:
             sample = inputs.vectors[:: 1 + len(inputs) // 20_000]
             centre, variance = sample.mean(axis=0), float(sample.var(axis=0).sum()) or 1.0
-        counted = None if inputs.texts is None else Counted.of(inputs.texts)
+        sets = None if inputs.texts is None else NgramSets.of(inputs.texts)
         most = min(2**18, _MOST_WEIGHTS // outputs)
-        ngrams = Ngrams(none, none, none) if counted is None else Ngrams.fit(counted, units, most)
-        spread = np.sqrt([variance / _VECTORS_COUNT_AS], dtype=np.float32)
-        design = cls(Scaling.fit(table, levels), ngrams, centre, spread, full, typical)
-        return design, design(inputs, counted)
+        ngrams = Ngrams(none, none, none) if sets is None else Ngrams.fit(sets, units, most)
+        spread = np.sqrt([variance / _VECTOR_VARIANCE], dtype=np.float32)
+        featuriser = cls(Scaling.fit(table, levels), ngrams, centre, spread, full, typical)
+        return featuriser, featuriser(inputs, sets)
 
-    def __call__(self, inputs: Inputs, counted: Counted | None = None) -> Views:
+    def __call__(self, inputs: Inputs, sets: NgramSets | None = None) -> Features:
         table = _table(inputs, self.full_columns)
         dense, blocks = self.scaling(table), []
         if inputs.vectors is not None:
@@ -66,10 +66,10 @@ class Design:
             vectors -= self.centre
             vectors /= self.spread
         if inputs.texts is not None:
-            blocks += self.ngrams(counted or Counted.of(inputs.texts, *self.ngrams.most_words))
+            blocks += self.ngrams(sets or NgramSets.of(inputs.texts, *self.ngrams.most_words))
         if len(self.typical) > _NARROW:
             blocks.append([_squashed(inputs.sparse, self.typical)])
-        return Views(inputs, table, self.scaling.levels, dense, blocks)
+        return Features(inputs, table, self.scaling.levels, dense, blocks)
 
 
 def _table(inputs: Inputs, full_columns: np.ndarray) -> np.ndarray:
