@@ -14,7 +14,6 @@ from fairpipe.errors import FairpipeError
 from fairpipe.methods.perturb_tokens import Finetuned, InlpFinetuned, PerturbWord, _predictor
 from fairpipe.search.keys import encoder_key
 from fairpipe.search.runner import train_runs
-from fairpipe.training.predictor import Predictor
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
 from fairpipe.training.tokens.model import PerturbedLoss, TokenModel
@@ -22,6 +21,7 @@ from fairpipe.training.tokens.params import Perturbation, TokenTrainingParams
 from fairpipe.training.workers import ComputeParams
 from tests.corpora.upstream import WORDS, as_encoder
 from tests.own_data.tiny_encoders import with_recipe
+from tests.problems import saved_and_loaded
 from tests.tokens.builders import CPU
 from tests.tokens.test_lstm import numpy_deepmoji
 
@@ -66,9 +66,7 @@ def test_every_encoder_ignores_padding_and_can_be_perturbed(any_encoder):
     torch.testing.assert_close(delta.norm(dim=-1), 0.3 * batch.mask)
 
 
-def test_a_saved_predictor_gives_the_models_logits_whatever_texts_come_with_them(
-    any_encoder, tmp_path
-):
+def test_a_saved_predictor_gives_the_models_logits_whatever_texts_come_with_them(any_encoder):
     corpus = loaded(any_encoder)
     model = TokenModel(corpus, 4, seed=0)
     with torch.no_grad():
@@ -76,8 +74,8 @@ def test_a_saved_predictor_gives_the_models_logits_whatever_texts_come_with_them
     expected = Batcher(corpus, 8, CPU).apply(model, ROWS).numpy()
     weights = {name: weight.numpy() for name, weight in model.state_dict().items()}
     encoder = as_token_encoder(any_encoder)
-    _predictor(encoder, weights, corpus.tokens.vocabulary).save(tmp_path / "model")
-    logits = Predictor.load(tmp_path / "model").logits(["glad quib", TEXTS[2], TEXTS[0]])
+    saved = saved_and_loaded(_predictor(encoder, weights, corpus.tokens.vocabulary))
+    logits = saved.logits(["glad quib", TEXTS[2], TEXTS[0]])
     np.testing.assert_allclose(logits[1:], expected[[2, 0]], atol=1e-5)
     assert np.isfinite(logits[0]).all()
 
@@ -116,9 +114,9 @@ def test_fine_tuning_starts_from_the_vectors_of_the_declared_recipe(bert, tmp_pa
     np.testing.assert_allclose(in_training, expected, atol=1e-5)
 
     weights = {name: weight.numpy() for name, weight in model.state_dict().items()}
-    _predictor(params, weights, corpus.tokens.vocabulary).save(tmp_path / "saved")
-    assert b"private-name" not in (tmp_path / "saved").read_bytes()
-    saved = Predictor.load(tmp_path / "saved")
+    predictor = _predictor(params, weights, corpus.tokens.vocabulary)
+    assert not any(b"private-name" in array.tobytes() for array in predictor.packed().values())
+    saved = saved_and_loaded(predictor)
     np.testing.assert_allclose(saved.sentence_vectors(texts), expected, atol=1e-5)
 
 
