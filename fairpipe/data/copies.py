@@ -10,10 +10,10 @@ from fairpipe.data.splitting import related_rows
 
 _BLOCKS = 8
 _BEYOND_CHANCE = 5  # times as many equal pairs as chance gives
-_LARGEST_MIXED_SET = 20
+_LARGEST_MIXED_SET = 20  # of copies whose labels or groups differ
 _CHUNK_VALUES = 2**22
 _LONG_TEXT = 60  # characters
-_FEWEST_IDS = 50
+_FEWEST_IDS = 50  # fewer whole numbers may all differ by chance
 _SMOTE_ROWS, SMOTE_COLUMNS = 100, 32  # of each cell, that are tried for signs of SMOTE
 _ON_A_LINE = 0.999  # a cosine, which allows for rounded values
 _INTERPOLATED_SHARE = 0.15
@@ -54,8 +54,9 @@ def row_keys(features: Any) -> np.ndarray:
 def copied_rows(features: Any, cells: np.ndarray) -> np.ndarray:
     """A code that rows share only with their copies. `features` may be sparse.
 
-    Where values are few enough for rows to be equal by chance, many more pairs are equal in all but
-    one block of columns. Among copies of varied rows hardly any are.
+    Rows of a few categories are often equal by chance, and then far more pairs are equal in all but
+    one block of columns. Those pairs give the number of equal ones to expect. Equal rows count as
+    copies only if there are many times that number.
     """
     keys = _block_keys(features)
     whole = keys.sum(axis=1)
@@ -82,8 +83,8 @@ def distinct_rows(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Copies as one heavier row, in an order that only their content decides.
 
-    A weight of 2 is then the same as a row given twice, as scikit-learn expects. Returns the rows'
-    ids, their weights, their units, and each given row's place among them.
+    A weight of 2 is then the same as a row given twice, as scikit-learn expects. Returns the kept
+    rows' ids, weights and units, and for each given row the position of its kept row.
     """
     if inputs.parts.keys() not in ({"table"}, {"sparse"}):
         return np.arange(len(cells)), weights, units, np.arange(len(cells))
@@ -107,6 +108,7 @@ def interpolated_cells(numbers: np.ndarray, cells: np.ndarray) -> list[int]:
 
 
 def _share_on_lines(points: np.ndarray) -> float:
+    """Of a sample of the points, those that are collinear with their two nearest neighbours."""
     tried = points[:: len(points) // _SMOTE_ROWS][:_SMOTE_ROWS]
     lengths, on_lines = (points**2).sum(axis=1), 0
     for point in tried:
@@ -122,7 +124,7 @@ def _share_on_lines(points: np.ndarray) -> float:
 
 
 def _without_serial_numbers(features: np.ndarray) -> np.ndarray:
-    """Whole numbers that all differ may be ids, which copies are given anew."""
+    """Without columns of whole numbers that all differ: an id must not make a copy distinct."""
     first = features[:_FEWEST_IDS]
     whole = np.flatnonzero((first == first.round()).all(axis=0) & (len(first) == _FEWEST_IDS))
     serial = [at for at in whole if _all_differ(first[:, at]) and _all_differ(features[:, at])]

@@ -99,10 +99,10 @@ def with_units(corpus: Dataset) -> Dataset:
 
 
 def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.ndarray:
-    """The block of each row that is ever tested, or -1. A unit lies in one block."""
+    """The block of each row that is ever tested, or -1. Intervals resample these blocks."""
     assert corpus.units is not None
     tested = (corpus.splits == TEST) | cross_validated
-    # Single rows are dealt by cell, and larger units at random, which keeps their noise in view.
+    # Single rows are stratified by cell. Larger units are not, or intervals would be too narrow.
     is_single = np.bincount(corpus.units)[corpus.units] == 1
     strata = np.where(is_single, 1 + cells_of(corpus.labels, corpus.groups), 0)
     numbers = np.full(len(corpus), -1)

@@ -25,7 +25,7 @@ class ScoreColumns(Params):
     columns: tuple[str, ...]
     positive: int | None = None
     threshold: float | None = None  # the lowest single score that the given model calls positive
-    knots: tuple[tuple[float, ...], ...] = ()  # the `Scaling` of scores that are no probabilities
+    knots: tuple[tuple[float, ...], ...] = ()  # the `Scaling` of scores that are not probabilities
     spread: float = 1.0  # the standard deviation of the logits
     usual_range: tuple[float, float] | None = None  # from the 1st to the 99th percentile
 

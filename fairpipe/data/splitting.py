@@ -64,9 +64,10 @@ def related_rows(columns: Sequence[Sequence[str] | np.ndarray], rows: int) -> np
 def split_rows(
     cells: np.ndarray, units: np.ndarray, shares: Mapping[Part, float], seed: int
 ) -> np.ndarray:
-    """Each row's key of `shares`. A unit goes whole to the part that most lacks its rarest cell.
+    """Each row's part, a key of `shares`, stratified by cell and with every unit in one part.
 
-    Ties go to the later part: at 3:1:1, a cell's first rows go to train, test and dev in turn.
+    Units with rare cells are placed first, each in the part that is furthest below its share of the
+    unit's rarest cell. Ties go to the later part.
     """
     members: dict[int, list[int]] = defaultdict(list)
     for unit, cell in zip(units.tolist(), cells.tolist(), strict=True):
@@ -93,7 +94,7 @@ def split_rows(
 def completed_splits(
     splits: np.ndarray, cells: np.ndarray, units: np.ndarray, shares: Mapping[str, float], seed: int
 ) -> np.ndarray:
-    """With each split of `shares` that no row has cut from train.
+    """The splits, after cutting from train any of `shares` that has no rows yet.
 
     Test is cut first, so that the other rows are divided as they would be without it.
     """
@@ -119,7 +120,7 @@ def drawn_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
 
 
 def leaking_rows(splits: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Rows whose unit is in a later split too. Without them, test stays whole and unseen."""
+    """Rows whose unit is in a later split too. Dropping them keeps test complete and unseen."""
     ranks = (splits == DEV) + 2 * (splits == TEST)
     last = np.zeros(units.max() + 1, dtype=ranks.dtype)
     np.maximum.at(last, units, ranks)
@@ -127,7 +128,7 @@ def leaking_rows(splits: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def cut_pools(corpus: Dataset, pools: SplitSizes, seed: int) -> Dataset:
-    """Draw pools of the same sizes from every cell, and leave the other rows out."""
+    """Draw the same numbers of train, dev and test rows from every cell, and drop the rest."""
     cells = []
     for label, group in np.ndindex(corpus.shape):
         rows = np.flatnonzero((corpus.labels == label) & (corpus.groups == group))

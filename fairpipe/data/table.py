@@ -234,5 +234,5 @@ def _with_splits_checked(dataset: Dataset) -> Dataset:
             notes.append(f"the {split} split has no row of {listed(classes)}")
         groups = [dataset.group_names[group] for group in np.flatnonzero(~has_group)]
         if groups and split == TRAIN:
-            notes.append(f"no training row is in the group(s) {listed(groups)}")
+            notes.append(f"the group(s) {listed(groups)} have no training rows")
     return dataset.noting(*notes)

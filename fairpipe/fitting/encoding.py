@@ -26,8 +26,8 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
         pairs = zip(dataset.columns.features, columns.features, strict=True)
         if changed := [new.name for old, new in pairs if new != old]:
             notes.append(
-                f"rare categories of {listed(changed)} are read as missing. A category needs "
-                f"{MIN_UNITS} distinct rows outside test, and a column keeps {MOST_LEVELS} at most"
+                f"rare categories of {listed(changed)} are read as missing, so that a model holds "
+                f"no private text. It keeps up to {MOST_LEVELS} that {MIN_UNITS} distinct rows have"
             )
     if given and dataset.scores is not None:
         if len(given.columns) == 1 and positive is None:

@@ -14,15 +14,21 @@ from fairpipe.auditing.options import AuditOptions
 from fairpipe.data.dataset import TEST, Dataset
 from fairpipe.fitting import DEFAULT_ENCODER, DEFAULT_METHOD, continuous
 from fairpipe.fitting.building import build_model
-from fairpipe.fitting.candidates import train_candidates
+from fairpipe.fitting.candidates import TrainedGrids, train_candidates
 from fairpipe.fitting.card import Card, Provenance
 from fairpipe.fitting.encoding import encode_columns, encode_texts
-from fairpipe.fitting.folders import MANIFEST
-from fairpipe.fitting.plan import TrainingPlan, default_grids, for_finetuning, for_heads, split_rows
+from fairpipe.fitting.folders import has_manifest
+from fairpipe.fitting.plan import (
+    TrainingPlan,
+    default_grids,
+    default_rows,
+    for_finetuning,
+    for_heads,
+)
 from fairpipe.fitting.serving import device_for
 from fairpipe.fitting.testing import bounds_met, evaluate, small_cell_notes
 from fairpipe.progress import say
-from fairpipe.search.choice import REPAIR_GAP_WEIGHT, choose, why_plain_stays
+from fairpipe.search.choice import REPAIR_GAP_WEIGHT, Decision, choose, why_plain_stays
 from fairpipe.search.store import ScratchStore
 from fairpipe.tables.notes import say_notes
 from fairpipe.training.workers import ComputeParams
@@ -51,7 +57,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
 
     # Split.
     plan = TrainingPlan(
-        rows=split_rows(dataset, options.seed),
+        rows=default_rows(dataset, options.seed),
         grids=default_grids(dataset, options.method),
         goal=goal,
         seed=options.seed,
@@ -83,31 +89,30 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
 
     # Test, once, the very model that will be saved.
     if TEST in plan.rows:
-        test = evaluate(trained, model, decision.chosen.rule)
-        options.notify(test.notes)
-        if decision.outcome in ("nothing_to_fix", "too_few_rows"):
-            decision = why_plain_stays(decision.chosen, test.chosen.judged, goal)
-        card = replace(
-            card,
-            decision=decision,
-            provenance=provenance.model_copy(update={"met_above": bounds_met(trained, model)}),
-            notes=card.notes + test.notes,
-            test=test,
-        )
-        if dataset.attribute is not None:
-            card = replace(
-                card, continuous=continuous.comparison(trained, test, decision.chosen.rule)
-            )
+        card = _tested(card, trained, decision)
+        options.notify(card.notes[len(dataset.notes) :])
 
     # Save, whatever the verdict. But a floor that is out of reach must not cost a working model.
-    if (out := options.out) and card.test:
-        if (out / MANIFEST).exists() and card.test.floor_is_out_of_reach(candidates):
-            say(
-                f"fairpipe: these rows cannot show --min-recall {goal.min_recall:g} for any model, "
-                f"so the model in {out} was left as it is. Lower the floor, or add rows."
-            )
-        else:
-            card.save(out, dataset.file)
-            say(f"Saved the model in {out}; its report is {out / 'card.html'}")
+    is_out_of_reach = card.test and card.test.floor_is_out_of_reach(candidates)
+    if is_out_of_reach:
+        say(
+            f"fairpipe: these rows cannot show --min-recall {goal.min_recall:g} for any model. "
+            "Lower the floor, or add rows."
+        )
+    if options.out and is_out_of_reach and has_manifest(options.out):
+        say(f"The model in {options.out} was left as it is")
+    elif options.out:
+        card.save(options.out, dataset.file)
+        say(f"Saved the model in {options.out}; its report is {options.out / 'card.html'}")
     store.discard()
     return card
+
+
+def _tested(card: Card, trained: TrainedGrids, decision: Decision) -> Card:
+    test = evaluate(trained, card.model, decision.chosen.rule)
+    if decision.outcome in ("nothing_to_fix", "too_few_rows"):
+        decision = why_plain_stays(decision.chosen, test.chosen.judged, trained.plan.goal)
+    if trained.dataset.attribute is not None:
+        card = replace(card, continuous=continuous.comparison(trained, test, decision.chosen.rule))
+    card.provenance.met_above = bounds_met(trained, card.model)
+    return replace(card, decision=decision, test=test, notes=card.notes + test.notes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -11,6 +11,9 @@ from fairpipe.data.inputs import Inputs
 from fairpipe.data.scaling import Scaling
 from fairpipe.errors import FairpipeError
 from fairpipe.training.predictor import Arrays, Predictor
+
+if TYPE_CHECKING:
+    from fairpipe.training.tokens.transformer import TransformerPredictor
 
 _CHUNK_ROWS = 2048
 _MOST_DENSE_VALUES = 10**9
@@ -36,9 +39,10 @@ class Head:
     bias: np.ndarray  # [classes], added to the logits over the temperature
 
     @property
-    def finetuned(self) -> Any:
+    def finetuned(self) -> "TransformerPredictor | None":
         """The predictor if it is a fine-tuned transformer, whose class would import torch."""
-        return self.predictor if self.predictor.kind == "transformer" else None
+        is_transformer = self.predictor.kind == "transformer"
+        return cast("TransformerPredictor", self.predictor) if is_transformer else None
 
     def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
         """The logits, whose largest is the prediction, and the probabilities: [row, class]."""

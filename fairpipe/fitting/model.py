@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -26,6 +26,9 @@ from fairpipe.schema import Params
 from fairpipe.search.choice import Candidate
 from fairpipe.storage import write_json
 from fairpipe.tables.bins import as_precise_as
+
+if TYPE_CHECKING:
+    from fairpipe.training.tokens.transformer import TransformerPredictor
 
 FORMAT_VERSION = 3
 
@@ -88,8 +91,7 @@ class Model:
         return list(self.classes)
 
     @property
-    def finetuned(self) -> Any:
-        """Its fine-tuned transformer, or None."""
+    def finetuned(self) -> "TransformerPredictor | None":
         return self.decider.finetuned if isinstance(self.decider, Head) else None
 
     @property

@@ -59,7 +59,7 @@ class TrainingPlan:
         return with_plain([config for grid in self.grids.values() for config in grid])
 
 
-def split_rows(dataset: Dataset, seed: int) -> RowIds:
+def default_rows(dataset: Dataset, seed: int) -> RowIds:
     """The dataset's splits. If it has no dev rows, they are cut from train as a table's are."""
     units = np.arange(len(dataset)) if dataset.units is None else dataset.units
     cells = cells_of(dataset.labels, dataset.groups)

@@ -44,6 +44,8 @@ class TableFile:
         self.input = InputFile(Path(source)) if isinstance(source, str | PathLike) else None
         if self.input:
             self._source = _open_file(self.input, options, wanted, every_column)
+            if every_column:  # for `predict`, whose models take a while to start on each batch
+                self._source.cells_per_batch *= 16
         else:
             from fairpipe.tables.arrays import FrameSource  # commands do without narwhals
 

@@ -22,6 +22,7 @@ _UNICODE += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", 
 class Source(ABC):
     header: Header
     delimiter = ""
+    cells_per_batch = 2**13
 
     def __init__(self, path: object) -> None:
         self.path = path  # for messages
@@ -34,7 +35,7 @@ class Source(ABC):
 
     @property
     def rows_per_batch(self) -> int:
-        return max(256, 2**13 // len(self.header.names))
+        return max(256, self.cells_per_batch // len(self.header.names))
 
     def skips(self, row: Sequence[str]) -> bool:
         """Whether a row is blank or repeats the header. Such rows are counted."""

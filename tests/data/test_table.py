@@ -169,4 +169,4 @@ def test_bins_make_groups_and_one_that_train_lacks_gets_a_note(read):
     frame.loc[frame.g >= 90, "s"] = "test"
     dataset = read(frame, split="s", bins={"g": (40, 90)})
     assert dataset.group_names == ["under 40", "40 to under 90", "90 and over"]
-    assert any("no training row is in the group(s) '90 and over'" in one for one in dataset.notes)
+    assert any("'90 and over' have no training rows" in one for one in dataset.notes)

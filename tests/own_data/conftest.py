@@ -1,5 +1,6 @@
 import json
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,6 +48,7 @@ def quick_training(monkeypatch):
 
     quick = TrainingParams(hidden=8, epochs=3, batch_size=64, learning_rate=0.05)
     monkeypatch.setattr("fairpipe.fitting.plan.training_for", lambda rows: quick)
+    monkeypatch.setattr("fairpipe.pages.charts.chart", lambda *_: SimpleNamespace(png=b""))
     monkeypatch.setattr("fairpipe.methods.auto.training.FOLDS", 3)
     monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 40)
     monkeypatch.setattr("fairpipe.methods.auto.learning._MOST_EPOCHS", 2)

@@ -15,7 +15,7 @@ from fairpipe import FairClassifier, audit, load
 from fairpipe.data.dataset import Dataset
 from fairpipe.evaluation import metrics
 from fairpipe.fitting.candidates import train_candidates
-from fairpipe.fitting.plan import TrainingPlan, default_grids, split_rows
+from fairpipe.fitting.plan import TrainingPlan, default_grids, default_rows
 from tests.own_data.generated import biased_rows, frame_of
 
 FIT = "fit a.csv --label label --group group --out model --json"
@@ -53,7 +53,7 @@ def test_on_random_problems_the_choice_is_never_worse_than_the_plain_model(quick
     replaced = 0
     for seed in range(10):
         dataset = random_problem(seed)
-        rows, grids = split_rows(dataset, seed), default_grids(dataset, "auto")
+        rows, grids = default_rows(dataset, seed), default_grids(dataset, "auto")
         fitted = train_candidates(dataset, TrainingPlan(rows=rows, grids=grids, seed=seed))
         candidates, index = fitted.measure(grids["auto"], margins=False), fitted.choice("auto")
         assert candidates[index].dto <= candidates[0].dto
@@ -201,7 +201,7 @@ def test_a_floor_that_cannot_be_shown_overwrites_nothing(fairpipe, quick_trainin
     for impossible in ("1", "0", "80", "nan"):
         fairpipe(f"{FIT} --features x* --min-recall {impossible}").refused("recall")
     run = fairpipe(f"{FIT} --features x* --min-recall 0.999")
-    assert run.status == 3 and "was left as it is" in run.err
+    assert run.status == 3 and "Lower the floor" in run.err and "left as it is" in run.err
     assert Path("model/card.json").read_text() == before
 
 

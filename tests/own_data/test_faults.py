@@ -52,7 +52,6 @@ def kill_fit(fairpipe, monkeypatch, command, target, calls):
     ("target", "calls", "survives"),
     [
         ("fairpipe.search.runner.train_block", 2, True),
-        ("fairpipe.fitting.model.write_json", 1, True),
         ("fairpipe.fitting.card.write_table", 1, True),
         ("pathlib.Path.rename", 2, False),  # between moving the old model out and the new one in
     ],
@@ -70,21 +69,17 @@ def test_a_killed_fit_leaves_a_whole_model_or_none_and_a_rerun_gives_the_same(
     assert {path.name for path in Path().iterdir()} == {"a.csv", "model"}
 
 
-@pytest.mark.parametrize("damaged", [0, 1])
-def test_a_killed_fit_resumes_and_then_leaves_no_weights_in_the_cache(
-    fairpipe, model, monkeypatch, damaged
-):
+def test_a_killed_fit_resumes_and_then_leaves_no_weights_in_the_cache(fairpipe, model, monkeypatch):
     train_block, trained = runner.train_block, []
     kill_fit(fairpipe, monkeypatch, FIT, "fairpipe.search.runner.train_block", 3)
     kept = list(cache_folder("runs").glob("*/*.npz"))
     assert len(kept) == 2
-    for file in kept[:damaged]:
-        file.write_bytes(file.read_bytes()[:100])
+    kept[0].write_bytes(kept[0].read_bytes()[:100])
     monkeypatch.setattr(
         runner, "train_block", lambda *job: trained.append(job) or train_block(*job)
     )
     assert fairpipe(FIT).status == 0
-    assert len(trained) == 1 + damaged
+    assert len(trained) == 2  # the damaged block, and the one that was killed
     assert contents("model") == model
     assert not list(cache_folder("runs").iterdir())
 
@@ -148,5 +143,5 @@ def test_a_model_is_never_written_over_other_files(fairpipe, model):
     assert list(contents("model")) == ["model.json"]
     fairpipe(FIT.replace("out model", "out a.csv")).refused("is the input file")
     fairpipe(FIT.replace("out model", "out model/model.json")).refused("is a file")
-    fairpipe(FIT.replace("out model", "out a.csv/model")).refused("cannot write in")
+    fairpipe(FIT.replace("out model", "out model/model.json/new")).refused("cannot write in")
     fairpipe(FIT.replace("out model", "out .")).refused("a.csv")

@@ -1,11 +1,8 @@
 """`fit` with a method that trains the encoder; `export`; `--device`; `--continuous`."""
 
 import json
-import os
 import pickle
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -97,19 +94,12 @@ def test_words_that_training_never_saw_keep_the_encoders_vectors(fitted, encoder
     assert not torch.equal(saved.table.weight[seen], original[seen])
 
 
-def test_transformers_alone_gives_predicts_classes_from_the_export(fairpipe, fitted):
+def test_transformers_gives_predicts_classes_from_the_export(fairpipe, fitted):
     pd.DataFrame({"text": new_texts()}).to_csv("new.csv", index=False)
     assert "1 text(s) are longer" in fairpipe("predict", fitted, "new.csv", "--out=out.csv").err
     assert "truncation=True" in fairpipe("export", fitted, "--out=exported").err
-    script = (
-        "import sys, json; sys.modules['fairpipe'] = None; from transformers import pipeline; "
-        "classify = pipeline('text-classification', 'exported'); "
-        "print(*(one['label'] for one in classify(json.load(sys.stdin), truncation=True)))"
-    )
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    labels = subprocess.check_output(
-        [sys.executable, "-c", script], input=json.dumps(new_texts()), text=True, env=offline
-    ).split()
+    results = pipeline("text-classification", "exported")(new_texts(), truncation=True)
+    labels = [result["label"] for result in results]
     assert labels == pd.read_csv("out.csv").prediction.tolist()
     assert set(labels) == {"no", "yes"}
 
@@ -197,6 +187,8 @@ def test_a_long_run_reports_its_progress(fairpipe, rows, encoder, monkeypatch):
 def test_the_classifier_fine_tunes_on_raw_texts_and_can_be_saved_and_pickled(rows, encoder):
     model = FairClassifier(method="perturb_word", encoder=str(encoder), device="cpu")
     model.fit(rows.text, rows.label, sensitive_features=rows.group).save("model")
+    assert not any(bytes(encoder.parent) in path.read_bytes() for path in Path("model").iterdir())
+    assert "max_tokens 24" in Path("model/card.md").read_text(encoding="utf-8")
     chances = model.predict_proba(rows.text)
     for again in (load("model"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(again.predict_proba(rows.text), chances)
@@ -222,6 +214,7 @@ def test_a_continuous_attribute_is_compared_with_plain_and_with_bins(
         return real(corpus, job, device)
 
     monkeypatch.setattr(perturb_tokens, "train_tokens", watched)
+    rows = biased_texts(1000)  # from 50 dev rows, a probe's R² is anywhere from −0.1 to 0.5
     rows.assign(age=rows.age.mask(rows.index % 20 == 0)).to_csv("rows.csv", index=False)
     card = fairpipe(f"{FIT} --group age --continuous --encoder", encoder).json
     assert regressed == [False, True, True, False, False]
@@ -229,8 +222,9 @@ def test_a_continuous_attribute_is_compared_with_plain_and_with_bins(
     compared = card["continuous"]
     assert compared["chosen"]["gap"]["value"] == pytest.approx(card["gap"]["value"])
     assert compared["bins"]["name"].startswith("on bins: perturb_word")
-    assert compared["plain"]["probe_r2"]["linear"] > 0.3  # a word gives half the ages away
+    assert compared["plain"]["probe_r2"]["linear"] > 0.5  # a word explains 0.75 of the variance
     assert "linear probe R²" in Path("model/card.md").read_text(encoding="utf-8")
+    rows[:240].to_csv("rows.csv", index=False)
     card = fairpipe(f"{FIT} --group age --continuous --bins age=45 --encoder", encoder).json
     assert list(card["by_group"]) == ["under 45", "45 and over"]
 

@@ -33,6 +33,8 @@ def test_fit_halves_the_gap_and_predict_then_audit_agree_with_it(fairpipe):
     assert hashlib.sha256(Path("a.csv").read_bytes()).hexdigest() in card
     for part in ("Rows in each cell", "## Selection", "Accuracy in each group", "## Limits"):
         assert part in card
+    assert card.split("\n\n")[1].startswith("**Fitting helped: on 60")
+    assert "frontier.png" in card and Path("model/frontier.png").read_bytes()[1:4] == b"PNG"
 
 
 @pytest.mark.parametrize(
@@ -55,6 +57,18 @@ def test_tiny_groups_decide_neither_the_choice_nor_the_headline(fairpipe, quick_
     assert result["outcome"] == "replaced"
     assert result["gap"]["value"] < result["plain"]["gap"]["value"] / 2 < result["gap_rms"]
     assert {cell["group"][:4] for cell in result["gap"]["left_out"]} == {"tiny"}
+    headline = Path("model/card.md").read_text(encoding="utf-8").split("\n\n")[1]
+    assert "'tiny" not in headline.split("**")[1] and "under 10 test rows are left out" in headline
+
+
+def test_the_headline_names_a_worst_served_cell_that_is_too_small_for_a_verdict(
+    fairpipe, quick_training
+):
+    frame = frame_of(*biased_rows(3000))
+    rare = frame.index[(frame.label == "yes") & (frame.group == "a")]
+    frame.drop(rare[100:]).to_csv("a.csv", index=False)
+    headline = " ".join(fairpipe(FIT).out.split())
+    assert "'yes' for the worst-served group, 'a'" in headline and "on only 20 rows" in headline
 
 
 @pytest.mark.parametrize("related_by", ["", "--unit person"])

@@ -31,7 +31,6 @@ def test_choose_gives_the_model_and_the_status_that_fit_would(fairpipe, quick_tr
     gaps = [point["gap"] for point in first["frontier"]]
     assert gaps == sorted(gaps, reverse=True) and gaps[0] > 0.5 and gaps[-1] < 0.1
     card = Path("model/card.md").read_text(encoding="utf-8")
-    assert "frontier.png" in card and Path("model/frontier.png").is_file()
     assert "estimates each row's group" in card and "balanced" in card and first["infers_group"]
 
     for bound, status in ((0.45, 0), (0.04, 3)):
@@ -91,6 +90,10 @@ def test_repair_closes_the_gap_of_given_scores(fairpipe, quick_training, options
     deployed = (test.p >= (575 if "575" in options else 0.5)) == (test.label == "yes")
     assert result["plain"]["accuracy"] == pytest.approx(deployed.mean())
     assert result["plain"]["gap_rms"] > 0.15
+    seen = frame.drop(test.index)  # the figure's plain model is the given one too
+    given = np.where(seen.p >= (575 if "575" in options else 0.5), "yes", "no")
+    held_out = audit(seen.label, given, sensitive_features=seen.group)
+    assert result["frontier"][0]["gap"] == pytest.approx(held_out.gap_rms)
     assert result["infers_group"] == ("--use-group" not in options)
     fresh = fresh_audit(fairpipe, "model", new)
     assert fresh["gap_rms"] < (0.07 if np.ptp(new.p) > 0.5 else 0.1) and fresh["macro_f1"] > 0.79

@@ -90,7 +90,7 @@ def test_typed_labels_and_columns_keep_their_types(fairpipe, quick_training):
     np.testing.assert_allclose(np.add(written["probability_0"], written["probability_2"]), 1)
     lines = Path("p.jsonl").read_text().splitlines()
     assert [json.loads(line)["prediction"] for line in lines] == predictions
-    assert pd.read_excel("p.xlsx").prediction.tolist() == predictions
+    assert pd.read_excel("p.xlsx", engine="openpyxl").prediction.tolist() == predictions
 
     pd.DataFrame({"e": list(features[:, :3])}).to_parquet("narrow.parquet")
     fairpipe("predict model narrow.parquet --out n.csv").refused("holds 3", "fitted on 6")
@@ -130,7 +130,8 @@ def test_a_local_encoder_counts_truncated_texts_and_must_not_change(fairpipe, qu
     frame.to_csv("a.csv", index=False)
 
     fitted = fairpipe("fit a.csv --label y --group g --text t --encoder bert --out model")
-    assert "Encoding 60 texts with bert" in fitted.err
+    assert "Encoding the texts with bert" in fitted.err
+    assert "max_tokens 8" in Path("model/card.md").read_text(encoding="utf-8")
     for run in (fitted, fairpipe("predict model a.csv --out p.csv")):
         assert run.status == 0
         assert "1 text(s) are longer than the encoder reads" in run.err
