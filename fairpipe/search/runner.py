@@ -37,7 +37,6 @@ def train_runs(
     *,
     store: RunStore | None = None,
     keep: Collection[Method] = (),
-    description: str = "Training",
 ) -> list[Run]:
     """A run for each configuration, with predictions on dev and on the `scored` rows.
 
@@ -45,24 +44,24 @@ def train_runs(
     come with their predictors.
     """
     baselines = _baselines(configs)
-    imputed = problem.train
-    if any(config.needs_every_group for config in [*configs, *baselines]):
-        if imputed.weights is not None:  # their losses take no weights
-            imputed = imputed.take(drawn_by_weight(imputed.weights, seed))
-        if (imputed.groups < 0).any():
+    prepared = problem.train
+    if not all(config.takes_raw_rows for config in [*configs, *baselines]):
+        if prepared.weights is not None:
+            prepared = prepared.take(drawn_by_weight(prepared.weights, seed))
+        if (prepared.groups < 0).any():
             with one_thread():
-                imputed = with_drawn_groups(imputed, problem.shape, seed)
-    sweep = _Sweep(problem, imputed, {DEV: problem.dev, **scored}, training, seed, compute)
+                prepared = with_drawn_groups(prepared, problem.shape, seed)
+    sweep = _Sweep(problem, prepared, {DEV: problem.dev, **scored}, training, seed, compute)
     kept = {*keep, *baselines}
     keys = _store_keys(sweep, [*baselines, *configs]) if store else {}
     runs = _stored_runs(store, keys, kept) if store else {}
 
     missing = [config for config in dict.fromkeys(configs) if config not in runs]
     if store and missing:
-        say(f"{description}: {len(missing):,} of {len(configs):,} runs to train")
+        say(f"Training: {len(missing):,} of {len(configs):,} runs to train")
     first = [config for config in _baselines(missing) if config not in runs]
     then = [config for config in missing if config not in first]
-    with progress_bar(description, len(first + then), "run") as bar:
+    with progress_bar("Training", len(first + then), "run") as bar:
         for stage in first, then:
             jobs = [
                 _Job(block, kept.intersection(block), runs.get(_baseline(block[0])))
@@ -83,7 +82,7 @@ class _Sweep:
     """What all the jobs share."""
 
     problem: Problem
-    imputed_train: Rows  # drawn by weight, and with a group for every row
+    prepared_train: Rows  # drawn by weight, and with a group for every row
     scored: dict[str, Rows]
     training: Params
     seed: int
@@ -93,7 +92,7 @@ class _Sweep:
         """The problem and the scored rows, without what the method does not read."""
         unread: dict[str, Any] = dict.fromkeys(_UNREAD[config.reads])
         scored = {split: replace(rows, **unread) for split, rows in self.scored.items()}
-        train = self.imputed_train if config.needs_every_group else self.problem.train
+        train = self.problem.train if config.takes_raw_rows else self.prepared_train
         pool = self.problem.pool if config.needs_pool else None
         train, pool = replace(train, **unread), pool and replace(pool, **unread)
         return replace(self.problem, train=train, dev=scored[DEV], pool=pool), scored
@@ -121,7 +120,7 @@ def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
     keys: dict[Method, str] = {}
     data_keys: dict[tuple[object, ...], str] = {}
     for config in configs:
-        needs = config.reads, config.needs_pool, config.needs_every_group, config.trains_encoder
+        needs = config.reads, config.needs_pool, config.takes_raw_rows, config.trains_encoder
         if needs not in data_keys:
             data_keys[needs] = _data_key(sweep, config)
         baseline = _baseline(config)

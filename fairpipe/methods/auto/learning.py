@@ -20,8 +20,9 @@ from fairpipe.training.adam import Adam
 
 # Ridge penalties, for rows of length 1. They need no search: the blend rescales the scores.
 _DENSE_PENALTY, _SPARSE_PENALTY, _BIAS_PENALTY, _BLEND_PENALTY = 1.0, 2.0, 0.1, 2.0
-_COVARIANCE_ROWS, _CHECKED_ROWS = 20_000, 5000
-_WIDTH, _DROPOUT, _BATCH, _LEARNING_RATE, _MOST_EPOCHS = 96, 0.3, 320, 3e-3, 30
+_COVARIANCE_ROWS, _VALIDATION_ROWS = 20_000, 5000
+_WIDTH, _DROPOUT = 96, 0.3
+_BATCH, _LEARNING_RATE, _MOST_EPOCHS = 320, 3e-3, 30
 _ROW_LENGTH = 6.0  # of the perceptron's typical input
 
 
@@ -77,16 +78,17 @@ def perceptron(
     weights = [_tensor(part) for part in start]
     averaged, adam = [weight.clone() for weight in weights], Adam(weights, beta2=0.99)
 
-    def loss(weights: list[Tensor], rows: np.ndarray, counted: np.ndarray, kept: Any = 1) -> Tensor:
+    def loss(weights: list[Tensor], rows: np.ndarray, by_fold: np.ndarray, mask: Any = 1) -> Tensor:
+        """`by_fold` [fold, row] holds the rows' weights, and `mask` is dropout's."""
         hidden, bias, output, cell_bias = weights
         sums = _product([[dense[rows] * scale]], hidden.flatten(1)).view(-1, *layer)
-        active = (sums + bias).relu() * kept  # [row, fold, width]
+        active = (sums + bias).relu() * mask  # [row, fold, width]
         scores = (active.flatten(1) @ torch.block_diag(*output)).T.contiguous()
         losses = _additive_losses(scores.view(len(folds), -1, len(rows)), cell_bias, targets[rows])
-        return (losses * _tensor(counted[:, rows])).sum()
+        return (losses * _tensor(by_fold[:, rows])).sum()
 
-    rows, checked = (np.flatnonzero(part.any(axis=0)) for part in (train, held_out))
-    checked = rng.permutation(checked)[:_CHECKED_ROWS]
+    rows, validation = (np.flatnonzero(part.any(axis=0)) for part in (train, held_out))
+    validation = rng.permutation(validation)[:_VALIDATION_ROWS]
     steps = int(np.clip(len(rows) / _BATCH, 10, 200))  # in an epoch
     history: list[tuple[float, list[np.ndarray]]] = []
     for epoch in range(_MOST_EPOCHS):
@@ -97,7 +99,7 @@ def perceptron(
             for mean, weight in zip(averaged, weights, strict=True):
                 mean.lerp_(weight.detach(), 1 / (steps if epoch else index + 1))
         arrays = [part.numpy().copy() for part in averaged[:3]]
-        history.append((loss(averaged, checked, held_out).item(), arrays))
+        history.append((loss(averaged, validation, held_out).item(), arrays))
         if epoch > 1 and history[-1][0] > 0.999 * history[-3][0]:
             break
     hidden, bias, output = min(history, key=lambda entry: entry[0])[1]
@@ -105,36 +107,38 @@ def perceptron(
 
 
 def blend(
-    members: Sequence[Terms], targets: Targets, allowed: np.ndarray | None, is_users: bool
+    members: Sequence[Terms], targets: Targets, allowed: np.ndarray | None, rescale_first: bool
 ) -> Blend:
-    """It starts from the members' mean. `allowed` is [group, row] if the groups will be given.
+    """Ridge pulls it towards the members' mean. `allowed` is as in `allowed_groups`.
 
-    If the first member `is_users` own model, its scores may have any scale.
+    `rescale_first` is for a user's own model, whose scores may have any scale.
     """
+    # Standardise.
     terms, scores = blend_features(members)
     centres = [term.mean(axis=2, keepdims=True) for term in terms]
     terms = [term - centre for term, centre in zip(terms, centres, strict=True)]
     scales = np.ones(len(terms))
-    if is_users:
+    if rescale_first:
         scales[:2] = [term.std() or 1 for term in terms[:2]]
     centre = scores.mean(axis=1)
     spread = scores.std(axis=1).clip(0.1 * np.repeat(scales, targets.shape * len(members)))
     features = [_tensor(term / scale) for term, scale in zip(terms, scales, strict=True)]
-    standard = _tensor((scores - centre[:, None]) / spread[:, None])
+    standard_scores = _tensor((scores - centre[:, None]) / spread[:, None])
 
+    # Fit the changes to the slopes, the mixing weights and the biases. -50 rules a group out.
     sizes, weights = targets.cell_sizes, _tensor(targets.weights)
-    first_slope, first_bias = 1 / len(members), np.log(sizes)
+    start_slope, start_bias = 1 / len(members), np.log(sizes)
     ruled_out = 0 if allowed is None else _tensor(-50.0 * ~allowed)
     labels = torch.tensor(targets.labels).long().expand(1, sizes.shape[1], -1)
     other_groups = _tensor(-50.0 * ~targets.possible_groups)
     penalties = _BLEND_PENALTY, _BLEND_PENALTY * len(scores), _BIAS_PENALTY
 
     def loss(*changes: Any) -> Tensor:
-        blend = Blend(first_slope + changes[0], changes[1], _tensor(first_bias) + changes[2])
-        logits = blend.logits(features, standard) + ruled_out
-        own = (logits.gather(0, labels)[0] + other_groups).logsumexp(dim=0)
+        blend = Blend(start_slope + changes[0], changes[1], _tensor(start_bias) + changes[2])
+        logits = blend.logits(features, standard_scores) + ruled_out
+        observed = (logits.gather(0, labels)[0] + other_groups).logsumexp(dim=0)
         ridge = sum(p * change.square().sum() for p, change in zip(penalties, changes, strict=True))
-        return (weights * (logits.logsumexp(dim=(0, 1)) - own)).double().sum() + ridge / 2
+        return (weights * (logits.logsumexp(dim=(0, 1)) - observed)).double().sum() + ridge / 2
 
     curvatures = [
         np.array([0.1 * targets.weights.sum() * term.numpy().var() for term in features]),
@@ -143,10 +147,11 @@ def blend(
     ]
     curvatures = [of_fit + ridge for of_fit, ridge in zip(curvatures, penalties, strict=True)]
     slopes, mixing, bias = _minimise(loss, curvatures, 2e-6)
+
     # Undo the standardising.
-    slopes, mixing = (first_slope + slopes) / scales, mixing / spread
+    slopes, mixing = (start_slope + slopes) / scales, mixing / spread
     shift = sum(slope * mean[..., 0] for slope, mean in zip(slopes, centres, strict=True))
-    return Blend(slopes, mixing, first_bias + bias - shift - (mixing @ centre).reshape(bias.shape))
+    return Blend(slopes, mixing, start_bias + bias - shift - (mixing @ centre).reshape(bias.shape))
 
 
 def _regression(
@@ -156,11 +161,11 @@ def _regression(
     sizes, weights = train.cell_sizes, _tensor(train.weights)
     shares = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0)]) / sizes.sum()
     curvature = penalty + squares * (0.6 * shares * (1 - shares) + 1e-3)
-    ridge, first_bias = _tensor(np.asarray(penalty)), _tensor(np.log(sizes))
+    ridge, start_bias = _tensor(np.asarray(penalty)), _tensor(np.log(sizes))
 
     def loss(weight: Tensor, bias: Tensor) -> Tensor:
         scores = _product(blocks, weight).T.contiguous()
-        fit = (weights * _additive_losses(scores, first_bias + bias, train)).double().sum()
+        fit = (weights * _additive_losses(scores, start_bias + bias, train)).double().sum()
         return fit + ((ridge * weight * weight).sum() + _BIAS_PENALTY * bias.square().sum()) / 2
 
     return _minimise(loss, [curvature, sizes / 2 + 1], 2e-4)[0]
@@ -217,7 +222,7 @@ class _BlockProduct(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *by_row: Tensor) -> tuple[None, Tensor]:
         parts = [_transposed(block, by_row[0].numpy()) for block in context.blocks]
-        return None, _tensor(np.concatenate(parts) if parts[1:] else parts[0])
+        return None, _tensor(np.concatenate(parts) if len(parts) > 1 else parts[0])
 
 
 _product: Any = _BlockProduct.apply

@@ -30,7 +30,7 @@ class Auto(Method):
     stackable_fields = ("point",)
     infers_group = cpu_only = True
     reads = "inputs"
-    needs_every_group = False
+    takes_raw_rows = True
 
     point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the given one
     train_on_dev: bool = True  # if not, it aims at the shares that the cells have in dev

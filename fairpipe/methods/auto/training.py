@@ -52,9 +52,8 @@ def cross_fit(
     members, terms = {}, []
     for name, models in _base_models(features, folds, problem, rows.weights, rng):
         members[name] = type(models[0]).mean(models)
-        terms.append(
-            _held_out_terms([*models, members[name]], [*held_out, is_dev], features, shape)
-        )
+        scorers = [*models, members[name]]  # the folds' mean scores the dev rows
+        terms.append(_held_out_terms(scorers, [*held_out, is_dev], features, shape))
     terms, allowed = terms_to_blend(terms, inputs), allowed_groups(inputs, shape[1])
     del features
 
@@ -62,8 +61,8 @@ def cross_fit(
     kept, scale = _sample(cells, min(_MOST_ROWS, max(_MOST_SCORES // shape[0], 10_000)), rng)
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
     sampled = [Terms(classes[kept], groups[kept]) for classes, groups in terms]
-    is_users = inputs.scores is not None or problem.estimator is not None
-    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), is_users)
+    wraps_model = inputs.scores is not None or problem.estimator is not None
+    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model)
     joint = calibrated = blend(terms, allowed)
     shares = seen = targets.cell_sizes / targets.cell_sizes.sum()
     if is_dev.any():
@@ -108,7 +107,7 @@ def _base_models(
 def _held_out_terms(
     models: list[Member], masks: list[np.ndarray], features: Features, shape: tuple[int, int]
 ) -> Terms:
-    """Each row's, from the model whose mask has it."""
+    """Each row's terms, from the model whose mask has it."""
     pairs = zip(models, masks, strict=True)
     parts = [model.terms(features, mask, shape) for model, mask in pairs if mask.any()]
     places = np.argsort(np.nonzero(masks)[1])
