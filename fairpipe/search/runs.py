@@ -44,7 +44,7 @@ def save_runs(
     """Write a JSON header and arrays, with no pickles. Weights that runs share are written once."""
     members, entries = dict(arrays or {}), []
     for index, run in enumerate(runs):
-        entry = vars(run) | {"predictor": {}}
+        entry: dict[str, Any] = vars(run) | {"predictor": {}}
         for kind in _ARRAY_FIELDS:
             members |= {f"{index}/{kind}/{name}": array for name, array in entry[kind].items()}
             entry[kind] = list(entry[kind])
