@@ -17,8 +17,9 @@ from fairpipe.tables.spellings import MissingWords, often_missing
 
 _NARROW = 64  # a wider table is held in float32
 _FEW_NAMES = 50
-_NUMBER_OR_LIST = re.compile(
-    r"[-+−]?[\d.,]*\d[.,]?(e[-+]?\d+)?|[-+]?inf|true|false|\[[-+\d .].*", re.I | re.DOTALL
+_NUMBER_OR_LIST = re.compile(  # it may still be refused when it is read
+    r"[-+−]?(\d{1,3}[\s'’](?=\d{3}\b))*[\d.,]*\d[.,]?(e[-+]?\d+)?|[-+]?inf|true|false|\[[-+\d .].*",
+    re.IGNORECASE | re.DOTALL,
 )
 
 

@@ -255,6 +255,7 @@ def test_embeddings_are_read_from_lists_and_from_wildcards(tmp_path):
         ("a.csv", "label,x\na,inf\n", "row 2, column 'x'"),
         ("a.csv", "label,x\na,1\nb,2\na,5 kg\n", "'5 kg' is not a number"),
         ("a.csv", 'label,x\na,"1,234"\nb,17\n', "decimal comma or a thousands separator"),
+        ("a.csv", "label;x\na;1 234,5\nb;12\xa0345\nb;9\n", "'1 234,5' is not a number"),
         ("a.csv", "label;x\na;1.234\nb;999\n", "decimal point or a thousands separator"),
         ("a.jsonl", '{"label":1,"x":1}\n{"X":1}\n{"x":1,"X":2}', "row 3 has two keys"),
         ("a.csv", "label;x\na;1.234\nb;2,5\n", "Use one decimal mark"),
