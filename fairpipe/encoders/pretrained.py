@@ -1,7 +1,7 @@
 """Loading a Hugging Face model and tokenising for it. No code from the model's files is run."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,11 +26,9 @@ def load_pretrained(
     folder = params.folder()
 
     import torch
-    from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer, logging
+    from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    with loading_errors(folder):
+    with quiet_loading(folder):
         family = AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type
         tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         drops_decoder = frozen and family in ("t5", "mt5", "umt5")
@@ -56,11 +54,16 @@ def load_pretrained(
     return tokeniser, network
 
 
-def loading_errors(folder: Path) -> AbstractContextManager[None]:
-    return explained(
-        f"cannot load the model in {folder}",
-        "If it is damaged, get it again. Models that need their own code are not supported.",
-    )
+@contextmanager
+def quiet_loading(folder: Path) -> Iterator[None]:
+    """Turn off transformers' own reports, and turn any failure into one message."""
+    from transformers import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    advice = "If it is damaged, get it again. Models that need their own code are not supported."
+    with explained(f"cannot load the model in {folder}", advice):
+        yield
 
 
 def _usable_positions(network: "PreTrainedModel") -> int | None:

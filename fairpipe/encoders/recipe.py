@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairpipe.encoders.hub import HubModelParams
-from fairpipe.encoders.pretrained import MAX_TOKENS, loading_errors
-from fairpipe.errors import FairpipeError
+from fairpipe.encoders.pretrained import MAX_TOKENS, quiet_loading
+from fairpipe.errors import FairpipeError, explained
 from fairpipe.progress import say
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def load_sentence_transformer(params: HubModelParams) -> "SentenceTransformer":
     import torch
     from sentence_transformers import SentenceTransformer
 
-    with loading_errors(folder := params.folder()):
+    with quiet_loading(folder := params.folder()):
         return SentenceTransformer(
             str(folder),
             device="cpu",
@@ -100,7 +100,7 @@ def _read_modules(folder: Path) -> list[tuple[str, str]]:
     """The class name and the subfolder of each module that follows the transformer."""
     if not (folder / "modules.json").is_file():
         return []
-    with loading_errors(folder):
+    with explained(f"cannot read {folder}/modules.json", "Get the model again."):
         listing = json.loads((folder / "modules.json").read_bytes())
         # The library's classes have moved between its releases.
         kinds = [re.sub(r"^sentence_transformers\..*\.", "", entry["type"]) for entry in listing]

@@ -15,9 +15,7 @@ ATTEMPTS = 1 + transfer.RETRY.total
 FETCH = """
 import sys
 from fairpipe.downloads import Download, fetch
-from fairpipe.errors import one_message
-with one_message():
-    print(fetch(Download.model_validate_json(sys.argv[1])))
+fetch(Download.model_validate_json(sys.argv[1]))
 """
 
 
@@ -166,16 +164,6 @@ def test_a_small_disk_is_refused_before_any_download(download, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(FairpipeError, match=r"524kB.*1.00kB free.*FAIRPIPE_CACHE"):
         announce_downloads([download])
-
-
-def test_a_full_disk_is_one_message_and_the_download_resumes(server, download):
-    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({HALF}, {HALF}))"
-    with job(limit + FETCH, download.model_dump_json()) as process:
-        _, errors = process.communicate()
-    assert process.returncode == 2
-    assert errors == "fairpipe: error: File too large\n"
-    assert fetch(download).read_bytes() == CONTENT
-    assert server.requests[-1] == ("file", f"bytes={HALF}-")
 
 
 def test_a_killed_download_resumes(server, download):

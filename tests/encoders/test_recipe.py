@@ -13,6 +13,7 @@ from huggingface_hub.errors import GatedRepoError
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+from fairpipe import FairClassifier
 from fairpipe.encoders.recipe import Recipe, declared_recipe
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.errors import FairpipeError
@@ -71,6 +72,15 @@ def test_the_recipe_and_the_params_say_what_is_really_used(bert, tmp_path):
     assert params_of(bert["model"]).max_tokens == 32
 
 
+def test_the_card_states_the_length_that_the_encoder_reads(bert, tmp_path):
+    cells = [(label, group) for label in (0, 1) for group in (0, 1)]
+    rows = [(text, *cell) for cell in cells for text in tweets(*cell)[:30]]
+    texts, labels, groups = map(list, zip(*rows, strict=True))
+    model = FairClassifier(encoder=declared(bert, tmp_path / "encoder", "mean"), method="vanilla")
+    model.fit(texts, labels, sensitive_features=groups).save(tmp_path / "model")
+    assert "max_tokens 20," in (tmp_path / "model" / "card.md").read_text(encoding="utf-8")
+
+
 def test_params_saved_in_format_2_give_the_same_vectors(bert, tmp_path):
     folder = declared(bert, tmp_path / "model", "unpooled prompt")
     saved = TransformerParams(model=folder, pooling="declared", max_tokens=8192).load("cpu")
@@ -81,8 +91,11 @@ def test_a_copy_of_e5_gets_its_prompt_by_its_name_or_as_a_note_advises(bert, tmp
     named, renamed = (declared(bert, tmp_path / name, "mean") for name in ("e5-base-v2", "mine"))
     expected = SentenceTransformer(named, device="cpu").encode(TEXTS, prompt="query: ")
     np.testing.assert_allclose(vectors(named), expected, atol=1e-5)
+    transformers.logging.enable_progress_bar()
+    capsys.readouterr()
     assert params_of(renamed).prompt is None
-    assert "mine declares no prompt" in capsys.readouterr().err
+    [note] = capsys.readouterr().err.splitlines()
+    assert "mine declares no prompt" in note
 
     prompt = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
     Path(renamed, "config_sentence_transformers.json").write_text(json.dumps(prompt))
@@ -117,7 +130,7 @@ def test_a_changed_dense_layer_changes_the_key(bert, tmp_path):
     ("listing", "cause"),
     [
         ([{"type": "theirs.Module", "path": ""}], "declares the modules theirs.Module"),
-        (1, "cannot load"),
+        (1, "cannot read"),
     ],
 )
 def test_a_recipe_that_cannot_be_followed_is_refused(bert, tmp_path, listing, cause):
