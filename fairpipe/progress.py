@@ -13,17 +13,17 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def now_and_then() -> Callable[[str], None]:
+def throttled_say() -> Callable[[str], None]:
     """A `say` that prints at most every 30 s. Several processes can share it, unlike a bar."""
     last = time.monotonic()
 
-    def speak(message: str) -> None:
+    def say_if_due(message: str) -> None:
         nonlocal last
         if time.monotonic() - last >= _LOG_PAUSE:
             last = time.monotonic()
             say(message)
 
-    return speak
+    return say_if_due
 
 
 def progress_bar(description: str, total: float | None, unit: str) -> tqdm:

@@ -87,10 +87,6 @@ def atomic_folder(path: Path) -> Iterator[Path]:
                 old.rename(path)
 
 
-def is_disk_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
@@ -112,7 +108,7 @@ def _private_folder_beside(path: Path) -> Iterator[Path]:
         ) as folder:
             yield Path(folder)
     except OSError as error:
-        if not is_disk_full(error):
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise FairpipeError(
             f"no space left to write {path}. Free some and run again: finished work is kept. "

@@ -10,7 +10,7 @@ from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed
 from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.downloads import Download
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, explained
 from fairpipe.schema import Params
 
 # One name stands for a list of one.
@@ -56,12 +56,8 @@ class TableParams(Params):
 
 
 def _read_vectors(path: Path) -> np.ndarray:
-    try:
+    with explained(f"{path} is not a .npy file of numbers", "Use numpy.save.", ValueError):
         array = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise FairpipeError(
-            f"{path} is not a .npy file of numbers ({error}). Write it with numpy.save."
-        ) from None
     if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
         raise FairpipeError(
             f"{path} holds {array.dtype} values of shape {array.shape}, and must hold numbers of "

@@ -17,7 +17,7 @@ class Tokens:
 
     ids: np.ndarray  # [tokens]
     lengths: np.ndarray  # [texts]
-    vocabulary: list[Any] = field(default_factory=list)  # what each id stands for
+    vocabulary: list[Any] = field(default_factory=list)  # each id's word, or its original id
 
     @classmethod
     def from_lists(cls, texts: Iterable[Sequence[int]]) -> "Tokens":

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fairpipe.evaluation.metrics import Scores, count_table
-from fairpipe.progress import now_and_then
+from fairpipe.progress import throttled_say
 from fairpipe.training.devices import mixed_precision
 from fairpipe.training.predictor import Arrays, Status, status_of
 from fairpipe.training.tokens.batches import Batcher, TokenBatch, TokenCorpus
@@ -88,7 +88,7 @@ def train_between_evaluations(
     optimiser.add_param_group({"params": encoder, "lr": training.encoder_learning_rate})
     steps, count = batcher.count(rows), training.evaluations_per_epoch
     evaluated_steps = {math.ceil(index * steps / count) for index in range(1, count + 1)}
-    random, report = np.random.default_rng(job.seed), now_and_then()
+    random, report = np.random.default_rng(job.seed), throttled_say()
 
     def accumulate(parts: list[TokenBatch]) -> None:
         """The gradient of the mean loss over all the parts' rows."""
