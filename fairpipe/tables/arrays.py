@@ -95,7 +95,7 @@ def numbers_of(values: Any, name: str, rows: int | None = None) -> np.ndarray:
 def identifiers_of(values: Any, name: str, rows: int) -> np.ndarray:
     """A code for each different value, or MISSING."""
     column = _one_column(values, name, rows, "Join them into one.")
-    return identifier_codes(identifier_hashes(column.texts()))
+    return identifier_codes([identifier_hashes(column.texts())])
 
 
 def groups_of(values: Any, rows: int) -> Categories:

@@ -23,11 +23,9 @@ class ArrowColumn(Column):
     """Its cells stay an Arrow array, which is quicker, and keeps its type in a Parquet copy."""
 
     def __init__(self, cells: Any) -> None:
-        if pa.types.is_dictionary(cells.type):  # a categorical may list values that no row has
-            if pa.types.is_string_view(cells.type.value_type):  # Polars', which cannot be decoded
-                cells = pa.array(cells.to_pylist(), pa.string())
-            else:
-                cells = cells.dictionary_decode()
+        # Polars' categories, which Arrow can neither decode nor write to Parquet.
+        if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
+            cells = pa.array(cells.to_pylist(), pa.string())
         super().__init__(cells)
 
     def values(self) -> list[Any]:
@@ -43,8 +41,11 @@ class ArrowColumn(Column):
         return "string" in str(self.cells.type)
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
+        cells = self.cells
+        if pa.types.is_dictionary(cells.type):  # it may list values that no row has
+            cells = cells.dictionary_decode()
         try:
-            encoded = self.cells.dictionary_encode(null_encoding="encode")
+            encoded = cells.dictionary_encode(null_encoding="encode")
         except pa.ArrowNotImplementedError:
             return super().distinct()
         return encoded.indices.to_numpy(), ArrowColumn(encoded.dictionary).texts()

@@ -72,8 +72,10 @@ class Column:
 
     def floats(self) -> np.ndarray | None:
         """[rows] or [rows, width] if the source typed the cells as numbers, otherwise None."""
+        if self.has_text():
+            return None
         try:
-            numbers = np.asarray(None if self.has_text() else self.cells)
+            numbers = self.cells if self._is_numeric() else np.array(self.values())
         except ValueError:  # lists of unequal length
             return None
         return numbers if numbers.dtype.kind in "biuf" and numbers.ndim <= 2 else None

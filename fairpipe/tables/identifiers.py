@@ -60,9 +60,10 @@ def identifier_hashes(names: Sequence[str]) -> np.ndarray:
     return np.fromiter(map(hash, map(str.encode, keys)), np.int64, len(names))
 
 
-def identifier_codes(hashes: np.ndarray) -> np.ndarray:
+def identifier_codes(batches: list[np.ndarray], missing: Sequence[str] = ()) -> np.ndarray:
     """Codes in the order of their first rows, so that they do not depend on the hashes."""
-    known = hashes != hash(b"")
+    hashes = np.concatenate(batches)
+    known = ~np.isin(hashes, identifier_hashes(["", *missing]))
     _, first_rows, by_hash = np.unique(hashes[known], return_index=True, return_inverse=True)
     codes = np.full(len(hashes), MISSING, np.int32)
     codes[known] = np.argsort(np.argsort(first_rows))[by_hash]

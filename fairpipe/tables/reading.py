@@ -116,10 +116,15 @@ class TableFile:
     def texts(self, batch: RowBatch, name: str) -> list[str]:
         """As typed, but empty where a cell is one of the missing words."""
         texts = self.column(batch, name).texts()
-        if self.missing.keys or not "".join(texts).isascii():
-            texts = ["" if text in self.missing else encodable(text) for text in texts]
+        texts = ["" if text in self.missing else encodable(text) for text in texts]
         self._doubtful[name].update(often_missing(texts))
         return texts
+
+    def hashes(self, batch: RowBatch, name: str) -> np.ndarray:
+        """Of identifiers, which may all differ."""
+        texts = self.column(batch, name).texts()
+        self._doubtful[name].update(t for t in often_missing(texts) if t not in self.missing)
+        return identifier_hashes(texts)
 
     def numbers(self, batch: RowBatch, name: str) -> np.ndarray:
         """In float64, with NaN for what is missing."""
@@ -231,7 +236,7 @@ def read_table(
         for name, blocks in number_blocks.items():
             blocks.append(file.numbers(batch, name))
         for name, blocks in hashes.items():
-            blocks.append(identifier_hashes(file.texts(batch, name)))
+            blocks.append(file.hashes(batch, name))
         for name, category_reader in category_readers.items():
             category_reader.add(file.column(batch, name))
         for at, reader in feature_readers.items():
@@ -259,7 +264,7 @@ def read_table(
         texts=text_cells,
         categories=named,
         numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
-        identifiers={name: identifier_codes(np.concatenate(hashes[name])) for name in hashes},
+        identifiers={name: identifier_codes(hashes[name], options.missing) for name in hashes},
         features=feature_matrix(np.empty((len(row_numbers), 0)), *(values for _, values in kept)),
         feature_columns=[column for column, _ in kept],
         positions=positions,

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from itertools import filterfalse
 from typing import TextIO
 
-import chardet
-
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import RowBatch
 from fairpipe.tables.files import InputFile
@@ -75,6 +73,8 @@ class TextSource(Source):
 
 def _unicode_encoding(file: InputFile) -> str | None:
     """chardet's answer for the first line beyond ASCII, or None if that is not Unicode."""
+    import chardet  # a served model reads no file
+
     with file.local.open("rb") as lines:
         is_wide = b"\0" in file.start()  # UTF-16 and UTF-32 have no lines of bytes
         sample = file.start() if is_wide else next(filterfalse(bytes.isascii, lines), b"")

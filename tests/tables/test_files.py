@@ -105,6 +105,14 @@ def test_every_format_can_be_copied_to_parquet(kind):
     assert_is_frame(Path("a.parquet"))
 
 
+def test_a_parquet_copy_keeps_each_column_s_type():
+    typed = FRAME.astype({"g": "category", "y": "int8"})
+    file = TableFile(saved(typed.to_parquet()), ["g"], every_column=True)
+    batches = ([*rows.columns.values()] for rows in file.batches())
+    write_table(Path("a.parquet"), file.header.names, batches)
+    pd.testing.assert_frame_equal(pd.read_parquet("a.parquet"), typed)
+
+
 @pytest.mark.parametrize("packing", PACKERS)
 def test_compressed_files_are_read_whole_or_not_at_all(packing):
     for kind in ("csv", "records", "parquet"):
