@@ -63,7 +63,8 @@ class Record:
     epoch: float
     fit_choice: bool  # `fit` would choose this run among its method's
     dev: np.ndarray  # a count table
-    test: np.ndarray  # [block, class, group, predicted class], on the whole test pool
+    # [block, class, group, predicted class], on the whole test pool; uint8 if it fits.
+    test: np.ndarray
     # Where a setting skews its test rows as the papers do: the table of the rows that it drew.
     # `test` is then weighted to the shares of these cells.
     drawn: np.ndarray | None = None

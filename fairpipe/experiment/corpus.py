@@ -41,7 +41,8 @@ class Corpus:
             return Path(corpus.vectors).name if corpus.vectors else "the table's columns"
         return self.params.encoder.label
 
-    def cuts(self, seed: int) -> list[Dataset]:
+    def folds(self, seed: int) -> list[Dataset]:
+        """The rows as a repeat splits them into train, dev and test: once, or for each fold."""
         return repeat_cuts(self.rows, self.blocks, self.params.folds, seed)
 
 
@@ -85,17 +86,17 @@ def fetch_datasets(params: PipelineParams, searches: list[Search]) -> dict[str, 
     return hashes
 
 
-def setting_rows(cut: Dataset, search: Search) -> RowIds:
-    """The rows of a search's setting in one cut of its corpus."""
+def setting_rows(fold: Dataset, search: Search) -> RowIds:
+    """The rows of a search's setting in one split of its corpus."""
     try:
-        rows = resample(cut, search.ratios)
+        rows = resample(fold, search.ratios)
     except FairpipeError as error:
         raise FairpipeError(f"{search.dataset}, setting {search.setting}: {error}") from None
-    has_group = cut.groups >= 0
+    has_group = fold.groups >= 0
     if search.finetune:
         rows = {split: ids[has_group[ids]] for split, ids in rows.items()}
     if any(config.needs_pool for grid in search.grids.values() for config in grid):
-        rows[TRAIN_POOL] = np.flatnonzero((cut.splits == TRAIN) & has_group)
+        rows[TRAIN_POOL] = np.flatnonzero((fold.splits == TRAIN) & has_group)
     return rows
 
 

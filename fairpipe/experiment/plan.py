@@ -8,7 +8,6 @@ from fairpipe.corpora.table import TableParams
 from fairpipe.data.resampling import SettingParams
 from fairpipe.errors import FairpipeError
 from fairpipe.experiment.params import (
-    DatasetParams,
     FinetuneParams,
     Grids,
     LossParams,
@@ -20,6 +19,7 @@ from fairpipe.experiment.params_file import merged
 from fairpipe.methods import all_methods, expand, method_named
 from fairpipe.methods.interface import Grid, Method
 from fairpipe.records import CONFIGURED
+from fairpipe.schema import Params
 from fairpipe.storage import digest
 
 
@@ -59,7 +59,7 @@ def plan_configured(params: PipelineParams, searches: list[Search]) -> list[Sear
 def params_key(params: PipelineParams, searches: list[Search]) -> str:
     """Equal for params that train the same runs, whatever the seeds. Records carry it."""
 
-    def given(values: Any, *keys: str) -> Any:
+    def given(values: Params, *keys: str) -> Any:
         return values.model_dump(mode="json", exclude_unset=True, include=set(keys) or None)
 
     described = []
@@ -90,12 +90,15 @@ def _searches_of(params: PipelineParams, name: str) -> Iterator[Search]:
         require_known(f"{name}.finetune.probes", finetune.probes, settings)
     names = _setting_names(settings, name, is_own=name in params.own)
     seeds = params.active.seeds[: dataset.repeats]
+    usual = set(shared if sweep.only is None else sweep.only) - set(sweep.skip)
 
     for key, ratios in sorted(settings.items()):
         local = _grids_for(key, sweep.grids)
-        methods = {*(shared if sweep.only is None else sweep.only)} - {*sweep.skip} | {*local}
         grids, where = merged(shared, local), f"{name}.sweep.grids"
-        frozen = {m: _configs(m, grids.get(m, {}), where, False) for m in sorted(methods)}
+        frozen = {
+            method: _configs(method, grids.get(method, {}), where, token_level=False)
+            for method in sorted(usual | set(local))
+        }
         if frozen:
             yield Search(name, key, names[key], ratios, frozen, seeds)
         if finetune and (tuned := _token_configs(finetune, key, f"{name}.finetune.grids")):
@@ -119,6 +122,7 @@ def _setting_names(settings: dict[str, SettingParams], name: str, is_own: bool) 
         raise FairpipeError(f"{name}.settings: two settings are both {repeated[0]}")
     if not is_own:
         return names
+    # A user's settings start with their dataset's name.
     stem = name.replace("_", "-")
     return {key: stem if len(names) == 1 else f"{stem}-{names[key]}" for key in names}
 
@@ -130,7 +134,7 @@ def _require_prefixes(where: str, prefixes: Iterable[str], settings: Iterable[st
 
 
 def _grids_for(setting: str, by_prefix: dict[str, Grids]) -> Grids:
-    """The longest prefix has the last word."""
+    """Those of every prefix of the setting's key, merged from the shortest to the longest."""
     grids: Grids = {}
     for prefix in sorted(by_prefix, key=len):
         if setting.startswith(prefix):
@@ -185,27 +189,28 @@ def _keys_of(method: type[Method], values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _narrowed(searches: list[Search], params: PipelineParams) -> list[Search]:
-    """To the datasets, settings and methods that `only` names. An unnamed kind is not narrowed."""
+    """To the datasets, settings and methods that `only` names, if it names any of that kind."""
     only = set(params.only)
-    aliases = {name: _aliases(name, dataset) for name, dataset in params.datasets.items()}
+    aliases = {  # a dataset also goes by its section and its paper
+        name: {name, dataset.section, dataset.section.partition("_")[0]} - {""}
+        for name, dataset in params.datasets.items()
+    }
     settings = {search.setting for search in searches} - aliases.keys()
     methods = {name for search in searches for name in search.grids}
     require_known("only", only, settings.union(methods, *aliases.values()))
 
     named = {name for name in aliases if aliases[name] & only}
-    in_setting = {search.dataset for search in searches if search.setting in only & settings}
-    datasets = named or in_setting or aliases.keys()
-    kept = []
-    for search in searches:
-        grids = {name: search.grids[name] for name in search.grids if name in only}
-        is_wanted = search.setting in only or search.dataset not in in_setting
-        if search.dataset in datasets and is_wanted and (grids or not only & methods):
-            kept.append(replace(search, grids=grids or search.grids))
-    if not kept:
+    with_setting = {search.dataset for search in searches if search.setting in only & settings}
+    searches = [s for s in searches if s.dataset in (named or with_setting or aliases)]
+    searches = [s for s in searches if s.setting in only or s.dataset not in with_setting]
+    if only & methods:
+        searches = [
+            replace(
+                search, grids={name: search.grids[name] for name in search.grids if name in only}
+            )
+            for search in searches
+            if only & search.grids.keys()
+        ]
+    if not searches:
         raise FairpipeError(f"there is nothing to train: no dataset has all of {params.only}")
-    return kept
-
-
-def _aliases(name: str, dataset: DatasetParams) -> set[str]:
-    """A dataset also goes by its section and its paper."""
-    return {name, dataset.section, dataset.section.partition("_")[0]} - {""}
+    return searches

@@ -1,6 +1,7 @@
 """How much of the group is left in a model's sentence vectors: two probes and a t-SNE map."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,15 @@ _MAP_POINTS = 1000
 _MAP_BINS = 32
 
 
-def probe(dev: Rows, test: Rows, blocks: np.ndarray, groups: int, seed: int) -> dict[str, Any]:
-    """A record's further details. The probes learn on dev's `features` and are scored on test's.
+def probe(
+    model: Any, dev: Rows, test: Rows, blocks: np.ndarray, groups: int, seed: int, device: str
+) -> dict[str, Any]:
+    """More details for a record. The probes learn on dev, and are scored on test by its `blocks`.
 
-    For a continuous attribute, just each probe's R².
+    For a continuous attribute, there is just each probe's R².
     """
+    dev = replace(dev, features=model.sentence_vectors(dev.texts, device))
+    test = replace(test, features=model.sentence_vectors(test.texts, device))
     if dev.attribute is not None and test.attribute is not None:
         learned, scored = (dev.features, dev.attribute), (test.features, test.attribute)
         return {"recovered": recovered_variance(*learned, *scored, seed)}

@@ -1,4 +1,4 @@
-"""One repeat of the benchmark: every search through `fit`, and a record of each run."""
+"""One repeat of the benchmark: every search is trained as `fit` trains, and each run recorded."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,9 +25,9 @@ from fairpipe.records import BLOCKS, CONFIGURED, Record, as_frame
 from fairpipe.reporting.selection import RULES, with_choices
 from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run, save_runs
 from fairpipe.search.store import RunStore
+from fairpipe.training.problem import Rows, TrainingParams
 from fairpipe.training.workers import run_jobs
 
-_PROBED = ("finetuned", "perturb_word")
 _JOBS_PER_CORE = 2  # with fewer, cores would idle while the last fits end
 
 
@@ -51,13 +51,13 @@ class Trial:
 
 
 def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus]) -> list[Record]:
-    """Cut every corpus by the repeat's seed, draw each setting's rows, and fit them all."""
+    """Split every corpus by the repeat's seed, draw each setting's rows, and fit them all."""
     searches = [search for search in searches if repeat.seed in search.seeds]
-    cuts = {name: corpora[name].cuts(repeat.seed) for name in {s.dataset for s in searches}}
+    folds = {name: corpora[name].folds(repeat.seed) for name in {s.dataset for s in searches}}
     trials = [
-        Trial(search, corpora[search.dataset], fold, setting_rows(cut, search))
+        Trial(search, corpora[search.dataset], fold, setting_rows(rows, search))
         for search in searches
-        for fold, cut in enumerate(cuts[search.dataset])
+        for fold, rows in enumerate(folds[search.dataset])
     ]
     trials.sort(key=_expected_cost, reverse=True)
 
@@ -78,7 +78,10 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
 
 def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
     search, finetune = trial.search, trial.search.finetune
-    probed_class = finetune.probes.get(search.setting) if finetune else None
+    probed_class = finetune.probes.get(search.setting, "") if finetune else ""
+    probed = {"finetuned", "perturb_word"} if probed_class else set()
+    if probed and trial.corpus.rows.attribute is not None:
+        probed |= search.grids.keys()  # a continuous attribute is probed after every method
     plan = TrainingPlan(
         grids=search.grids,
         rows=trial.rows,
@@ -87,20 +90,18 @@ def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
         seed=repeat.seed,
         compute=repeat.params.compute,
         store=repeat.store,
-        keep_weights={name for name in search.grids if probed_class and _is_probed(name, trial)},
+        keep_weights=probed & search.grids.keys(),
     )
-    fitted = train_candidates(encode_columns(trial.corpus.rows, trial.rows), plan)
+    trained = train_candidates(encode_columns(trial.corpus.rows, trial.rows), plan)
 
-    # `fit` adds the plain model, which the search beside the configured model has recorded.
-    names = [CONFIGURED] if CONFIGURED in search.grids else list(fitted.runs)
-    runs = [run for name in names for run in fitted.runs[name]]
-    records = [record for name in names for record in _records(repeat, trial, fitted, name)]
+    # The plain model is always trained, but only the searches record it.
+    names = [CONFIGURED] if CONFIGURED in search.grids else list(trained.runs)
+    runs = [run for name in names for run in trained.runs[name]]
+    records = [record for name in names for record in _records(repeat, trial, trained, name)]
     chosen = with_choices(as_frame(records))
-    if probed_class:
-        for index in np.flatnonzero(chosen.main):
-            if _is_probed(records[index].method, trial):
-                found = _probe(repeat, trial, fitted, runs[index], probed_class)
-                records[index] = replace(records[index], details=records[index].details | found)
+    for index in np.flatnonzero(chosen.main & chosen.method.isin(probed)):
+        found = _probe(repeat, trial, trained.data, runs[index], probed_class)
+        records[index] = replace(records[index], details=records[index].details | found)
     if repeat.runs_folder:
         _save_runs(repeat.runs_folder, repeat, trial, runs, chosen)
     return records
@@ -111,17 +112,17 @@ def _expected_cost(trial: Trial) -> tuple[bool, int]:
     return trial.search.finetune is not None, runs * len(trial.rows[TRAIN])
 
 
-def _head_training(params: PipelineParams, trial: Trial) -> Any:
+def _head_training(params: PipelineParams, trial: Trial) -> TrainingParams:
     """A user's corpus starts from `fit`'s defaults, since a profile's suit only its own data."""
     is_own = trial.search.dataset in params.own
     base = training_for(len(trial.rows[TRAIN])) if is_own else params.active.training
     return base.model_copy(update=trial.corpus.params.training.model_dump(exclude_unset=True))
 
 
-def _records(repeat: Repeat, trial: Trial, fitted: TrainedGrids, name: str) -> list[Record]:
+def _records(repeat: Repeat, trial: Trial, trained: TrainedGrids, name: str) -> list[Record]:
     search, corpus, data, rows = trial.search, trial.corpus, trial.corpus.rows, trial.rows
     train = rows[TRAIN][data.groups[rows[TRAIN]] >= 0]
-    method, choice = method_named(fitted.runs[name][0].method), fitted.choice(name)
+    method, choice = method_named(trained.runs[name][0].method), trained.choice(name)
     tested = POOL if POOL in rows else TEST
     shared: dict[str, Any] = {
         "dataset": search.dataset,
@@ -158,13 +159,13 @@ def _records(repeat: Repeat, trial: Trial, fitted: TrainedGrids, name: str) -> l
             status=run.status,
             epoch=run.epoch,
             fit_choice=index == choice,
-            dev=fitted.counts[name][index],
+            dev=trained.counts[name][index],
             test=_counts(corpus, rows[tested], run.predictions[tested]),
             drawn=on_drawn_rows(run.predictions[TEST] if tested == POOL else None),
             drawn_last=on_drawn_rows(run.predictions.get(TEST_LAST)),
             details=run.details,
         )
-        for index, run in enumerate(fitted.runs[name])
+        for index, run in enumerate(trained.runs[name])
     ]
 
 
@@ -178,25 +179,14 @@ def _counts(corpus: Corpus, ids: np.ndarray, predictions: np.ndarray) -> np.ndar
     return counts.astype(np.float32).reshape(shape)
 
 
-def _is_probed(name: str, trial: Trial) -> bool:
-    """For a continuous attribute, the report compares what every method leaves of it."""
-    return name in _PROBED or trial.corpus.rows.attribute is not None
-
-
-def _probe(
-    repeat: Repeat, trial: Trial, fitted: TrainedGrids, run: Run, label: str
-) -> dict[str, Any]:
+def _probe(repeat: Repeat, trial: Trial, data: Rows, run: Run, class_name: str) -> dict[str, Any]:
     from fairpipe.experiment.probes import probe  # t-SNE is slow to import
 
-    data, device = trial.corpus.rows, device_name(repeat.params.compute.device)
-    in_class = data.labels == data.class_names.index(label)
-    ids = [trial.rows[split][in_class[trial.rows[split]]] for split in (DEV, TEST)]
-    model: Any = run.predictor
-    dev, test = (
-        replace(rows, features=model.sentence_vectors(rows.texts, device))
-        for rows in map(fitted.data.take, ids)
-    )
-    return probe(dev, test, trial.corpus.blocks[ids[1]], data.shape[1], repeat.seed)
+    corpus, device = trial.corpus, device_name(repeat.params.compute.device)
+    in_class = data.labels == corpus.rows.class_names.index(class_name)
+    dev, test = (trial.rows[split][in_class[trial.rows[split]]] for split in (DEV, TEST))
+    rows, groups = (data.take(dev), data.take(test)), len(corpus.rows.group_names)
+    return probe(run.predictor, *rows, corpus.blocks[test], groups, repeat.seed, device)
 
 
 def _save_runs(
@@ -210,9 +200,7 @@ def _save_runs(
         "source": records.loc[0, ["dataset", "setting", "class_names", "group_names"]].to_dict(),
         "draw": {"repeat": number, "fold": fold},
         "choices": {
-            rule: {
-                run.method: {"config": run.config} for run in records[records[rule]].itertuples()
-            }
+            rule: records[records[rule]].set_index("method")[["config"]].to_dict("index")
             for rule in RULES
         },
     }

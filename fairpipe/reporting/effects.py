@@ -93,7 +93,7 @@ def _draw(title: str, effects: pd.DataFrame, styles: Styles, axes: Axes) -> None
     for _, rows in effects.groupby("method", sort=False):
         label = rows.result.iloc[0].label
         style, no_gap = styles[label], np.array([each.setting.has_no_gap for each in rows.result])
-        outline = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
+        outline: dict = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
         axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
         axes.plot(rows.published[~no_gap], rows.ours[~no_gap], ls="", ms=5.5, label=label, **style)
         axes.plot(rows.published[no_gap], rows.ours[no_gap], ls="", ms=4, **outline)

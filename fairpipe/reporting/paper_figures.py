@@ -1,6 +1,6 @@
 """The papers' figures, drawn from our runs. Each raises `NotRun` if it would be empty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import cycle
 
@@ -52,7 +52,7 @@ def maps_figure(ours: Replication) -> Figure:
     return Figure(figure.file_name, figure.title, figure.caption, drawn)
 
 
-FIGURES = {
+FIGURES: dict[str, Callable[[Replication], Figure]] = {
     "subramanian2021.figure2": frontiers_figure,
     "subramanian2021.figure3": frontiers_figure,
     "wang2021.figure3": partial(
@@ -92,7 +92,7 @@ def _draw_sweeps(
         axes.axvspan(*ends, color="#f3f1ea", zorder=0, label="the paper's plateau")
     unit = ", as a share of the embedding norm" if run.config.get("relative") else ""
     axes.set(xscale="log", xlabel=f"ε{unit}", ylabel="gap removed" if metric == GAP else metric)
-    shown: Sequence[float] = sorted(ticks)[:: 1 + (len(ticks) > _MOST_TICKS)]
+    shown = sorted(ticks)[:: 1 + (len(ticks) > _MOST_TICKS)]
     axes.set(xticks=shown, xticklabels=[f"{tick:g}" for tick in shown])
     axes.minorticks_off()
 

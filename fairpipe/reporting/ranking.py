@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
+import pandas as pd
+
 from fairpipe.evaluation.estimate import Estimate, Interval, mean
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.labels import counted, listed
@@ -35,17 +37,16 @@ class Ranking:
             if result.method == OURS or not result.method.startswith(f"{OURS}_")
         }
         dto = {
-            method: {
-                corpus: fmean(setting.chosen["main"][method].value("dto") for setting in settings)
-                for corpus, settings in self._ran_on(method).items()
-            }
+            method: {corpus: _dto(settings, method) for corpus, settings in ran_on.items()}
             for method in self.labels
+            if (ran_on := self._ran_on(method))
         }
-        ranked = sorted(filter(dto.get, dto), key=lambda m: (-len(dto[m]), fmean(dto[m].values())))
-        self.dto = {method: dto[method] for method in ranked}  # then by corpus
+        # Those that ran on the most corpora come first.
+        ranked = sorted(dto, key=lambda method: (-len(dto[method]), fmean(dto[method].values())))
+        self.dto = pd.DataFrame([dto[method] for method in ranked], ranked)  # [method, corpus]
         self.leads = {
             rival: _lead(shared, rival)
-            for rival in self.dto
+            for rival in ranked
             if rival != OURS and (shared := self._ran_on(rival, OURS))
         }
 
@@ -53,16 +54,16 @@ class Ranking:
         if len(self.dto) < 2:
             return None
         rows = []
-        for method, by_corpus in self.dto.items():
+        for method in self.dto.index:
             row = {"Method": self.labels[method], "Mean DTO ↓": "–"}
-            if len(by_corpus) == len(self.corpora):
+            if len(self._ran_on(method)) == len(self.corpora):
                 row["Mean DTO ↓"] = interval_text(self._mean_dto(method))
             if self.leads:
                 lead = self.leads.get(method)
                 row[f"{OURS}'s lead"] = interval_text(lead, signed=True) if lead else "–"
-            for corpus in self.corpora:
-                text = number(by_corpus.get(corpus, math.nan))
-                row[corpus] = Bold(text) if method == self._winner(corpus) else text
+            for corpus, column in self.dto.items():
+                text = number(column[method])
+                row[str(corpus)] = Bold(text) if method == column.idxmin() else text
             rows.append(row)
         caption = (
             "Each corpus counts once, as the mean of its settings, and its lowest DTO is bold. A "
@@ -99,22 +100,17 @@ class Ranking:
     def _losses(self) -> str:
         losses = []
         for setting in self.settings:
-            rivals = [rival.method for rival in setting.results(self.leads)]
-            if setting.results([OURS]) and rivals:
-                leads = {rival: _lead({"": [setting]}, rival) for rival in rivals}
-                if better := [rival for rival in rivals if leads[rival].high < 0]:
-                    best = min(better, key=lambda rival: leads[rival].value)
-                    lead = interval_text(leads[best], signed=True)
-                    count = counted(len(better), "method")
-                    losses.append(f"{setting.label} ({count}; against {self.labels[best]}, {lead})")
-        lower = [
-            f"{corpus} ({self.labels[winner]})"
-            for corpus in self.dto[OURS]
-            if (winner := self._winner(corpus)) != OURS
-        ]
+            rivals = setting.results(self.leads) if setting.results([OURS]) else []
+            leads = {rival.label: _lead({"": [setting]}, rival.method) for rival in rivals}
+            if better := [rival for rival in leads if leads[rival].high < 0]:
+                best = min(better, key=lambda rival: leads[rival].value)
+                count, loss = counted(len(better), "rival"), number(-leads[best].value)
+                losses.append(f"{setting.label} ({count}; {best} by {loss})")
+        winners = self.dto[list(self._ran_on(OURS))].idxmin().to_dict()
+        lower = [f"{at} ({self.labels[best]})" for at, best in winners.items() if best != OURS]
         return (
-            f"Another method has a lower mean DTO on {listed(lower or ['no corpus'])}. "
-            f"A rival is shown to be better at {listed(losses or ['no single setting'])}."
+            f"Corpora on which another method has a lower DTO: {', '.join(lower) or 'none'}. "
+            f"Settings in which a rival is shown to be better: {', '.join(losses) or 'none'}."
         )
 
     def _on_balanced_rows(self) -> str:
@@ -139,7 +135,9 @@ class Ranking:
             if models := sorted({name for run in runs for name in run.get("base_models", [])}):
                 corpora.setdefault(listed(models), []).append(corpus)
         blends = "; ".join(f"{models} on {listed(names)}" for models, names in corpora.items())
-        return blends and (
+        if not corpora:
+            return ""
+        return (
             "Each rival is one linear model or small network, so part of any lead may come from "
             f"the model and not from the treatment of the gap. {OURS} blends cross-validated "
             f"models: {blends}."
@@ -148,11 +146,13 @@ class Ranking:
     def _standing(self, leads: Mapping[str, Interval]) -> str:
         closest = min(leads, key=lambda rival: leads[rival].value)
         level = [self.labels[rival] for rival, lead in leads.items() if not lead.low > 0]
-        return (
+        text = (
             f"{OURS} is shown to lead {len(leads) - len(level)} of {counted(len(leads), 'method')}"
-            f"{f', but not {listed(level)}' if level else ''}. Its smallest lead in DTO is "
-            f"{interval_text(leads[closest], signed=True)}, over {self.labels[closest]}."
         )
+        if level:
+            text += f", but not {listed(level)}"
+        smallest = interval_text(leads[closest], signed=True)
+        return f"{text}. Its smallest lead in DTO is {smallest}, over {self.labels[closest]}."
 
     def _ran_on(self, *methods: str) -> Corpora:
         """The corpora in all of whose settings these methods ran."""
@@ -165,8 +165,9 @@ class Ranking:
     def _mean_dto(self, method: str) -> Interval:
         return _mean(self.corpora, lambda setting: setting.chosen["main"][method].estimate("dto"))
 
-    def _winner(self, corpus: str) -> str:
-        return min(self.dto, key=lambda method: self.dto[method].get(corpus, math.inf))
+
+def _dto(settings: Sequence[Setting], method: str) -> float:
+    return fmean(setting.chosen["main"][method].value("dto") for setting in settings)
 
 
 def _lead(corpora: Corpora, rival: str, on_pool: bool = False) -> Interval:

@@ -46,9 +46,8 @@ def results_table(results: Sequence[Result]) -> pd.DataFrame:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    cells = table.map(escape_formula)
-    text = cells.to_csv(index=False, lineterminator="\n", float_format=lambda x: str(_rounded(x)))
-    write_text(path, text)
+    cells = table.map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
+    write_text(path, cells.map(escape_formula).to_csv(index=False, lineterminator="\n"))
 
 
 def _result_row(result: Result) -> dict[str, Any]:
@@ -81,14 +80,12 @@ def _result_row(result: Result) -> dict[str, Any]:
 
 
 def _intervals(prefix: str, scored: Scored) -> dict[str, float]:
-    columns = {}
+    columns: dict[str, float] = {}
     for metric in _METRICS:
-        name, interval = prefix + metric, scored.interval(metric)
-        columns |= {
-            name: interval.value,
-            f"{name}_low": interval.low,
-            f"{name}_high": interval.high,
-        }
+        interval = scored.interval(metric)
+        columns[f"{prefix}{metric}"] = interval.value
+        columns[f"{prefix}{metric}_low"] = interval.low
+        columns[f"{prefix}{metric}_high"] = interval.high
     return columns
 
 

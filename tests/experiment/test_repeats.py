@@ -175,7 +175,6 @@ def test_token_level_repeats_with_seeds_of_their_own_are_trained_checked_and_rep
         "perturb_word": {"epsilon": [0.1, 1]},
         "sentence": variant,
     }
-    params["only"].append("finetuned")
     pipeline = pipeline_in(tmp_path, params)
     pipeline.add_repeat(7)
     assert list(record_bytes(tmp_path)) == ["repeat-7.parquet"]

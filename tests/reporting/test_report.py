@@ -199,12 +199,12 @@ def test_each_corpus_counts_once_and_losses_are_named():
         runs("adult", "dro", 0.8, 0.05, dataset="adult", corpus="adult"),
     )
     ranking = Ranking(group_by_setting(records))
-    assert list(ranking.dto) == ["dro", "auto"]
+    assert list(ranking.dto.index) == ["dro", "auto"]
     findings = ranking.findings()
     assert "lead 0 of 1 method, but not dro" in findings["Overall."]
     assert "Of the 5 settings, 4 are one corpus, tweets" in findings["Overall."]
-    assert "lower mean DTO on adult (dro)" in findings["Where it loses."]
-    assert "better at adult (1 method; against dro, −0.04" in findings["Where it loses."]
+    assert "lower DTO: adult (dro)" in findings["Where it loses."]
+    assert "better: adult (1 rival; dro by 0.04" in findings["Where it loses."]
     assert "trees on adult" in findings["What it has that its rivals lack."]
 
 
