@@ -20,7 +20,7 @@ from fairpipe.fitting.encoding import encode_columns
 from fairpipe.fitting.plan import TrainingPlan, training_for
 from fairpipe.hardware import device_name
 from fairpipe.methods import method_named
-from fairpipe.progress import progress_bar
+from fairpipe.progress import progress_bar, say
 from fairpipe.records import BLOCKS, CONFIGURED, Record, as_frame
 from fairpipe.reporting.selection import RULES, with_choices
 from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run, save_runs
@@ -64,15 +64,16 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
     # Many fits are spread over the cores whole. Otherwise each spreads its own blocks of runs.
     compute = repeat.params.compute
     is_many = len(trials) >= _JOBS_PER_CORE * (compute.workers or cpu_count())
-    if is_many and not (compute.scheduler or compute.on_gpu()):
-        finished = run_jobs(run_trial, repeat, trials, compute)
-    else:
-        finished = (run_trial(repeat, trial) for trial in trials)
     records = []
-    with progress_bar(f"Repeat {repeat.seed}", len(trials), "fit") as bar:
-        for found in finished:
-            records += found
-            bar.update()
+    if is_many and not (compute.scheduler or compute.on_gpu()):
+        with progress_bar(f"Repeat {repeat.seed}", len(trials), "fit") as bar:
+            for found in run_jobs(run_trial, repeat, trials, compute):
+                records += found
+                bar.update()
+    else:
+        for number, trial in enumerate(trials, start=1):
+            say(f"Repeat {repeat.seed}, fit {number} of {len(trials)}")
+            records += run_trial(repeat, trial)
     return sorted(records, key=lambda r: (r.dataset, r.setting, r.finetuned, r.fold, r.method))
 
 

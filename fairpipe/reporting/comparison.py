@@ -65,9 +65,9 @@ def _headline(ranked: Sequence[Result], plain: Result) -> str:
     if pd.isna(best.value(GAP)):
         return "No class has test rows in two groups, so no gap can be measured."
     if best is plain:
-        return "No method balances macro-F1 and the gap better than the plain model."
+        return "No method trades macro-F1 against the gap better than the plain model."
     text = (
-        f"The best balance of macro-F1 and the gap is {best.label}'s. It takes the plain model's "
+        f"The best trade-off comes from the method {best.label}. It takes the plain model's "
         f"macro-F1 from {number(plain.value('macro_f1'))} to {number(best.value('macro_f1'))}, "
         f"and its gap from {number(plain.value(GAP))} to {number(best.value(GAP))}."
     )

@@ -1,5 +1,6 @@
 """The papers' tables with our scores beside the printed ones, and two that they lack."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from fairpipe.pages.numbers import interval_text, number
@@ -8,8 +9,8 @@ from fairpipe.reporting.published import Replication
 from fairpipe.reporting.results import Result, Setting, data_credit
 from fairpipe.reporting.tables import (
     Bold,
+    ReportTable,
     Row,
-    Table,
     footnotes,
     method_rows,
     metric_header,
@@ -19,7 +20,7 @@ from fairpipe.reporting.tables import (
 _PROBES = {"linear": "Linear probe ↓", "mlp": "MLP probe ↓"}
 
 
-def paper_table(ours: Replication) -> Table | None:
+def paper_table(ours: Replication) -> ReportTable | None:
     """A block of rows for each metric, and two columns for each setting."""
     table = ours.published
     # Each part's methods compete with each other: their settings, printed rows and labels' suffix.
@@ -48,10 +49,10 @@ def paper_table(ours: Replication) -> Table | None:
         return None
     marks = [] if table.metrics == ["rim"] else footnotes(shown)
     notes = [*marks, *table.notes, data_credit(result.setting for result in shown)]
-    return Table(table.file_name, table.title, table.caption, rows, notes)
+    return ReportTable(table.file_name, table.title, table.caption, rows, notes)
 
 
-def meeting_table(settings: Sequence[Setting]) -> Table | None:
+def meeting_table(settings: Sequence[Setting]) -> ReportTable | None:
     """Both papers' methods on the same rows."""
     both = [s for s in settings if (s.first.dataset, s.name) == ("tweets_text", HEADLINE_SETTING)]
     if len(both) < 2:
@@ -69,10 +70,10 @@ def meeting_table(settings: Sequence[Setting]) -> Table | None:
         "al.'s Table 1, and so do the numbers."
     )
     notes = [*footnotes(results), data_credit(both)]
-    return Table("meeting", "Where the two papers meet", caption, rows, notes)
+    return ReportTable("meeting", "Where the two papers meet", caption, rows, notes)
 
 
-def probe_tables(settings: Sequence[Setting]) -> Iterator[Table]:
+def probe_tables(settings: Sequence[Setting]) -> Iterator[ReportTable]:
     """How much of the group, or of a continuous attribute, the sentence vectors still hold."""
     for setting in settings:
         results = [result for result in setting.results() if result.probe_score("linear")]
@@ -83,7 +84,7 @@ def probe_tables(settings: Sequence[Setting]) -> Iterator[Table]:
         for row, result in zip(rows, results, strict=True):
             for probe, header in _PROBES.items():
                 if score := result.probe_score(probe):
-                    row[header] = interval_text(score.interval())
+                    row[header] = interval_text(score.interval().clipped(-math.inf, 1))
         caption = "Probes read one class's sentence vectors. Their columns give "
         if chance:
             caption += f"how often they recover the group. Chance is {number(chance, 2)}."
@@ -92,7 +93,7 @@ def probe_tables(settings: Sequence[Setting]) -> Iterator[Table]:
             caption += f"The gap is over its bins: {'; '.join(setting.first.group_names)}."
         title = f"What is left of the protected attribute, at {setting.label}"
         notes = [*footnotes(results), data_credit([setting])]
-        yield Table(f"probes_{setting.name}", title, caption, rows, notes)
+        yield ReportTable(f"probes_{setting.name}", title, caption, rows, notes)
 
 
 def _cells(ours: Replication, results: Sequence[Result], metric: str) -> list[str]:

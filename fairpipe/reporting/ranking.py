@@ -10,7 +10,7 @@ from fairpipe.evaluation.estimate import Estimate, Interval, mean
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.labels import counted, listed
 from fairpipe.reporting.results import Setting, data_credit
-from fairpipe.reporting.tables import Bold, Table
+from fairpipe.reporting.tables import Bold, ReportTable
 
 OURS = "auto"
 
@@ -50,7 +50,7 @@ class Ranking:
             if rival != OURS and (shared := self._ran_on(rival, OURS))
         }
 
-    def table(self) -> Table | None:
+    def table(self) -> ReportTable | None:
         if len(self.dto) < 2:
             return None
         rows = []
@@ -76,7 +76,7 @@ class Ranking:
             "cross-validates is taken at the model that fit would save."
         )
         notes = [rule, data_credit(self.settings)]
-        return Table("ranking", "All methods on all corpora", caption, rows, notes)
+        return ReportTable("ranking", "All methods on all corpora", caption, rows, notes)
 
     def findings(self) -> dict[str, str]:
         """What `auto`'s place rests on: a few sentences under each heading."""

@@ -19,7 +19,7 @@ from fairpipe.reporting.published import PUBLISHED, NotRun, Replication
 from fairpipe.reporting.ranking import Ranking
 from fairpipe.reporting.results import Setting, data_credit, distinct, group_by_setting
 from fairpipe.reporting.scores import write_csv
-from fairpipe.reporting.tables import Row, Table, footnotes, markdown_table, method_rows
+from fairpipe.reporting.tables import ReportTable, Row, footnotes, markdown_table, method_rows
 from fairpipe.storage import atomic_folder, write_text
 
 
@@ -36,7 +36,7 @@ def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = (
     write_csv(folder / "effects.csv", effects[COLUMNS])
 
     ranking = Ranking(distinct(settings))
-    sections: dict[str, Sequence[Table | Figure | None]] = {
+    sections: dict[str, Sequence[ReportTable | Figure | None]] = {
         "effects": [effects_figure(effects)],
         "from_papers": [*_from_papers(settings), *probe_tables(settings), meeting_table(settings)],
         "ranking": [ranking.table()],
@@ -65,7 +65,7 @@ def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = (
     write_text(folder / "index.html", pages.to_html(page, title, folder))
 
 
-def _from_papers(settings: Sequence[Setting]) -> Iterator[Table | Figure | None]:
+def _from_papers(settings: Sequence[Setting]) -> Iterator[ReportTable | Figure | None]:
     for key, published in PUBLISHED.items():
         with suppress(NotRun):
             if published.methods:
@@ -74,7 +74,7 @@ def _from_papers(settings: Sequence[Setting]) -> Iterator[Table | Figure | None]
                 yield FIGURES[key](Replication(published, settings))
 
 
-def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Table | Figure]:
+def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[ReportTable | Figure]:
     points = {at: results for at in distinct(settings) if (results := at.results(methods))}
     if not points:
         return []
@@ -88,7 +88,7 @@ def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Table
     caption = "Each method's configuration was chosen on dev, as in results.csv."
     lines = list(dict.fromkeys(result.method for result in results if len(result.frontier) > 1))
     return [
-        Table("compare", "The methods compared", caption, rows, notes),
+        ReportTable("compare", "The methods compared", caption, rows, notes),
         Figure("compare", "Their frontiers", FRONTIER_CAPTION, frontier_chart(points, lines)),
     ]
 
@@ -107,10 +107,10 @@ def _sources(settings: Sequence[Setting]) -> list[Row]:
     ]
 
 
-def _save(items: Sequence[Table | Figure], folder: Path) -> None:
+def _save(items: Sequence[ReportTable | Figure], folder: Path) -> None:
     with atomic_folder(folder / "tables") as tables, atomic_folder(folder / "figures") as figures:
         for item in items:
-            if isinstance(item, Table):
+            if isinstance(item, ReportTable):
                 (tables / f"{item.name}.tex").write_bytes(item.latex().encode())
             else:
                 (figures / f"{item.name}.png").write_bytes(item.chart.png)

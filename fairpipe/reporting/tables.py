@@ -38,7 +38,7 @@ class Bold(str):
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str  # of its file
     title: str
     caption: str
