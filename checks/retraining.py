@@ -31,12 +31,13 @@ class Check:
 
     def scores(self, records: pd.DataFrame) -> pd.Series:
         """On all the test rows, of every fold."""
+        given = self.config.model_dump(mode="json", exclude_unset=True)  # a fit may set others
         runs = records[
             (records.dataset == self.search.dataset)
             & (records.setting == self.search.name)
             & (records["repeat"] == self.search.seeds[0])
             & (records.method == self.method)
-            & (records.config == self.config.model_dump(mode="json"))
+            & records.config.map(lambda config: config | given == config)
         ]
         if runs.empty:
             raise FairpipeError(f"the records have no run of {self.name} as it is now configured")

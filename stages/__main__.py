@@ -3,7 +3,6 @@
 import argparse
 import hashlib
 import re
-from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING
 from fairpipe.errors import one_message
 from fairpipe.experiment.params_file import read_params
 from fairpipe.progress import say
-from fairpipe.records import CONFIGURED, KINDS, REPEAT, RecordFolder
+from fairpipe.records import CONFIGURED, REPEAT, RecordFolder
 from fairpipe.storage import write_json, write_text
+from stages.page import write_page
 
 if TYPE_CHECKING:
     from fairpipe.experiment.pipeline import Pipeline
@@ -35,7 +35,7 @@ def results(options: argparse.Namespace) -> None:
     if CONFIGURED in compare:  # only then does the page wait for it
         pipeline.train(CONFIGURED)
     with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
-        page = other_core.submit(_write_page, pipeline.records, pipeline.reports, compare)
+        page = other_core.submit(write_page, pipeline.records, pipeline.reports, compare)
         if CONFIGURED not in compare:
             pipeline.train(CONFIGURED)
         write_scores(pipeline.records.read(), pipeline.reports)
@@ -97,12 +97,6 @@ def _pipeline(options: argparse.Namespace) -> "Pipeline":
     from fairpipe.experiment.pipeline import Pipeline
 
     return Pipeline(load_params(PARAMS, options.profile), Path())
-
-
-def _write_page(records: RecordFolder, folder: Path, compare: Sequence[str]) -> None:
-    from fairpipe.reporting.report import write_report
-
-    write_report(records.read(KINDS if CONFIGURED in compare else [REPEAT]), folder, compare)
 
 
 def main() -> None:

@@ -9,7 +9,6 @@ import time
 import numpy as np
 import pytest
 
-from fairpipe.search.store import RunStore
 from fairpipe.training.workers import ComputeParams, run_jobs
 from tests.experiment.small import ROOT, pipeline_in, small_params
 
@@ -30,50 +29,35 @@ asyncio.run(work())
 """
 
 
-@pytest.fixture
-def cluster(tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
         n_workers=0, scheduler_port=0, scheduler_kwargs={"dashboard": False}, **options
     ) as local:
         environment = os.environ | {
             "PYTHONPATH": str(ROOT),
-            "DASK_TEMPORARY_DIRECTORY": str(tmp_path),
+            "DASK_TEMPORARY_DIRECTORY": str(tmp_path_factory.mktemp("dask")),
         }
         command = [sys.executable, "-c", WORKER, local.scheduler_address]
         workers = [subprocess.Popen(command, env=environment) for _ in range(2)]
         try:
             local.wait_for_workers(2, timeout=120)
-            yield local, workers
+            yield local
         finally:
             for worker in workers:
                 worker.kill()
                 worker.wait()
 
 
-def test_a_sweep_that_loses_a_worker_agrees_with_the_local_one(cluster, tmp_path, monkeypatch):
-    local, workers = cluster
-    params = small_params()
-    params["profiles"]["demo"]["seeds"] = [0]
-    (here := pipeline_in(tmp_path / "here", params)).train("repeat")
-
-    add, lost_tasks = RunStore.save, []
-
-    def add_and_kill(store, key, runs):
-        if workers[0].poll() is None:
-            lost_tasks.extend(
-                task for w in local.scheduler.workers.values() for task in w.processing
-            )
-            workers[0].kill()
-            workers[0].wait()
-        add(store, key, runs)
-
-    monkeypatch.setattr(RunStore, "save", add_and_kill)
+def test_a_repeat_on_the_cluster_agrees_with_the_local_one(cluster, tmp_path, monkeypatch):
+    params = small_params(["tweets", "stereo_80"])
+    (here := pipeline_in(tmp_path / "here", params)).train("repeat", [0])
     monkeypatch.setenv("FAIRPIPE_CACHE", str(tmp_path / "empty"))
-    params["compute"]["scheduler"] = local.scheduler_address
-    (there := pipeline_in(tmp_path / "there", params)).train("repeat")
-    assert lost_tasks
-    assert len(local.scheduler.workers) == 1
+    params["compute"]["scheduler"] = cluster.scheduler_address
+    tasks_before = cluster.scheduler.n_tasks
+    (there := pipeline_in(tmp_path / "there", params)).train("repeat", [0])
+    assert cluster.scheduler.n_tasks > tasks_before
     assert np.array_equal(*(list(side.records.read().test) for side in (here, there)))
 
 
@@ -86,8 +70,8 @@ def test_features_reach_each_worker_once_and_a_lost_job_runs_again(cluster, tmp_
         features[0] += 1  # a fresh copy would start from zero again
         return number, os.getpid(), int(features[0])
 
-    compute = ComputeParams(scheduler=cluster[0].scheduler_address)
-    manager, results = cluster[0].scheduler.extensions["amm"], []
+    compute = ComputeParams(scheduler=cluster.scheduler_address)
+    manager, results = cluster.scheduler.extensions["amm"], []
     for result in run_jobs(job, bytearray(10), range(12), compute):
         assert not manager.running
         results.append(result)
