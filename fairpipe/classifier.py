@@ -106,11 +106,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         from fairpipe.fitting.fit import FitOptions, fit
 
         self._check_estimator()
-        bounds = {"max_gap": self.max_gap, "min_recall": self.min_recall}
+        bounds: dict[str, Any] = {"max_gap": self.max_gap, "min_recall": self.min_recall}
         asked = AuditOptions(criterion=self.criterion, positive=self.positive, **bounds)
         is_wrapped, seed = self.estimator is not None, self.random_state
         dataset, classes = dataset_of(X, y, sensitive_features, sample_weight, is_wrapped)
-        if not (isinstance(seed, Integral) and seed >= 0):
+        if not (isinstance(seed, Integral) and int(seed) >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
         notes: list[str] = []
         options = FitOptions(
@@ -142,7 +142,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return self._decide(X)[1]
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self._decide(X)[0].argmax(axis=1)  # first, since it checks that there are classes
+        best = self._decide(X)[0].argmax(axis=1)
         return self.classes_[best]
 
     def save(self, folder: str | PathLike[str]) -> None:

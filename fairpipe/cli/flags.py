@@ -61,7 +61,7 @@ GROUP = flag("--group COL", "repeat it to cross columns", required=True, action=
 UNIT = flag("--unit COL", "rows that share this value, a person say, are related")
 THRESHOLD = flag("--threshold X", "the lowest positive score (for probabilities: 0.5)", type=float)
 JSON = flag("--json", "print one JSON object instead")
-DEVICE = flag("--device NAME", "cpu, cuda, cuda:N or mps (default: a working GPU)", default="auto")
+DEVICE = flag("--device NAME", "cpu, cuda, cuda:N or mps (default: CUDA if any)", default="auto")
 TRUST = flag("--trust TYPE,...", "types in a wrapped estimator that may be opened")
 READING = [
     flag("--encoding NAME", "of a text file, such as cp1251 (default: detected)"),
@@ -80,7 +80,7 @@ JUDGING = [
     flag("--criterion NAME", "see below (default: %(default)s)", default=RECALL.name),
     flag("--positive CLASS", "the class of interest (default: 1, true or yes)"),
     flag("--max-gap X", "exit 3 unless the rows show a gap under X", type=bound),
-    flag("--min-recall X", "or a recall of --positive of at least X in every group", type=float),
+    flag("--min-recall X", "likewise, a floor on every group's --positive recall", type=float),
     flag(
         "--min-rows N",
         "a cell with fewer rows, or units, is too small to judge (default: %(default)s)",

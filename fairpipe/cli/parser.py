@@ -95,7 +95,7 @@ def command_line_parser() -> argparse.ArgumentParser:
 
     fitting = [*flags.TRAINING, out("DIR", "where to save the model"), *flags.JUDGING]
     fit = [
-        flag("--method NAME", f"or {EVERY_METHOD} on frozen features (default: {DEFAULT_METHOD})"),
+        flag("--method NAME", f"one of those below, or {EVERY_METHOD} (default: {DEFAULT_METHOD})"),
         flag("--continuous", "--group is a number; gaps are over --bins, or quartiles"),
     ]
     example = "bios.csv --text bio --label job --group gender --out model"

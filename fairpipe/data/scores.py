@@ -39,6 +39,11 @@ class ScoreColumns(Params):
 
     def fitted(self, values: np.ndarray, labels: np.ndarray, positive: int | None) -> Self:
         """With a scale, so that how the scores are spaced does not matter, and a threshold."""
+        if self.threshold is not None and not values.min() <= self.threshold <= values.max():
+            raise FairpipeError(
+                f"--threshold is {self.threshold:g}, but the scores run from {values.min():g} to "
+                f"{values.max():g}. Give it on their scale."
+            )
         changes: dict[str, Any] = {"usual_range": tuple(np.quantile(values, [0.01, 0.99]))}
         are_probabilities = values.min() >= 0 and values.max() <= 1
         if not are_probabilities:

@@ -143,13 +143,14 @@ def _dataset(
     in_file = Counter(labels.select(weights != 0).names + groups.select(weights != 0).names)
     labels, groups = labels.select(order), groups.select(order)
     scores = ScoreColumns.named(spec.score, labels.names, spec.threshold) if spec.score else None
+    given = [table.numbers[name][order] for name in scores.columns] if scores else []
     read_groups = GroupColumns(columns=spec.group, bins=edges, names=groups.names)
     dataset = Dataset(
         texts=[texts[row] for row in order] if texts else None,
         text_columns=text_columns[order] if len(spec.text) > 1 else None,
         features=None if features is None else features[order],
         vectors=None if vectors is None else vectors[order],
-        scores=scores and np.column_stack([table.numbers[name][order] for name in scores.columns]),
+        scores=np.column_stack(given) if given else None,
         labels=labels.codes.astype(np.int64),
         groups=groups.codes.astype(np.int64),
         splits=splits[order],

@@ -1,6 +1,5 @@
 """What Python users pass: arrays, sparse matrices, texts and data frames, with their labels."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,13 +49,14 @@ def dataset_of(
         raise FairpipeError("y has only one class, and a classifier needs two.")
     labels = Categories(codes, list(map(str, classes)), "y")
 
-    groups = Categories(np.zeros_like(codes), ["everybody"], "sensitive_features")
+    groups = None
     if sensitive_features is not None:
         groups = arrays.groups_of(sensitive_features, len(y)).select(kept)
+    if groups is not None and len(groups.names) > 1:
         check_sizes(labels, groups, len(classes))
-    if len(groups.names) < 2:
-        notes.append("sensitive_features names no two groups, so a plain model is trained.")
-        groups = replace(groups, codes=np.zeros_like(codes), names=["everybody"])
+    else:
+        notes.append("sensitive_features does not name two groups, so a plain model is trained.")
+        groups = Categories(np.zeros_like(codes), ["everybody"], "sensitive_features")
 
     texts = [] if inputs.texts is None else joined_texts(inputs)
     features = inputs.table if inputs.sparse is None else inputs.sparse

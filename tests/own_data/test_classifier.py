@@ -47,8 +47,9 @@ def test_with_four_groups_in_five_hidden_half_of_the_reduction_is_kept(quick_tra
 
 def test_without_groups_it_warns_and_trains_a_plain_model(quick_training):
     X, y, _ = biased_rows(200)
-    with pytest.warns(UserWarning, match="plain model"):
-        assert FairClassifier().fit(X, y).method_ == "vanilla"
+    for groups in (None, [None] * 200):
+        with pytest.warns(UserWarning, match="plain model"):
+            assert FairClassifier().fit(X, y, sensitive_features=groups).method_ == "vanilla"
 
 
 @pytest.mark.filterwarnings("error")

@@ -139,6 +139,8 @@ def test_a_repair_says_so_when_it_changes_nothing_or_is_given_other_inputs(
     assert "its best single threshold" in run.err and len({*run.json["thresholds"].values()}) == 1
     assert "changes no decision" in Path("model/card.md").read_text(encoding="utf-8")
 
+    fairpipe(f"{REPAIR} --score p --use-group --threshold 700").refused("on their scale")
+
     def predict(rows):
         rows.to_csv("new.csv", index=False)
         return fairpipe("predict model new.csv --out p.csv")
