@@ -16,12 +16,12 @@ demo:
     logit_adjust: {tau: 1}
     postprocess: {strength: 1}
     auto_logit: {tau: 1, dropout: 0.3}
-    auto: {point: 24}
   tweets.skew_90:
     cw: {}
     focal: {}
     ldam_cw: {scale: 10}
     group_dro: {step: 0.1}
+    auto: {point: 24}  # where dev is balanced, even its plain model has no gap
   surgeon_nurse.surgeon_nurse:
     ldam_reg: {scale: 1, rho: 10}
   professions.professions:

@@ -140,7 +140,8 @@ class Ranking:
         return (
             "Each rival is one linear model or small network, so part of any lead may come from "
             f"the model and not from the treatment of the gap. {OURS} blends cross-validated "
-            f"models: {blends}."
+            f"models: {blends}. It also uses the dev rows for more than choosing: it learns from "
+            "them, or aims at their shares of each class and group."
         )
 
     def _standing(self, leads: Mapping[str, Interval]) -> str:
