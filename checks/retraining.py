@@ -81,8 +81,7 @@ def retrained_scores(pipeline: Pipeline, checks: Sequence[Check]) -> pd.DataFram
         shared = searches.setdefault((search.dataset, search.setting, bool(finetune)), empty)
         shared.grids[check.method] = [check.config]
     plan = list(searches.values())
-    unprepared = [search for search in plan if search.dataset not in pipeline.corpora]
-    pipeline.corpora |= prepare_corpora(pipeline.params, unprepared)
+    pipeline.corpora = prepare_corpora(pipeline.params, plan, pipeline.corpora)
     records = as_frame(
         record
         for seed in {search.seeds[0] for search in plan}

@@ -46,10 +46,14 @@ class Corpus:
         return repeat_cuts(self.rows, self.blocks, self.params.folds, seed)
 
 
-def prepare_corpora(params: PipelineParams, searches: list[Search]) -> dict[str, Corpus]:
-    """By dataset. Nothing is encoded until every corpus is known to suit its searches."""
-    downloads = fetch_datasets(params, searches)
-    corpora = {name: _built(name, params.datasets[name], downloads[name]) for name in downloads}
+def prepare_corpora(
+    params: PipelineParams, searches: list[Search], earlier: dict[str, Corpus] | None = None
+) -> dict[str, Corpus]:
+    """By dataset, with the `earlier` ones. None is encoded until all suit their searches."""
+    corpora = dict(earlier or {})
+    new = [search for search in searches if search.dataset not in corpora]
+    for name, downloads in fetch_datasets(params, new).items():
+        corpora[name] = _built(name, params.datasets[name], downloads)
     for search in searches:
         _check(search, corpora[search.dataset])
     for name in dict.fromkeys(search.dataset for search in searches if not search.finetune):

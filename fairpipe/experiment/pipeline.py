@@ -36,8 +36,7 @@ class Pipeline:
         """Prepares only the corpora that these seeds need, and each only once."""
         output, seeds = RecordFolder(self.outputs[kind]), seeds or self.seeds
         plan = [search for search in self.plans[kind] if {*search.seeds} & {*seeds}]
-        unprepared = [search for search in plan if search.dataset not in self.corpora]
-        self.corpora |= prepare_corpora(self.params, unprepared)
+        self.corpora = prepare_corpora(self.params, plan, self.corpora)
         downloads = {name: corpus.downloads for name, corpus in self.corpora.items()}
         write_json(output.path / "downloads.json", downloads)
         for seed in seeds:
