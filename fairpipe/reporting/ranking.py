@@ -106,7 +106,7 @@ class Ranking:
                 best = min(better, key=lambda rival: leads[rival].value)
                 count, loss = counted(len(better), "rival"), number(-leads[best].value)
                 losses.append(f"{setting.label} ({count}; {best} by {loss})")
-        winners = self.dto[list(self._ran_on(OURS))].idxmin().to_dict()
+        winners = {corpus: str(self.dto[corpus].idxmin()) for corpus in self._ran_on(OURS)}
         lower = [f"{at} ({self.labels[best]})" for at, best in winners.items() if best != OURS]
         return (
             f"Corpora on which another method has a lower DTO: {', '.join(lower) or 'none'}. "
