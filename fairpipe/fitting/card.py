@@ -72,12 +72,14 @@ class Card:
 
     def markdown(self, brief: bool = False) -> str:
         """The brief card is what the commands print."""
-        choice = self.model.choice
+        is_plain = self.model.choice is not None and self.model.choice.method == PLAIN_METHOD
+        if self.decision:  # plain fine-tuning has a name of its own
+            is_plain = self.decision.chosen.rule == 0
         return pages.render(
             "fitting/card.md.jinja",
             **vars(self),
             brief=brief,
-            is_plain=choice is not None and choice.method == PLAIN_METHOD,
+            is_plain=is_plain,
             page=page,
             number=number,
             interval=interval_text,

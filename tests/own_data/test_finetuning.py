@@ -143,6 +143,7 @@ def test_export_refuses_other_models_by_cause(fairpipe, rows):
     write_encoder(Path("encoder"), "roformer")
     done = fairpipe(f"{BY_GROUP} --method finetuned --encoder encoder")
     assert done.status == 0 and "`fairpipe export` will not take it" in done.err
+    assert "the plain model is kept" in Path("model/card.md").read_text(encoding="utf-8")
     fairpipe("export model --out exported").refused("mean-pooled roformer", "DistilBERT")
     assert not Path("exported").exists()
 
