@@ -29,7 +29,7 @@ class Population:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
-        classes, groups = rng.integers(2, 5), rng.integers(2, 6)
+        classes, groups = int(rng.integers(2, 5)), int(rng.integers(2, 6))
         within = rng.dirichlet(np.full(classes, rng.choice([1.5, 5, 100])), groups).T
         shares = within * rng.dirichlet(np.full(groups, 4))
         sizes = np.maximum(rng.choice([800, 2500, 6000]) * shares, 3).astype(int)
@@ -39,7 +39,7 @@ class Population:
         means = np.zeros((classes, groups, classes + groups + 1))
         means[..., :classes] = np.eye(classes)[:, None] * difficulty[:, None]
         means[..., classes:-1] = np.eye(groups) * rng.choice([1, 2.5, 5])
-        width = means.shape[-1]
+        width = classes + groups + 1
         return cls(sizes, means, 10 ** rng.uniform(-6, 6, width), rng.random(width) < 0.25)
 
     def draw(self, sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -80,7 +80,8 @@ def harm(seed: int) -> tuple[float, float]:
 
 def main() -> None:
     changes = []
-    for seed in range(*map(int, sys.argv[1:] or [PROBLEMS])):
+    first, end = map(int, sys.argv[1:]) if sys.argv[1:] else (0, PROBLEMS)
+    for seed in range(first, end):
         changes.append(harm(seed))
         print(
             "problem {}: DTO {:+.3f}, lowest recall {:+.3f}".format(seed, *changes[-1]), flush=True

@@ -188,7 +188,7 @@ def measure(
     grouped, criterion = counts[:, :, :-1], goal.criterion
     independent = grouped * np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
     rows = criterion.fractions(independent)[1]  # [model, term, group]
-    is_found = metrics.cell_hits(counts).any(axis=-1)  # [model, class]
+    is_found = metrics.cell_hits(counts).sum(axis=-1) > 0  # [model, class]
     is_missed = ~is_found & (sizes.sum(axis=1) >= max(goal.min_rows, 1))
     verifiable = is_found.all(axis=1) & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
     # A cell that is too small for a verdict can still show a wide gap, and gain from a fix.

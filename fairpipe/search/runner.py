@@ -197,7 +197,7 @@ def _logits_by_id(
             predictors[id(trained.predictor)] = trained.predictor
         if split == TEST and trained.last:
             predictors[id(trained.last)] = trained.last
-    for kind in set(map(type, predictors.values())):
+    for kind in {type(model) for model in predictors.values()}:
         alike = {key: model for key, model in predictors.items() if type(model) is kind}
         logits.update(zip(alike, kind.block_logits([*alike.values()], inputs, device), strict=True))
     return logits

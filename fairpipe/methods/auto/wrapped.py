@@ -179,8 +179,10 @@ def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarr
 
 
 def _loaded(saved: Any) -> Scorer | None:
-    if saved is None or isinstance(saved, list):
-        return saved and Scorer(*saved)
+    if saved is None:
+        return None
+    if isinstance(saved, list):
+        return Scorer(*saved)
     # Format 2 holds a bare estimator, which was fitted to codes.
     return Scorer(saved, saved.classes_, _methods(saved, "predict_proba", "decision_function")[0])
 
