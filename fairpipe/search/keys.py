@@ -48,20 +48,21 @@ def encoder_key(params: "TokenEncoderParams", texts: np.ndarray) -> str:
 @cache
 def code_key(method: type[Method]) -> str:
     """For the method's own code, the code that methods share, and the libraries' versions."""
-    sources = sorted(digest(file.read_text("latin-1")) for file in code_files(method))
+    sources = sorted(digest(file.read_bytes().hex()) for file in code_files(method))
     return digest(sources, {name: version(name) for name in _LIBRARIES})
 
 
 def code_files(method: type[Method]) -> set[Path]:
-    """Another method's file is not among them, so adding a method retrains no other."""
+    """An unrelated method's file is not among them, so adding a method retrains no other."""
     files = {file for pattern in _SHARED_CODE.split() for file in _PACKAGE.glob(pattern)}
     of_methods = {other.__module__ for other in all_methods().values()}
     for file in _PACKAGE.glob("methods/*.py"):
         if f"fairpipe.methods.{file.stem}" not in of_methods:
             files.add(file)
-    for base in method.__mro__:
-        if issubclass(base, Method):
-            files.update(_own_files(base.__module__))
+    imported = vars(sys.modules[method.__module__]).values()  # it may call another method
+    for value in [*method.__mro__, *imported]:
+        if isinstance(value, type) and issubclass(value, Method):
+            files.update(_own_files(value.__module__))
     return files
 
 

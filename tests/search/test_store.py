@@ -77,10 +77,9 @@ def test_a_run_is_keyed_on_the_versions_of_the_solvers(monkeypatch):
     ],
 )
 def test_a_run_is_keyed_on_the_code_that_decides_it(file, retrains, monkeypatch):
-    before, read, changed = key_now(), Path.read_text, Path(fairpipe.__file__).parent / file
-    monkeypatch.setattr(
-        Path, "read_text", lambda path, code: read(path, code) + "LIMIT = 1" * (path == changed)
-    )
+    before, read, changed = key_now(), Path.read_bytes, Path(fairpipe.__file__).parent / file
+    assert changed.exists()
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path == changed))
     assert (key_now() != before) == retrains
 
 
