@@ -36,6 +36,12 @@ def wrapping(estimator, rows=ROWS):
     return trained(rows, raw, estimator=estimator, classes=LABELS)
 
 
+@pytest.fixture
+def no_search(monkeypatch):
+    """For tests that the decision rules do not bear on."""
+    monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 2)
+
+
 class Fixed(ClassifierMixin, BaseEstimator):
     """A hand-written model, which cannot learn anything else."""
 
@@ -69,7 +75,7 @@ def test_an_estimator_that_is_tied_to_the_users_labels_is_made_fair(estimator):
         assert np.array_equal(LABELS[results[0].predictor.predict(raw(NEW))], given)
 
 
-def test_margins_of_any_size_keep_their_order():
+def test_margins_of_any_size_keep_their_order(no_search):
     scale = FunctionTransformer(lambda x: 1e4 * x)
     estimator = make_pipeline(scale, SGDClassifier("log_loss", average=True, random_state=0))
     model = wrapping(estimator)[0].predictor
@@ -80,7 +86,7 @@ def test_margins_of_any_size_keep_their_order():
         model.to_arrays()
 
 
-def test_weights_reach_the_classifier_through_a_search_and_a_pipeline():
+def test_weights_reach_the_classifier_through_a_search_and_a_pipeline(no_search):
     rows = replace(ROWS, weights=np.where(ROWS.labels, 5.0, 2.0))
     pipeline = make_pipeline(StandardScaler(), GaussianNB())
     search = GridSearchCV(pipeline, {"gaussiannb__var_smoothing": [1e-9]}, cv=2)
@@ -91,7 +97,7 @@ def test_weights_reach_the_classifier_through_a_search_and_a_pipeline():
         wrapping(make_pipeline(StandardScaler(), KNeighborsClassifier()), rows)
 
 
-def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named():
+def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named(no_search):
     search = GridSearchCV(
         LogisticRegression(), {"C": [1]}, scoring="roc_auc", cv=StratifiedKFold(2)
     )
@@ -113,7 +119,7 @@ def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named()
         (FrozenEstimator(Fixed().fit(None, None)), f"{__name__}.Fixed"),
     ],
 )
-def test_other_types_open_once_they_are_trusted(estimator, name):
+def test_other_types_open_once_they_are_trusted(estimator, name, no_search):
     model = wrapping(estimator)[BALANCED].predictor
     arrays = model.to_arrays()
     with pytest.raises(FairpipeError, match=f"--trust {name}"):
