@@ -158,18 +158,13 @@ class Blocks:
     # One model's scores share their draws, which are too large to keep for every model.
     @lru_cache(maxsize=3)  # noqa: B019
     def errors(self, rate: str) -> np.ndarray:
-        """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others.
-
-        Three hits in three rows do not show that a model never errs. So noise that is not paired
-        between models is added, up to the variance of Agresti and Coull's smoothed rate.
-        """
+        """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others."""
         value = self.values(rate)
         size = self.rates(rate).size * _student_factor(self.freedom)  # `Estimate` applies t itself
         deviations = self._jackknife(rate).deviations.T * np.sqrt(self.copies)  # blocks last
         norms = np.linalg.norm(deviations, axis=-1).T
         seen = value * (1 - value) / np.maximum(size - 1, 1) * (norms > 0)
-        smoothed = (value * size + 2) / (size + 4)
-        unseen = np.maximum(ratio(smoothed * (1 - smoothed), size) - seen, 1 / (size + 2) ** 2)
+        unseen = self._unseen_variance(rate, size, has_variance=norms > 0)
 
         scaled = deviations.T * np.nan_to_num(ratio(np.sqrt(seen), norms))
         multipliers = _multipliers(self.rows_key, len(self.copies), self.draws // 2)
@@ -177,6 +172,23 @@ class Blocks:
         errors += np.sqrt(unseen)[..., None] * self._unpaired_noise(rate, value.shape)
         # Draws stay last in memory, which makes reductions over a few groups fast.
         return np.moveaxis(np.concatenate([errors, -errors], axis=-1), -1, 0)
+
+    def _unseen_variance(self, rate: str, size: np.ndarray, has_variance: np.ndarray) -> np.ndarray:
+        """What Agresti and Coull's smoothing adds: three hits do not show that a model never errs.
+
+        It rests on the heavily weighted rows, whatever the light ones show.
+        """
+        value = self.values(rate)
+        rows = np.fmin(size, ratio(np.ones(1), self._squared_shares(rate)))
+        smoothed = (value * rows + 2) / (rows + 4)
+        seen = value * (1 - value) / np.maximum(rows - 1, 1) * has_variance
+        unseen = np.maximum(ratio(smoothed * (1 - smoothed), rows) - seen, 1 / (rows + 2) ** 2)
+        if rate != "jaccard":
+            return unseen
+        # A heavy row of another class could become a false positive, and an error counts twice.
+        squares, total = (fraction(sums, "accuracy")[1] for sums in (self.squares, self.total))
+        heavy_rows = ratio(fraction(self.total, rate)[1] * total, squares)
+        return 2 * np.maximum(unseen, (value / (heavy_rows + 2)) ** 2)
 
     def _jackknife(self, rate: str) -> Jackknife:
         events, sizes = fraction(self.tallies, rate)
@@ -186,9 +198,13 @@ class Blocks:
         shares = (sizes * scale).round(14)
         return Jackknife(residuals, shares, self.copies.reshape(-1, *[1] * total.ndim))
 
+    def _squared_shares(self, rate: str) -> np.ndarray:
+        """1 / Kish's effective number of rows."""
+        return ratio(fraction(self.squares, rate)[1], fraction(self.total, rate)[1] ** 2)
+
     def _effective_rows(self, rate: str) -> np.ndarray:
         jackknife = self._jackknife(rate)
-        of_rows = ratio(fraction(self.squares, rate)[1], fraction(self.total, rate)[1] ** 2)
+        of_rows = self._squared_shares(rate)
         # The more a block's share differs from an equal one, the larger the units in it.
         of_equal_blocks = 1 / len(self.copies) if self.merged else 0
         as_copies = np.fmax(jackknife.kish - of_equal_blocks, of_rows)

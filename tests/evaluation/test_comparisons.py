@@ -163,6 +163,13 @@ def test_weighted_cells_give_the_scores_of_a_skewed_draw():
     assert np.mean(widths) == pytest.approx(2 * 2.09 * variance**0.5, rel=0.12)
 
 
+def test_a_heavy_cell_that_shows_no_error_may_still_have_some():
+    tables = block_tables([[0.98, 0.98], [0.98, 1]], rows=200)
+    model = Scored.from_blocks(tables, "", np.array([[100, 5], [100, 1900]]))
+    assert model.interval("accuracy").low < 0.99  # which gets 200 rows right one time in seven
+    assert model.interval("macro_f1").low < 0.945  # that recall's, by its false positives
+
+
 twentieths = st.integers(6, 20).map(lambda steps: steps / 20)
 
 

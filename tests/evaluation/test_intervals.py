@@ -59,6 +59,7 @@ def test_a_few_perfect_rows_do_not_prove_fairness():
     assert model.value("gap_rms") == 0
     assert model.interval("gap_rms").high > 0.3
     assert model.interval("worst_recall").low < 0.4
+    assert model.interval("macro_f1").low < 0.85  # which gets all 12 rows right one time in seven
 
 
 def test_tiny_cells_neither_make_nor_hide_the_gap():
