@@ -92,9 +92,10 @@ def bounded(split: Split, name: str, tool: Tool, goal: Goal) -> dict[str, object
 
 
 def updated(name: str, new: pd.DataFrame, keys: list[str]) -> None:
-    """The rows of tools that were not run again stay in the file."""
-    table = pd.concat([pd.read_csv(REPORTS / name), new]).drop_duplicates(keys, keep="last")
-    table.sort_values(keys).round(4).round({"seconds": 1}).to_csv(REPORTS / name, index=False)
+    """Rows keep their order, and those of tools that were not run again stay in the file."""
+    both = pd.concat([pd.read_csv(REPORTS / name), new])
+    table = both[keys].drop_duplicates().merge(both.drop_duplicates(keys, keep="last"))
+    table.round(4).round({"seconds": 1}).to_csv(REPORTS / name, index=False)
 
 
 def main() -> None:
