@@ -40,4 +40,9 @@ sample:
     ldam_reg: {scale: 1, rho: 30}
     inlp: {directions: 20}
   tweets_text.stereo_80:
-    perturb_word: {epsilon: 0.375}
+    vanilla: {}
+    ldam_reg: {scale: 1, rho: 10}
+    perturb_sentence: {epsilon: 0.3}
+  adult.adult:
+    ldam_iw: {scale: 10}
+    inlp: {directions: 3}

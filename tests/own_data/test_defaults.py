@@ -128,11 +128,11 @@ def test_a_group_whose_rows_were_all_skipped_blocks_a_verdict(fairpipe, quick_tr
 def test_a_model_names_no_category_that_few_people_have(fairpipe, quick_training):
     frame = frame_of(*biased_rows(800)).assign(remark="none", person=np.arange(800) // 8)
     frame.loc[::2, "remark"] = "called"
-    frame.loc[:3, "remark"] = "private matter"  # four rows
-    frame.loc[8:39, "remark"] = "private debt"  # 32 rows of four people
+    frame.loc[:3, "remark"] = "confidential matter"  # four rows
+    frame.loc[8:39, "remark"] = "confidential debt"  # 32 rows of four people
     frame.to_csv("a.csv", index=False)
     assert fairpipe(f"{FIT} --features x*,remark --unit person").status == 0
-    assert not any(b"private" in path.read_bytes() for path in Path("model").iterdir())
+    assert not any(b"confidential" in path.read_bytes() for path in Path("model").iterdir())
     features = json.loads(Path("model/model.json").read_text())["input"]["features"]
     assert features[-1]["categories"] == ["called", "none"]
 
