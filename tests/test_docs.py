@@ -20,8 +20,6 @@ HEADLINE_METHODS = {
     "LDAM_reg": "ldam_reg",
     "Balanced weights": "balanced",
     "`auto`": "auto",
-    "Plain, fine-tuned": "finetuned",
-    "Word perturbation": "perturb_word",
 }
 
 

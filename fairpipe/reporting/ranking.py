@@ -82,6 +82,9 @@ class Ranking:
         """What `auto`'s place rests on: a few sentences under each heading."""
         if not self.leads:
             return {}
+        own = (result for setting in self.settings for result in setting.results([OURS]))
+        if any(len(result.runs) == 1 for result in own):
+            return {"Too few repeats.": "A single repeat cannot show that one method leads."}
         findings = {
             "Overall.": self._overall(),
             "Where it loses.": self._losses(),

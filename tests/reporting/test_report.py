@@ -206,6 +206,8 @@ def test_each_corpus_counts_once_and_losses_are_named():
     assert "lower DTO: adult (dro)" in findings["Where it loses."]
     assert "better: adult (1 rival; dro by 0.04" in findings["Where it loses."]
     assert "trees on adult" in findings["What it has that its rivals lack."]
+    one_repeat = Ranking(group_by_setting(records[records.repeat == records.repeat.min()]))
+    assert list(one_repeat.findings()) == ["Too few repeats."]
 
 
 def test_the_smallest_lead_may_be_over_a_rival_that_skipped_a_corpus():
