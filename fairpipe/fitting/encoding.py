@@ -27,7 +27,8 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
         if changed := [new.name for old, new in pairs if new != old]:
             notes.append(
                 f"rare categories of {listed(changed)} are read as missing, so that a model holds "
-                f"no private text. It keeps up to {MOST_LEVELS} that {MIN_UNITS} distinct rows have"
+                f"no private text. A category needs {MIN_UNITS} distinct rows or units, and a "
+                f"column keeps at most {MOST_LEVELS}"
             )
     if given and dataset.scores is not None:
         if len(given.columns) == 1 and positive is None:

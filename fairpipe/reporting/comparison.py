@@ -41,7 +41,7 @@ def write_comparison(records: pd.DataFrame, folder: Path) -> str:
         warnings=warnings,
         run=setting.first,
         repeats=counted(plain.repeats, "repeat"),
-        is_single_run=len(plain.runs) == 1,
+        is_single_run=plain.is_single_run,
         chart=frontier_chart({setting: results}, lines, pdf=False),
         caption=FRONTIER_CAPTION,
         scores=markdown_table(method_rows(results, _METRICS)),

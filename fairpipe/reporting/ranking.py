@@ -83,7 +83,7 @@ class Ranking:
         if not self.leads:
             return {}
         own = (result for setting in self.settings for result in setting.results([OURS]))
-        if any(len(result.runs) == 1 for result in own):
+        if any(result.is_single_run for result in own):
             return {"Too few repeats.": "A single repeat cannot show that one method leads."}
         findings = {
             "Overall.": self._overall(),

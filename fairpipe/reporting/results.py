@@ -37,6 +37,11 @@ class Result:
         self.repeats = self.runs["repeat"].nunique()
         self.failures: list[str] = sorted(set(self.runs.status) - {"ok"})
 
+    @property
+    def is_single_run(self) -> bool:
+        """If so, its intervals leave out how much training varies, and it decides nothing."""
+        return len(self.runs) == 1
+
     @cached_property
     def scored(self) -> Scored:
         """On test. Where a setting skews its test rows, the whole pool is weighted to that skew."""

@@ -104,7 +104,7 @@ class Contrast:
             return ""
         winners = {"true": effect.favoured, "false": effect.opposed, "tie": effect.results}[state]
         losers = {"true": effect.opposed, "false": effect.favoured, "tie": effect.results}[state]
-        if any(len(result.runs) == 1 for result in effect.results):
+        if any(result.is_single_run for result in effect.results):
             return "A single repeat cannot show how much training varies."
         if narrow := [result.label for result in losers if stops_short_of_the_paper(result)]:
             return f"The grid of {listed(narrow)} was too narrow to decide this."
