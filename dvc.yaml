@@ -34,21 +34,29 @@ stages:
       - fairpipe/training
     outs: ["data/${profile}/runs"]
 
-  results:
-    desc: Train the one model under `loss`, and make every score, table, figure and page.
+  page:
+    desc: The front page with its tables and figures, and the searched methods' scores.
     matrix: *once
-    cmd: python -m stages results
-    params: [loss, report]
+    cmd: python -m stages page
     deps: ["data/${profile}/runs", fairpipe]
     outs:
-      - data/${profile}/configured
+      - data/${profile}/scores.json
       - reports/${profile}/README.md: {cache: false}
       - reports/${profile}/index.html: {cache: false}
-      - reports/${profile}/results.csv: {cache: false}
       - reports/${profile}/claims.csv: {cache: false}
       - reports/${profile}/effects.csv: {cache: false}
       - reports/${profile}/figures: {cache: false}
       - reports/${profile}/tables: {cache: false}
+
+  results:
+    desc: Train the one model under `loss`, and add it to the scores.
+    matrix: *once
+    cmd: python -m stages results
+    params: [loss, report]
+    deps: ["data/${profile}/runs", "data/${profile}/scores.json", fairpipe]
+    outs:
+      - data/${profile}/configured
+      - reports/${profile}/results.csv: {cache: false}
     metrics:
       - reports/${profile}/metrics.json: {cache: false}
     plots:

@@ -2,18 +2,18 @@
 
 import argparse
 import hashlib
+import json
 import re
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairpipe.errors import one_message
 from fairpipe.experiment.params_file import read_params
 from fairpipe.progress import say
 from fairpipe.records import CONFIGURED, REPEAT, RecordFolder
+from fairpipe.reporting.scores import write_scores
 from fairpipe.storage import write_json, write_text
-from stages.page import write_page
+from stages.page import write_page_and_score
 
 if TYPE_CHECKING:
     from fairpipe.experiment.pipeline import Pipeline
@@ -25,33 +25,28 @@ def train(options: argparse.Namespace) -> None:
     _pipeline(options).train(REPEAT)
 
 
-def results(options: argparse.Namespace) -> None:
-    """Train the model under `loss`, and write the reports."""
-    from fairpipe.reporting.scores import write_scores
+def page(options: argparse.Namespace) -> None:
+    """Write the front page, and keep the searched methods' scores for `results`."""
+    profile = read_params(PARAMS)["profile"]
+    records = RecordFolder(Path("data", profile, "runs"))
+    scores = write_page_and_score(records, Path("reports", profile))
+    write_json(Path("data", profile, "scores.json"), scores)
 
+
+def results(options: argparse.Namespace) -> None:
+    """Train the model under `loss`, and add it to the scores."""
     pipeline = _pipeline(options)
-    compare = pipeline.params.report.compare
     pipeline.publish(RecordFolder(pipeline.outputs[REPEAT]).files())  # DVC may have restored them
-    if CONFIGURED in compare:  # only then does the page wait for it
-        pipeline.train(CONFIGURED)
-    with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
-        page = other_core.submit(write_page, pipeline.records, pipeline.reports, compare)
-        if CONFIGURED not in compare:
-            pipeline.train(CONFIGURED)
-        write_scores(pipeline.records.read(), pipeline.reports)
-        page.result()
+    pipeline.train(CONFIGURED)
+    scores = json.loads(Path("data", pipeline.params.profile, "scores.json").read_bytes())
+    _write_results(pipeline.records, pipeline.reports, scores)
 
 
 def report(options: argparse.Namespace) -> None:
-    """Write the reports from the records alone."""
-    from fairpipe.reporting.report import write_report
-    from fairpipe.reporting.scores import write_scores
-
-    params = read_params(PARAMS)
-    folder = Path("reports", options.profile or params["profile"])
-    records = RecordFolder(folder / "records").read()
-    write_scores(records, folder)
-    write_report(records, folder, params.get("report", {}).get("compare", []))
+    """Write all that `page` and `results` write, from the records alone."""
+    folder = Path("reports", options.profile or read_params(PARAMS)["profile"])
+    records = RecordFolder(folder / "records")
+    _write_results(records, folder, write_page_and_score(records, folder))
     say(f"The report is {folder / 'index.html'}")
 
 
@@ -92,6 +87,14 @@ def choose(options: argparse.Namespace) -> None:
             say(f"params.yaml now says `{key}: {value}`. Change it back before you commit.")
 
 
+def _write_results(records: RecordFolder, folder: Path, searched: dict[str, Any]) -> None:
+    from fairpipe.reporting.report import write_compared
+
+    runs = records.read()
+    write_scores(runs, folder, searched)
+    write_compared(runs, folder, read_params(PARAMS).get("report", {}).get("compare", []))
+
+
 def _pipeline(options: argparse.Namespace) -> "Pipeline":
     from fairpipe.experiment.params import load_params
     from fairpipe.experiment.pipeline import Pipeline
@@ -100,7 +103,7 @@ def _pipeline(options: argparse.Namespace) -> "Pipeline":
 
 
 def main() -> None:
-    commands = train, results, report, repeat, fetch, track, choose
+    commands = train, page, results, report, repeat, fetch, track, choose
     by_name = {command.__name__: command for command in commands}
     parser = argparse.ArgumentParser("python -m stages")
     parser.add_argument("command", choices=by_name)

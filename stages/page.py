@@ -1,12 +1,23 @@
-"""The work of the stage `results` that runs in a second process, which must import it by name."""
+"""The front page is drawn on one core while the other scores the methods."""
 
-from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
-from fairpipe.records import CONFIGURED, KINDS, REPEAT, RecordFolder
+from fairpipe.records import REPEAT, RecordFolder
+from fairpipe.reporting.scores import searched_scores
 
 
-def write_page(records: RecordFolder, folder: Path, compare: Sequence[str]) -> None:
+def write_page_and_score(records: RecordFolder, folder: Path) -> dict[str, Any]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
+        page = other_core.submit(_write_page, records, folder)
+        scores = searched_scores(records.read([REPEAT]))
+        page.result()
+    return scores
+
+
+def _write_page(records: RecordFolder, folder: Path) -> None:
     from fairpipe.reporting.report import write_report  # only this process needs matplotlib
 
-    write_report(records.read(KINDS if CONFIGURED in compare else [REPEAT]), folder, compare)
+    write_report(records.read([REPEAT]), folder)

@@ -1,5 +1,6 @@
 """From the records to the front page, with its figures, tables and CSV files."""
 
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,11 +24,10 @@ from fairpipe.reporting.tables import ReportTable, Row, footnotes, markdown_tabl
 from fairpipe.storage import atomic_folder, write_text
 
 
-def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = ()) -> None:
+def write_report(records: pd.DataFrame, folder: Path) -> None:
     """Write README.md, index.html, claims.csv and effects.csv, and replace figures/ and tables/.
 
-    The folder is named after its profile. The methods in `compare` get a table and a figure of
-    their own, and only those show `configured`.
+    The folder is named after its profile. The model under `loss` is left out.
     """
     searched = records[records.method != CONFIGURED]
     settings = group_by_setting(searched)
@@ -40,7 +40,6 @@ def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = (
         "effects": [effects_figure(effects)],
         "from_papers": [*_from_papers(settings), *probe_tables(settings), meeting_table(settings)],
         "ranking": [ranking.table()],
-        "compared": _compared(group_by_setting(records), compare) if compare else [],
     }
     shown = {name: list(filter(None, section)) for name, section in sections.items()}
     _save([item for section in shown.values() for item in section], folder)
@@ -63,6 +62,17 @@ def write_report(records: pd.DataFrame, folder: Path, compare: Sequence[str] = (
     )
     write_text(folder / "README.md", page)
     write_text(folder / "index.html", pages.to_html(page, title, folder))
+
+
+def write_compared(records: pd.DataFrame, folder: Path, methods: Sequence[str]) -> None:
+    """Replace compare/ with a page of these methods. With none, remove it."""
+    shutil.rmtree(folder := folder / "compare", ignore_errors=True)
+    if methods and (items := _compared(group_by_setting(records), methods)):
+        _save(items, folder)
+        page = pages.render(
+            "reporting/templates/compared.md.jinja", items=items, markdown_table=markdown_table
+        )
+        write_text(folder / "index.html", pages.to_html(page, "The methods compared", folder))
 
 
 def _from_papers(settings: Sequence[Setting]) -> Iterator[ReportTable | Figure | None]:
@@ -88,8 +98,8 @@ def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Repor
     caption = "Each method's configuration was chosen on dev, as in results.csv."
     lines = list(dict.fromkeys(result.method for result in results if len(result.frontier) > 1))
     return [
-        ReportTable("compare", "The methods compared", caption, rows, notes),
-        Figure("compare", "Their frontiers", FRONTIER_CAPTION, frontier_chart(points, lines)),
+        ReportTable("compare", "Scores", caption, rows, notes),
+        Figure("compare", "Frontiers", FRONTIER_CAPTION, frontier_chart(points, lines)),
     ]
 
 

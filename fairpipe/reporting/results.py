@@ -14,9 +14,9 @@ from fairpipe.reporting.labels import GAP, ORIGIN_LABELS, SETTING_LABELS, settin
 from fairpipe.reporting.selection import RULES, SETTING, SPLIT
 
 NEGLIGIBLE_GAP = 0.03
+PLAIN_MODELS = ("vanilla", "finetuned")
 
 _SMALL_GAP = 0.1  # under any that the papers set out to close
-_PLAIN_MODELS = ("vanilla", "finetuned")
 _FAMILY_ORDER = {"paper": 1, "baseline": 2, "ours": 3, "other": 4}
 
 
@@ -129,7 +129,7 @@ class Setting:
         for rule in RULES:
             for method, chosen in runs[runs[rule]].groupby("method", sort=False):
                 self.chosen[rule][str(method)] = Result(self, chosen, rule)
-        self.plain = next(iter(self.results(_PLAIN_MODELS)), None)  # it does nothing about bias
+        self.plain = next(iter(self.results(PLAIN_MODELS)), None)  # it does nothing about bias
 
     def results(self, methods: Iterable[str] | None = None, rule: str = "main") -> list[Result]:
         """Of those of `methods` that were run; by default, of all."""
@@ -146,7 +146,7 @@ class Setting:
 def group_by_setting(records: pd.DataFrame) -> list[Setting]:
     """In the order of the reports. A setting's methods go by family, after the plain model."""
     runs = selection.with_choices(records)
-    runs["order"] = runs.family.map(_FAMILY_ORDER).mask(runs.method.isin(_PLAIN_MODELS), 0)
+    runs["order"] = runs.family.map(_FAMILY_ORDER).mask(runs.method.isin(PLAIN_MODELS), 0)
     runs["folded_label"] = runs.label.str.casefold()
     runs = runs.sort_values(["order", "folded_label", "method", *SPLIT], kind="stable")
     # Rows are picked thousands of times, which is several times faster from plain objects.

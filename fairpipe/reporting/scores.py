@@ -13,7 +13,7 @@ import pandas as pd
 from fairpipe.evaluation.scores import Scored
 from fairpipe.records import CONFIGURED
 from fairpipe.reporting.labels import GAP, HEADLINE_SETTING
-from fairpipe.reporting.results import Result, Setting, distinct, group_by_setting
+from fairpipe.reporting.results import PLAIN_MODELS, Result, Setting, distinct, group_by_setting
 from fairpipe.storage import write_json, write_text
 from fairpipe.tables.writing import escape_formula
 
@@ -30,15 +30,41 @@ _RESULT_COLUMNS = (
 _HEADLINE_METHODS = ("vanilla", "ldam_reg", "auto", "finetuned", "perturb_word")
 
 
-def write_scores(records: pd.DataFrame, folder: Path) -> None:
-    """Write results.csv, metrics.json, frontiers.csv and learning_curves.csv."""
-    settings = distinct(group_by_setting(records))
+def searched_scores(records: pd.DataFrame) -> dict[str, Any]:
+    """The scores of all but the model under `loss`, as JSON values."""
+    settings = distinct(group_by_setting(records[records.method != CONFIGURED]))
     results = [result for setting in settings for result in setting.results()]
-    configured = [result for result in results if result.method == CONFIGURED]
-    write_csv(folder / "results.csv", results_table(results))
-    write_csv(folder / "frontiers.csv", _frontiers(results))
+    headline = {
+        result.method: _summary(result)
+        for result in results
+        if result.setting.name == HEADLINE_SETTING and result.method in _HEADLINE_METHODS
+    }
+    return {
+        "results": [_result_row(result) for result in results],
+        "frontiers": _frontier_rows(results),
+        "headline": headline,
+        "mean_dto": _mean_dto(settings, _HEADLINE_METHODS),
+    }
+
+
+def write_scores(records: pd.DataFrame, folder: Path, searched: dict[str, Any]) -> None:
+    """Score the model under `loss`, and write it beside the `searched_scores`.
+
+    The files are results.csv, frontiers.csv, learning_curves.csv and metrics.json.
+    """
+    settings = distinct(group_by_setting(records[records.method.isin([CONFIGURED, *PLAIN_MODELS])]))
+    configured = [result for setting in settings for result in setting.results([CONFIGURED])]
+    rows = [*searched["results"], *map(_result_row, configured)]
+    write_csv(folder / "results.csv", pd.DataFrame(rows, columns=_RESULT_COLUMNS))
+    points = [*searched["frontiers"], *_frontier_rows(configured)]
+    write_csv(folder / "frontiers.csv", pd.DataFrame(points))
     write_csv(folder / "learning_curves.csv", _learning_curves(configured))
-    write_json(folder / "metrics.json", _dvc_metrics(settings, configured))
+    metrics = {  # few enough for `dvc exp show`, which makes a column of each
+        CONFIGURED: {result.setting.name: _summary(result) for result in configured},
+        "headline": searched["headline"],
+        "mean_dto": searched["mean_dto"] | _mean_dto(settings, [CONFIGURED]),
+    }
+    write_json(folder / "metrics.json", {name: group for name, group in metrics.items() if group})
 
 
 def results_table(results: Sequence[Result]) -> pd.DataFrame:
@@ -46,7 +72,7 @@ def results_table(results: Sequence[Result]) -> pd.DataFrame:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    cells = table.map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
+    cells = table.map(_rounded)
     write_text(path, cells.map(escape_formula).to_csv(index=False, lineterminator="\n"))
 
 
@@ -76,7 +102,7 @@ def _result_row(result: Result) -> dict[str, Any]:
     row |= _values("drawn_", test if run.drawn is None else result.counts("drawn"))
     if result.runs.drawn_last.notna().all():
         row |= _values("last_", result.counts("drawn_last"))
-    return row
+    return {column: _rounded(cell) for column, cell in row.items()}
 
 
 def _intervals(prefix: str, scored: Scored) -> dict[str, float]:
@@ -95,21 +121,20 @@ def _values(prefix: str, counts: np.ndarray) -> dict[str, float]:
     return {prefix + metric: scored.value(metric) for metric in _METRICS}
 
 
-def _frontiers(results: Sequence[Result]) -> pd.DataFrame:
+def _frontier_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     """A method with nothing to search is its one point, even if it failed."""
-    rows = [
+    return [
         {
             "setting": result.setting.name,
             "method": result.method,
-            "macro_f1": point.value("macro_f1"),
-            "fairness": point.value("fairness"),
+            "macro_f1": _rounded(point.value("macro_f1")),
+            "fairness": _rounded(point.value("fairness")),
             "config": json.dumps(point.first.config, sort_keys=True),
             "flags": ";".join(point.failures),
         }
         for result in results
         for point in (result.frontier if result.configs_searched > 1 else [result])
     ]
-    return pd.DataFrame(rows)
 
 
 def _learning_curves(results: Sequence[Result]) -> pd.DataFrame:
@@ -123,28 +148,20 @@ def _learning_curves(results: Sequence[Result]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "run", "epoch", "dev_macro_f1", "status"])
 
 
-def _dvc_metrics(settings: Sequence[Setting], configured: Sequence[Result]) -> dict[str, Any]:
-    """Few enough numbers for `dvc exp show`, which makes a column of each."""
+def _summary(result: Result) -> dict[str, Any]:
+    scores = {metric: _rounded(result.value(metric)) for metric in ("macro_f1", GAP)}
+    # A model that predicts one class has a gap of zero, which must not pass for fairness.
+    return scores | ({"flags": ";".join(result.failures)} if result.failures else {})
 
-    def summary(result: Result) -> dict[str, Any]:
-        scores = {metric: _rounded(result.value(metric)) for metric in ("macro_f1", GAP)}
-        # A model that predicts one class has a gap of zero, which must not pass for fairness.
-        return scores | ({"flags": ";".join(result.failures)} if result.failures else {})
 
-    headline = {
-        result.method: summary(result)
-        for setting in settings
-        if setting.name == HEADLINE_SETTING
-        for result in setting.results(_HEADLINE_METHODS)
-    }
-    mean_dto, main_settings = {}, list(filter(_has_every_method, settings))
-    for method in *_HEADLINE_METHODS, CONFIGURED:
+def _mean_dto(settings: Sequence[Setting], methods: Sequence[str]) -> dict[str, float]:
+    """Of the methods that ran in all the main settings."""
+    means, main_settings = {}, list(filter(_has_every_method, settings))
+    for method in methods:
         results = [result for setting in main_settings for result in setting.results([method])]
         if results and len(results) == len(main_settings):
-            mean_dto[method] = _rounded(fmean(result.value("dto") for result in results))
-    by_setting = {result.setting.name: summary(result) for result in configured}
-    groups = {CONFIGURED: by_setting, "headline": headline, "mean_dto": mean_dto}
-    return {name: group for name, group in groups.items() if group}
+            means[method] = _rounded(fmean(result.value("dto") for result in results))
+    return means
 
 
 def _has_every_method(setting: Setting) -> bool:
@@ -154,5 +171,7 @@ def _has_every_method(setting: Setting) -> bool:
     return is_main and len(run.class_names) == 2 and not run.finetuned
 
 
-def _rounded(value: float) -> float | None:
-    return None if math.isnan(value) else round(float(value), 4) + 0.0  # never -0.0
+def _rounded(cell: Any) -> Any:
+    if not isinstance(cell, float):
+        return cell
+    return None if math.isnan(cell) else round(float(cell), 4) + 0.0  # never -0.0

@@ -49,7 +49,7 @@ def test_dvc_reruns_exactly_what_a_change_affects(checkout):
     command(checkout, "git", "init", "--quiet")
     command(checkout, "git", "config", "user.name", "Test")
     command(checkout, "git", "config", "user.email", "test@example.org")
-    assert stages_run(command(checkout, "dvc", "repro")) == {"own", "train", "results"}
+    assert stages_run(command(checkout, "dvc", "repro")) == {"own", "train", "page", "results"}
 
     # Another profile's committed reports, which an experiment must leave alone.
     shutil.copytree(checkout / "reports/demo", checkout / "reports/sample")
@@ -90,4 +90,4 @@ def test_a_method_added_as_the_docs_say_joins_the_comparison(checkout):
     write_params(checkout, params | yaml.safe_load(report))
     command(checkout, sys.executable, "-m", "fairpipe", "reproduce", "--out", ".")
     assert ("stereo-0.8", "smoothed") in results(checkout)
-    assert "smoothed" in (checkout / "reports/demo/tables/compare.tex").read_text("utf-8")
+    assert "smoothed" in (checkout / "reports/demo/compare/tables/compare.tex").read_text("utf-8")

@@ -12,9 +12,9 @@ import pytest
 from fairpipe.reporting.comparison import write_comparison
 from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.ranking import Ranking
-from fairpipe.reporting.report import write_report
+from fairpipe.reporting.report import write_compared, write_report
 from fairpipe.reporting.results import group_by_setting
-from fairpipe.reporting.scores import write_scores
+from fairpipe.reporting.scores import searched_scores, write_scores
 from tests.reporting.synthetic import as_printed, counts, frame, runs
 
 
@@ -108,7 +108,7 @@ def test_latex_is_escaped_and_says_what_the_data_is(report):
 def test_a_report_shows_what_there_is(records, tmp_path):
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/stale.png").write_bytes(b"")
-    write_scores(frame(records), tmp_path)
+    write_all_scores(frame(records), tmp_path)
     write_report(frame(records), tmp_path)
     assert set(pd.read_csv(tmp_path / "claims.csv").verdict) == {"not run"}
     assert len(pd.read_csv(tmp_path / "results.csv")) == 1
@@ -119,10 +119,13 @@ def test_a_report_shows_what_there_is(records, tmp_path):
 def test_equal_records_give_equal_bytes_in_any_order(tmp_path):
     records = frame(*(runs("stereo-0.8", name, 0.7, 0.1) for name in ("vanilla", "inlp", "adv")))
     for name, rows in ("a", records), ("b", records[::-1]):
-        write_scores(rows, tmp_path / name / "sample")
-        write_report(rows, tmp_path / name / "sample", compare=["inlp"])
+        write_all_scores(rows, tmp_path / name / "sample")
+        write_report(rows, tmp_path / name / "sample")
+        write_compared(rows, tmp_path / name / "sample", ["inlp"])
     assert files(tmp_path / "a") == files(tmp_path / "b")
-    assert (tmp_path / "a/sample/figures/compare.pdf").exists()
+    assert (tmp_path / "a/sample/compare/figures/compare.pdf").exists()
+    write_compared(records, tmp_path / "a/sample", [])
+    assert not (tmp_path / "a/sample/compare").exists()
 
 
 def test_reports_import_no_torch_and_scores_no_matplotlib():
@@ -135,8 +138,12 @@ def test_reports_import_no_torch_and_scores_no_matplotlib():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
+def write_all_scores(records, folder):
+    write_scores(records, folder, searched_scores(records))
+
+
 def scores_of(tmp_path, *lists):
-    write_scores(frame(*lists), tmp_path)
+    write_all_scores(frame(*lists), tmp_path)
     return pd.read_csv(tmp_path / "results.csv").set_index("method")
 
 
@@ -181,7 +188,7 @@ def test_dvcs_metrics_flag_a_configured_model_that_collapsed(tmp_path):
     failed = runs(
         "stereo-0.8", "configured", 0.5, 0, status="collapsed", details={"history": [0.5]}
     )
-    write_scores(frame(failed, runs("stereo-0.8", "vanilla", 0.7, 0.3)), tmp_path)
+    write_all_scores(frame(failed, runs("stereo-0.8", "vanilla", 0.7, 0.3)), tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["configured"]["stereo-0.8"]["flags"] == "collapsed"
     assert metrics["headline"]["vanilla"]["gap_rms"] == pytest.approx(0.3, abs=0.01)
@@ -254,7 +261,8 @@ def test_where_no_class_has_two_groups_the_gap_is_undefined_and_never_zero(tmp_p
     cells = {"test": counts(0.7, 0, blocks=20) * one_group, "dataset": "own", "origin": "own"}
     records = frame(*(runs("s", name, 0.7, 0, **cells) for name in ("vanilla", "auto")))
     assert "no gap can be measured" in write_comparison(records, tmp_path)
-    write_report(records, tmp_path, compare=["auto"])
+    write_report(records, tmp_path)
+    write_compared(records, tmp_path, ["auto"])
     results = pd.read_csv(tmp_path / "results.csv")
     assert results.gap_rms.isna().all()
     assert set(results["flags"]) == {"empty_cells"}
