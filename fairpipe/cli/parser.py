@@ -139,7 +139,7 @@ def command_line_parser() -> argparse.ArgumentParser:
         out("FILE", "its ending chooses the format"),
         flag("--prefix TEXT", "put before the names of the new columns", default=""),
         flag(
-            "--escape-formulas", "in CSV output, put ' before a cell that a spreadsheet would run"
+            "--escape-formulas", "put ' before a CSV file's cells that a spreadsheet would run"
         ),
         flags.TRUST,
         flags.DEVICE,

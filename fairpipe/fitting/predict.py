@@ -49,6 +49,8 @@ def predict_file(
     # A delimited file has no types, so there a label is spelt as it was in the training file.
     labels = model.classes if out.suffix.lower() in (".csv", ".tsv") else model.typed_classes
     batches = _with_predictions(file, serving, labels)
+    # A copy of a CSV file is as safe as the original. Any other format kept its texts as text.
+    escape_formulas = escape_formulas or not file.is_delimited
     if formulas := write_table(out, [*file.header.names, *added], batches, escape_formulas):
         done = "so each was given a leading apostrophe"
         cure = "as they were kept as typed. Write .xlsx, or add --escape-formulas"

@@ -10,6 +10,8 @@ import pytest
 from fairpipe import load
 from fairpipe.fitting.predict import predict_file
 from fairpipe.tables import ReadOptions
+from fairpipe.tables.columns import Column
+from fairpipe.tables.writing import write_table
 from tests.own_data.generated import biased_rows, frame_of
 
 FORMAT_1 = Path(__file__).with_name("format_1")
@@ -154,3 +156,11 @@ def test_formulas_are_kept_with_a_note_or_escaped(saved_models, capsys):
     predict_file(Path("text"), Path("a.csv"), Path("p.csv"), options=options, escape_formulas=True)
     written = as_typed("p.csv")[["bio", "note", "prediction"]].to_numpy().tolist()
     assert written == [["nursework", "'=1+1", "nurse"], ["NULL", "-3", ""]]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl"])
+def test_a_text_never_becomes_a_formula(saved_models, suffix):
+    given = Path(f"a.{suffix}")
+    write_table(given, ["bio", "note"], [[Column(["nursework"]), Column(["=1+1"])]])
+    predict_file(Path("text"), given, Path("p.csv"))
+    assert as_typed("p.csv").note.tolist() == ["'=1+1"]

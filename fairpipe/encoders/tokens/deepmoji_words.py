@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from anyascii import anyascii
@@ -72,6 +73,7 @@ def _plain_punctuation(character: str) -> str:
     return anyascii(character) if unicodedata.category(character).startswith("P") else character
 
 
+@lru_cache(2**16)
 def _vocabulary_form(token: str) -> str:
     # Shortening comes first, as in the original: "www.x.org" loses a w and so is no link.
     if token.isascii():
