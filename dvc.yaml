@@ -7,9 +7,10 @@ stages:
   own:
     foreach: ${own}
     do:
-      desc: Notice a change in a table of your own.
+      desc: Notice a change in a table of your own, or in its vectors or local encoder.
       cmd: python -m stages track ${key}
       deps: ["${item.corpus.file}"]
+      always_changed: true  # `deps` cannot name the other keys, which may be absent
       outs: ["data/own/${key}.json"]
 
   train:

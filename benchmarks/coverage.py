@@ -14,10 +14,10 @@ from tabulate import tabulate
 
 from benchmarks.coverage_scenarios import SCENARIOS, Corpus, Scenario, true_scores
 from fairpipe.evaluation.estimate import Estimate, Interval, mean, quantile
-from fairpipe.evaluation.scores import NAMES, Scored, area_estimate
+from fairpipe.evaluation.scores import NAMES, Scored, hypervolume_estimate
 
-LEAST_COVERAGE = 0.93
-MOST_WIDTH = 1.3  # times a normal interval's
+MIN_COVERAGE = 0.93
+MAX_WIDTH = 1.3  # times a normal interval's
 LARGE_CELL = 2000
 PAIRED = ("gap_rms", "gap_mean", "accuracy", "macro_f1", "dto")
 EXTREMES = ("worst_recall", "demographic_parity", "equalised_odds")
@@ -58,7 +58,7 @@ def _trial(scenario: Scenario, rng: np.random.Generator) -> tuple[Intervals, Int
         a = Scored.from_counts(corpus.tables(models[0][0]).sum(axis=(0, 1)))
     first, second = ({name: scored.interval(name) for name in NAMES} for scored in (a, b))
     if scenario.kind == "areas":
-        areas = [*map(area_estimate, points)]
+        areas = [*map(hypervolume_estimate, points)]
         first["area"], second["area"] = (area.interval() for area in areas)
         paired["area"] = (areas[0] - areas[1]).interval()
     return first, second, paired
@@ -98,11 +98,11 @@ def _gap_width(trials: Sequence[Intervals]) -> float:
 
 def misses(scenario: Scenario, outcome: Outcome, trials: int) -> list[str]:
     """Coverage may fall short by two standard errors of the simulation."""
-    least = LEAST_COVERAGE - 2 * np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / trials)
+    least = MIN_COVERAGE - 2 * np.sqrt(MIN_COVERAGE * (1 - MIN_COVERAGE) / trials)
     missed = [name for name, share in outcome.coverage.items() if share < least]
     missed += [f"paired {name}" for name, share in outcome.paired_coverage.items() if share < least]
     is_large = scenario.kind == "one run" and scenario.sizes.min() >= LARGE_CELL
-    if scenario.regular and is_large and max(outcome.widths) > MOST_WIDTH:
+    if scenario.regular and is_large and max(outcome.widths) > MAX_WIDTH:
         missed.append("width")
     return missed
 

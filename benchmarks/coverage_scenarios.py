@@ -6,7 +6,7 @@ import numpy as np
 
 from fairpipe.evaluation import metrics
 from fairpipe.evaluation.sample import Sample
-from fairpipe.evaluation.scores import Scored, dominated_area
+from fairpipe.evaluation.scores import Scored, hypervolume
 from fairpipe.records import BLOCKS
 
 Frontier = list[np.ndarray]  # a method's predictions [repeat, row] at each point
@@ -159,7 +159,7 @@ SCENARIOS = [
 def true_scores(scenario: Scenario, gap: float, rng: np.random.Generator) -> dict[str, float]:
     points = [_expected(scenario, gap, point, rng) for point in range(scenario.points)]
     f1, gaps = np.transpose([(point["macro_f1"], point["gap_rms"]) for point in points])
-    return points[0] | {"area": float(dominated_area(f1, 1 - gaps))}
+    return points[0] | {"area": float(hypervolume(f1, 1 - gaps))}
 
 
 class Corpus:

@@ -25,7 +25,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from fairpipe.corpora.biographies import FindSurgeonNurseParams
 from fairpipe.encoders.transformer import TransformerParams
-from fairpipe.errors import one_message
+from fairpipe.errors import exit_on_user_error
 
 MINILM = TransformerParams(
     model="sentence-transformers/all-MiniLM-L6-v2",
@@ -101,7 +101,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true")  # or the two runtimes report their use
     clock = time.process_time if options.cpu_time else time.perf_counter
-    with one_message():
+    with exit_on_user_error():
         compare(options.texts, options.repeats, clock)
 
 

@@ -16,7 +16,7 @@ from fairpipe.evaluation.criteria import RECALL
 from fairpipe.evaluation.metrics import count_table, dto, macro_f1
 from fairpipe.fitting.fit import FitOptions, fit
 
-PROBLEMS, MOST_HARM = 200, 0.02
+PROBLEMS, MAX_HARM = 200, 0.02
 FRESH_ROWS = 2000  # a cell
 
 
@@ -65,7 +65,7 @@ def harm(seed: int) -> tuple[float, float]:
         group_names=list(map(str, range(shape[1]))),
         origin="generated",
         description="",
-        dev_is_drawn=True,
+        dev_split_is_random=True,
     )
     chosen = fit(dataset, FitOptions(seed=seed)).model
     features, labels, groups = population.draw(np.full(shape, FRESH_ROWS), rng)
@@ -87,11 +87,11 @@ def main() -> None:
             "problem {}: DTO {:+.3f}, lowest recall {:+.3f}".format(seed, *changes[-1]), flush=True
         )
     distances, lowest = np.array(changes).T
-    harmed = int((distances > MOST_HARM).sum())
+    harmed = int((distances > MAX_HARM).sum())
     print(
         f"{len(changes)} generated problems; {(distances == 0).sum()} kept the plain model.\n"
         f"Change in DTO: mean {distances.mean():+.3f}, worst {distances.max():+.3f}; "
-        f"{harmed} over {MOST_HARM}.\n"
+        f"{harmed} over {MAX_HARM}.\n"
         f"Change in the lowest recall: mean {lowest.mean():+.3f}, worst {lowest.min():+.3f}."
     )
     sys.exit(bool(harmed))

@@ -16,7 +16,7 @@ from scipy.special import expit, ndtr
 
 from fairpipe.auditing.changes import Changes
 from fairpipe.auditing.result import Audit
-from fairpipe.evaluation import ranking
+from fairpipe.evaluation import score_metrics
 from fairpipe.evaluation.criteria import CRITERIA, criterion_named, term_fractions
 from fairpipe.evaluation.estimate import Interval
 from fairpipe.evaluation.gap import Gap
@@ -26,7 +26,7 @@ from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import Scored
 from fairpipe.evaluation.verdict import judge
 
-LEAST_COVERAGE, MOST_FALSE_MET, LEAST_POWER = 0.93, 0.05, 0.8
+MIN_COVERAGE, MAX_FALSE_MET, MIN_POWER = 0.93, 0.05, 0.8
 POWER_BOUND = 0.1  # twice that for a ratio, as in the four-fifths rule
 _SIGNAL = 0.8  # how far a class's mean score is from the threshold
 _HARD = 0.5  # how much nearer it is in the half of the population that is undersampled
@@ -164,9 +164,9 @@ def _extras(scenario: Scenario, sample: Sample, scores: np.ndarray) -> dict[str,
 
     found = {
         "macro_f1": (before.intervals["macro_f1"], macro_f1(population)),
-        "auc": (ranking.auc(own, 1, scores[first]), area),
+        "auc": (score_metrics.auc(own, 1, scores[first]), area),
         "calibration_error": (
-            ranking.calibration_error(own, 1, expit(2 * _SIGNAL * scores[first])),
+            score_metrics.calibration_error(own, 1, expit(2 * _SIGNAL * scores[first])),
             _true_calibration_error(strata),
         ),
         "selection_ratio": (
@@ -200,15 +200,17 @@ def _true_calibration_error(strata: np.ndarray) -> float:
     density = np.exp(-((grid - strata[..., None]) ** 2) / 2).sum(axis=0)
     stated = expit(2 * _SIGNAL * grid)
     misses = ratio(density[1] - stated * density.sum(axis=0), density.sum())
-    return float(np.abs(np.bincount((stated * ranking.CALIBRATION_BINS).astype(int), misses)).sum())
+    return float(
+        np.abs(np.bincount((stated * score_metrics.CALIBRATION_BINS).astype(int), misses)).sum()
+    )
 
 
 def misses(shares: dict[str, float]) -> list[str]:
     return [
         f"{name} {share:.1%}"
         for name, share in shares.items()
-        if (name.startswith("covered") and share < LEAST_COVERAGE)
-        or (name.startswith("false met") and share > MOST_FALSE_MET)
+        if (name.startswith("covered") and share < MIN_COVERAGE)
+        or (name.startswith("false met") and share > MAX_FALSE_MET)
     ]
 
 
@@ -229,7 +231,7 @@ def main() -> None:
     for name, share in simulate(FAIR, trials).items():
         if name.startswith("met"):
             print(f"No gap, {FAIR.name}, bound {POWER_BOUND}: {name} {share:.1%}")
-            if share < LEAST_POWER:
+            if share < MIN_POWER:
                 failed.append(f"{FAIR.name}: {name} {share:.1%}")
     sys.exit("Missed:\n" + "\n".join(failed) if failed else 0)
 

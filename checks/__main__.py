@@ -11,7 +11,7 @@ import pandas as pd
 
 from checks.retraining import Check, find_check, has_moved, recorded_scores, retrained_scores
 from checks.terms import TERMS
-from fairpipe.errors import FairpipeError, one_message
+from fairpipe.errors import FairpipeError, exit_on_user_error
 from fairpipe.experiment.params import load_params, require_known
 from fairpipe.experiment.params_file import read_yaml
 from fairpipe.experiment.pipeline import Pipeline
@@ -78,5 +78,5 @@ def switch_terms_off(pipeline: Pipeline, checks: Sequence[Check]) -> int:
 
 
 if __name__ == "__main__":
-    with one_message():
+    with exit_on_user_error():
         raise SystemExit(main())

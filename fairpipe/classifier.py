@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
 from fairpipe.fitting import DEFAULT_ENCODER, DEFAULT_METHOD
-from fairpipe.fitting.containers import dataset_of, inputs_for, numbered
 from fairpipe.fitting.model import Model
-from fairpipe.fitting.serving import Serving
+from fairpipe.fitting.python_inputs import dataset_of, inputs_for, numbered
+from fairpipe.fitting.serving import PredictionPass
 from fairpipe.hardware import device_name
 
 if TYPE_CHECKING:
@@ -171,6 +171,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
     def _hold(self, model: Model, classes: np.ndarray) -> None:
         self._model, self.classes_, given = model, classes, model.columns.given
+        for name in "n_features_in_", "feature_names_in_":  # of an earlier fit
+            self.__dict__.pop(name, None)
         if width := len(given) or model.columns.sparse_width:
             self.n_features_in_ = width
         if given != numbered(len(given)):
@@ -182,7 +184,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         model = self._model
-        serving = Serving(model, device_name(str(self.device)) if model.has_transformer else "cpu")
+        serving = PredictionPass(
+            model, device_name(str(self.device)) if model.has_transformer else "cpu"
+        )
         inputs, notes = inputs_for(X, serving)
         decided = serving.decide(inputs)
         for note in notes + serving.notes():

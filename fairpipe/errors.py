@@ -17,7 +17,7 @@ def first_line(error: Exception) -> str:
 
 
 @contextmanager
-def explained(problem: str, advice: str, *types: type[Exception]) -> Iterator[None]:
+def as_user_error(problem: str, advice: str, *types: type[Exception]) -> Iterator[None]:
     """Turn errors of these types, or of any type if none is named, into a `FairpipeError`."""
     types = types or (Exception,)
     try:
@@ -27,7 +27,7 @@ def explained(problem: str, advice: str, *types: type[Exception]) -> Iterator[No
 
 
 @contextmanager
-def one_message() -> Iterator[None]:
+def exit_on_user_error() -> Iterator[None]:
     """Turn a failure that the user can fix into one line on stderr and an exit status."""
     try:
         yield
@@ -39,5 +39,5 @@ def one_message() -> Iterator[None]:
         print(f"fairpipe: error: {where}{error.strerror or error}", file=sys.stderr)
         raise SystemExit(BAD_INPUT) from None
     except KeyboardInterrupt:
-        print("fairpipe: interrupted; finished work is kept", file=sys.stderr)
+        print("fairpipe: interrupted", file=sys.stderr)
         raise SystemExit(INTERRUPTED) from None

@@ -9,6 +9,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,6 +32,18 @@ def folder_from_environment(variable: str) -> Path | None:
 def cache_folder(*parts: str) -> Path:
     root = folder_from_environment("FAIRPIPE_CACHE") or user_cache_path("fairpipe")
     return root.joinpath(*parts)
+
+
+def sha256_of(file: Path) -> str:
+    """The file's SHA-256. It is computed again only if the file has changed."""
+    status = file.stat()
+    return _sha256(file, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@cache
+def _sha256(file: Path, _version: tuple[int, ...]) -> str:
+    with file.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
 
 
 def digest(*parts: object, length: int = 32) -> str:

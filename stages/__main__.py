@@ -1,18 +1,17 @@
 """Each command imports what it needs, so that the reports are made without torch."""
 
 import argparse
-import hashlib
 import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairpipe.errors import one_message
+from fairpipe.errors import exit_on_user_error
 from fairpipe.experiment.params_file import read_params
 from fairpipe.progress import say
 from fairpipe.records import CONFIGURED, REPEAT, RecordFolder
-from fairpipe.reporting.scores import write_scores
-from fairpipe.storage import write_json, write_text
+from fairpipe.reporting.score_files import write_scores
+from fairpipe.storage import sha256_of, write_json, write_text
 from stages.page import write_page_and_score
 
 if TYPE_CHECKING:
@@ -62,13 +61,14 @@ def fetch(options: argparse.Namespace) -> None:
 
 
 def track(options: argparse.Namespace) -> None:
-    """Pass a change in a user's table on to the stages that train."""
-    path = Path(read_params(PARAMS)["own"][options.names[0]]["corpus"]["file"]).expanduser()
-    hashes = []
-    for file in sorted(filter(Path.is_file, [path, *path.rglob("*")])):
-        with file.open("rb") as content:
-            hashes.append(hashlib.file_digest(content, "sha256").hexdigest())
-    write_json(Path("data/own", f"{options.names[0]}.json"), hashes)
+    """Hash a user's table, vectors and local encoder, so that a change in them retrains."""
+    own = read_params(PARAMS)["own"][options.names[0]]
+    encoder = own.get("encoder")
+    encoder = encoder.get("model") if isinstance(encoder, dict) else encoder
+    names = filter(None, [own["corpus"]["file"], own["corpus"].get("vectors"), encoder])
+    paths = [Path(name).expanduser() for name in names]
+    files = [file for path in paths for file in sorted([path, *path.rglob("*")]) if file.is_file()]
+    write_json(Path("data/own", f"{options.names[0]}.json"), list(map(sha256_of, files)))
 
 
 def choose(options: argparse.Namespace) -> None:
@@ -88,11 +88,11 @@ def choose(options: argparse.Namespace) -> None:
 
 
 def _write_results(records: RecordFolder, folder: Path, searched: dict[str, Any]) -> None:
-    from fairpipe.reporting.report import write_compared
+    from fairpipe.reporting.report import write_selected_methods
 
     runs = records.read()
     write_scores(runs, folder, searched)
-    write_compared(runs, folder, read_params(PARAMS).get("report", {}).get("compare", []))
+    write_selected_methods(runs, folder, read_params(PARAMS).get("report", {}).get("compare", []))
 
 
 def _pipeline(options: argparse.Namespace) -> "Pipeline":
@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--profile", help="default: the one in params.yaml")
     parser.add_argument("--seed", type=int)
     options = parser.parse_args()
-    with one_message():
+    with exit_on_user_error():
         by_name[options.command](options)
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from fairpipe.records import REPEAT, RecordFolder
-from fairpipe.reporting.scores import searched_scores
+from fairpipe.reporting.score_files import grid_search_scores
 
 
 def write_page_and_score(records: RecordFolder, folder: Path) -> dict[str, Any]:
     with ProcessPoolExecutor(1, get_context("spawn")) as other_core:
         page = other_core.submit(_write_page, records, folder)
-        scores = searched_scores(records.read([REPEAT]))
+        scores = grid_search_scores(records.read([REPEAT]))
         page.result()
     return scores
 

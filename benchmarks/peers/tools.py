@@ -167,7 +167,7 @@ def _without_margin(model: Model) -> Model:
     assert model.choice is not None
     exact = {"margin": 0, "recall_margin": 0}
     points = [point.model_copy(update=exact) for point in model.choice.frontier]
-    return model.at(choose(points, model.choice.goal).chosen.rule, "")
+    return model.at(choose(points, model.choice.goal).chosen.index, "")
 
 
 @cache

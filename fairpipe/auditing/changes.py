@@ -7,7 +7,7 @@ import numpy as np
 
 from fairpipe.auditing.jsonable import jsonable
 from fairpipe.auditing.result import POSITIVE_RATES, Audit
-from fairpipe.evaluation import ranking
+from fairpipe.evaluation import score_metrics
 from fairpipe.evaluation.estimate import Interval
 from fairpipe.evaluation.scores import NAMES, Scored, typical_size
 
@@ -52,7 +52,9 @@ class Changes:
             subsets: list[np.ndarray | slice] = [slice(None), *sample.rows_by_group()]
             for own, rows in zip([self.overall, *self.by_group.values()], subsets, strict=True):
                 scores = before.scores[rows], after.scores[rows]
-                own["auc"] = ranking.auc_change(sample.select(rows), goal.positive or 0, *scores)
+                own["auc"] = score_metrics.auc_change(
+                    sample.select(rows), goal.positive or 0, *scores
+                )
         parts = [(self.overall, before.intervals, after.intervals)] + [
             (self.by_group[first.name], first.intervals, second.intervals)
             for first, second in zip(before.group_scores, after.group_scores, strict=True)
@@ -63,7 +65,7 @@ class Changes:
 
     def group_outcome(self, group: str) -> str:
         """In accuracy; or without labels, in how often the group is selected."""
-        change = next(iter(self.by_group[group].values()), ranking.UNDEFINED)
+        change = next(iter(self.by_group[group].values()), score_metrics.UNDEFINED)
         return _OUTCOMES[change.direction(len(self.by_group))]
 
     def cell_outcome(self, cell: tuple[str, str]) -> str:

@@ -11,8 +11,8 @@ from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import CRITERIA, RECALL, criterion_named
 from fairpipe.evaluation.goal import MIN_ROWS, Goal
 from fairpipe.tables.categories import codes_by_key
-from fairpipe.tables.headers import listed
 from fairpipe.tables.spellings import name_key
+from fairpipe.tables.strings import quoted
 
 _NEGATIVE_AND_POSITIVE = [
     ("0", "1"),
@@ -74,7 +74,7 @@ def positive_code(positive: Any, classes: list[str], needed_by: str = "") -> int
     if positive is not None:
         if (code := code_of(positive, classes)) is None:
             raise FairpipeError(
-                f"--positive is {listed([str(positive)])}, but the classes are {listed(classes)}. "
+                f"--positive is {quoted([str(positive)])}, but the classes are {quoted(classes)}. "
                 "Name one of those."
             )
         return code
@@ -84,7 +84,7 @@ def positive_code(positive: Any, classes: list[str], needed_by: str = "") -> int
             return keys.index(pair[1])
     if needed_by:
         raise FairpipeError(
-            f"{needed_by} needs to know which class is positive. Name one of {listed(classes)} "
+            f"{needed_by} needs to know which class is positive. Name one of {quoted(classes)} "
             "with --positive (in Python, positive=)."
         )
     return None

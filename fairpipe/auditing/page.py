@@ -13,11 +13,11 @@ from tabulate import tabulate
 
 from fairpipe.auditing.result import Audit
 from fairpipe.auditing.wording import render
-from fairpipe.evaluation.ranking import threshold_curves
+from fairpipe.evaluation.score_metrics import threshold_curves
 from fairpipe.pages import Markdown, to_html
 from fairpipe.storage import atomic_file, write_json, write_text
 from fairpipe.tables import refuse_overwriting
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,7 +121,7 @@ def _threshold_plot(audit: Audit) -> tuple[bytes, str]:
     for group, name in legend.items():
         if len(name) > _LONGEST_LEGEND or not all(ord(letter) in letters for letter in name):
             legend[group] = f"group {group + 1}"
-            caption.append(f"Group {group + 1} is {listed([name])}.")
+            caption.append(f"Group {group + 1} is {quoted([name])}.")
     if len(shown) < len(audit.groups):
         caption.append(f"These are the {len(shown)} largest groups.")
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from fairpipe.auditing.options import AuditOptions, positive_code
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.ranking import are_probabilities
+from fairpipe.evaluation.score_metrics import are_probabilities
 from fairpipe.tables import MISSING, Categories
-from fairpipe.tables.bins import as_precise_as
+from fairpipe.tables.bins import round_edges_like
 from fairpipe.tables.categories import MAX_CLASSES, codes_among, codes_by_key, recoded
-from fairpipe.tables.headers import listed
 from fairpipe.tables.spellings import name_key
+from fairpipe.tables.strings import quoted
 
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")
 _AS_SCORES = "Name scores with --score (in Python, y_score=)"
@@ -51,7 +51,7 @@ def model_outputs(
         if not labels or (predicted and len(classes) > 2):
             raise FairpipeError(
                 "a score tells one class from the rest, so it cannot be compared with predictions "
-                f"of the classes {listed(classes)}. Audit them apart."
+                f"of the classes {quoted(classes)}. Audit them apart."
             )
         codes = recoded(labels.codes, np.arange(len(classes)) == positive)
         classes, positive = [f"not {classes[positive]}", classes[positive]], 1
@@ -74,7 +74,7 @@ def _thresholded(
             "--threshold (in Python, threshold=)."
         )
     threshold = 0.5 if threshold is None else float(threshold)
-    is_positive = scores >= as_precise_as(scores, threshold)
+    is_positive = scores >= round_edges_like(scores, threshold)
     codes = (is_positive if positive == 1 else ~is_positive).astype(np.int8)
     codes[np.isnan(scores)] = MISSING
     return ModelOutput(name, Categories(codes, classes, name), scores, threshold)
@@ -111,19 +111,19 @@ def check_predictions(predictions: Categories, labels: Categories | None) -> lis
     )
     if are_fractions or is_a_scale or len(classes) + len(unknown) > MAX_CLASSES:
         raise FairpipeError(
-            f"column {predictions.column!r} holds {listed(unknown, 4)}: probabilities or scores, "
+            f"column {predictions.column!r} holds {quoted(unknown, 4)}: probabilities or scores, "
             f"where classes are expected. {_AS_SCORES}, or use the same names as the labels."
         )
     if not labels:
         return []
     if unknown == predictions.names and len(classes) + len(unknown) > 2:
         raise FairpipeError(
-            f"the predictions in {predictions.column!r} ({listed(unknown, 4)}) have no class in "
-            f"common with the labels in {labels.column!r} ({listed(classes, 4)}). Use the same "
+            f"the predictions in {predictions.column!r} ({quoted(unknown, 4)}) have no class in "
+            f"common with the labels in {labels.column!r} ({quoted(classes, 4)}). Use the same "
             "names in both."
         )
     hint = f". {_AS_SCORES}" if are_whole else ""
-    return [f"no label is {listed(unknown)}, so those predictions all count as wrong{hint}"]
+    return [f"no label is {quoted(unknown)}, so those predictions all count as wrong{hint}"]
 
 
 def _has_fractions(names: Sequence[str]) -> bool:

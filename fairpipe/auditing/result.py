@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from fairpipe.auditing import wording
 from fairpipe.auditing.jsonable import jsonable
-from fairpipe.evaluation import metrics, ranking
+from fairpipe.evaluation import metrics, score_metrics
 from fairpipe.evaluation.bounds import Bounds, Rates, quotient
 from fairpipe.evaluation.criteria import DEMOGRAPHIC_PARITY, RATES
 from fairpipe.evaluation.estimate import Interval, bonferroni
@@ -19,7 +19,7 @@ from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import NAMES, Scored
 from fairpipe.evaluation.verdict import Result, judge, worst_result
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,7 @@ class Audit:
         self.classes, self.groups = classes, groups
         self.goal, self.threshold, self.labelled = goal, threshold, labelled
         self.reference_was_named = reference is not None
-        self._has_probabilities = scores is not None and ranking.are_probabilities(scores)
+        self._has_probabilities = scores is not None and score_metrics.are_probabilities(scores)
         (self.scored,) = Scored.from_rows(sample, predictions)
         shape = len(classes), len(groups) + 1
         counts = metrics.count_table(sample.labels, sample.groups + 1, predictions, shape)
@@ -100,7 +100,7 @@ class Audit:
         self.too_small = units < goal.min_rows
         self.class_gaps = metrics.class_gaps(self.rates["recall"].value)
         self.sampling_floor = self.scored.gap().floor if labelled else SamplingFloor(np.nan, np.nan)
-        self.intervals = {name: ranking.UNDEFINED for name in NAMES if name != "dto"}
+        self.intervals = {name: score_metrics.UNDEFINED for name in NAMES if name != "dto"}
         for name in self.intervals if labelled else [DEMOGRAPHIC_PARITY.score_name]:
             self.intervals[name] = self.scored.interval(name)
         self.intervals |= self._score_quality(slice(None))
@@ -227,12 +227,12 @@ class Audit:
     def _score_quality(self, rows: np.ndarray | slice) -> dict[str, Interval]:
         if self.scores is None or self.goal.positive is None:
             return {}
-        found = dict.fromkeys(("auc", "calibration_error"), ranking.UNDEFINED)
+        found = dict.fromkeys(("auc", "calibration_error"), score_metrics.UNDEFINED)
         scored = self.sample.select(rows), self.goal.positive, self.scores[rows]
         if self.labelled:
-            found["auc"] = ranking.auc(*scored)
+            found["auc"] = score_metrics.auc(*scored)
         if self.labelled and self._has_probabilities:
-            found["calibration_error"] = ranking.calibration_error(*scored)
+            found["calibration_error"] = score_metrics.calibration_error(*scored)
         return found
 
     def _by_group(self, reference: int | None) -> tuple[int | None, list[GroupScores]]:
@@ -262,14 +262,14 @@ class Audit:
                 "they count only in the overall scores, and in no gap"
             )
         if len(self.groups) == 1:
-            caveats.append(f"there is only one group, {listed(self.groups)}, and so no gap")
+            caveats.append(f"there is only one group, {quoted(self.groups)}, and so no gap")
         if not self.labelled:
             return caveats
         if is_a_label.sum() == 1:
             caveats.append(f"every label is {self.classes[is_a_label.argmax()]!r}")
         gapless = [self.classes[c] for c in np.flatnonzero(is_a_label & np.isnan(self.class_gaps))]
         if gapless and len(self.groups) > 1:
-            caveats.append(f"class {listed(gapless)} has no gap: it is in fewer than two groups")
+            caveats.append(f"class {quoted(gapless)} has no gap: it is in fewer than two groups")
         if (empty := (self.sizes == 0) & self.sizes.any(axis=1, keepdims=True)).any():
             caveats.append(f"there is no row of {self._cell_names(empty)}, so no gap covers that")
         if (small := self.too_small & (self.sizes > 0)).any():
@@ -284,7 +284,7 @@ class Audit:
     def _cell_names(self, cells: np.ndarray, most: int = 4) -> str:
         places = np.argwhere(cells)
         names = [
-            f"class {listed([self.classes[label]])} in group {listed([self.groups[group]])}"
+            f"class {quoted([self.classes[label]])} in group {quoted([self.groups[group]])}"
             for label, group in places[:most]
         ]
         rest = f" and {len(places) - most:,} more" if len(places) > most else ""

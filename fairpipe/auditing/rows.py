@@ -14,8 +14,8 @@ from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.verdict import worst_result
 from fairpipe.tables import MISSING, Categories, joined_groups
 from fairpipe.tables.categories import check_sizes
-from fairpipe.tables.headers import listed
 from fairpipe.tables.notes import skipped_notes
+from fairpipe.tables.strings import quoted
 
 
 @dataclass
@@ -50,7 +50,7 @@ class AuditRows:
         for name in self.options.references:
             if all(code_of(name, groups.names) is None for groups in each):
                 raise FairpipeError(
-                    f"--reference is {str(name)!r}, but the groups are {listed(known)}. Name one."
+                    f"--reference is {str(name)!r}, but the groups are {quoted(known)}. Name one."
                 )
         audits = {groups.column: self._audit_models(groups) for groups in each}
         if not self.options.each_group:
@@ -92,7 +92,7 @@ class AuditRows:
         if self.labels and labels:
             unscored += sorted(set(self.labels.names) - set(labels.names))
         if unscored:
-            notes.append(f"every row of {listed(unscored)} was skipped, so it cannot be judged")
+            notes.append(f"every row of {quoted(unscored)} was skipped, so it cannot be judged")
         references = self.options.references_among(groups.names)
         if len(set(references)) > 1:
             notes.append(f"--reference was given more than once; {references[-1]!r} is used")

@@ -11,10 +11,10 @@ from fairpipe.evaluation.gap import SMALL_GAP, Gap, GroupDifference
 from fairpipe.evaluation.goal import Goal
 from fairpipe.evaluation.verdict import Finding
 from fairpipe.pages.numbers import interval_text, number
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 _BAR_WIDTH = 20
-_MOST_DIFFERENCES, _MOST_TERMS, _MOST_GROUPS = 3, 4, 12
+_MAX_DIFFERENCES, _MAX_TERMS, _MAX_GROUPS = 3, 4, 12
 
 
 def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool = False) -> str:
@@ -34,14 +34,14 @@ def verdict_words(
     interval, bound = finding.interval, getattr(goal, finding.bound)
     subject = goal.criterion.label
     if finding.bound == "min_recall":
-        subject = f"lowest recall of {listed([classes[goal.positive or 0]])} in any group"
+        subject = f"lowest recall of {quoted([classes[goal.positive or 0]])} in any group"
     reasons = [f"the {subject} is {number(interval.value)}, {between(interval)}"]
     if math.isnan(interval.value):
         reasons = [
             f"too few groups have {gap.min_rows:,} independent rows to measure the {subject}"
         ]
     elif finding.bound == "max_gap" and gap.worst and len({term[1] for term in gap.terms}) > 1:
-        widest = listed([classes[gap.worst.label]])
+        widest = quoted([classes[gap.worst.label]])
         reasons.append(f"it is widest for {widest}, at {number(gap.worst.gap.value)}")
     for reason, named in (
         ("taken alone, the gap is over the bound for", [classes[c] for c in finding.classes_over]),
@@ -50,27 +50,27 @@ def verdict_words(
         ("no row could be scored for", unscored),
     ):
         if named:
-            reasons.append(f"{reason} {listed(named)}")
+            reasons.append(f"{reason} {quoted(named)}")
     return f"--{finding.bound.replace('_', '-')} {bound:g}: {finding.result}", "; ".join(reasons)
 
 
 def named_differences(gap: Gap) -> list[GroupDifference]:
     """The wide differences that are clear; and the widest, even if it could be chance."""
-    widest = gap.widest(_MOST_DIFFERENCES)
+    widest = gap.widest(_MAX_DIFFERENCES)
     clear = [c for c in widest if c.gap.low > 0 and c.gap.value > widest[0].gap.value / 2]
     if widest[0].gap.low > 0:
         return clear
-    return [*(clear or filter(None, [gap.surest()])), widest[0]]
+    return [*(clear or filter(None, [gap.most_significant()])), widest[0]]
 
 
 def charted_cells(gap: Gap) -> list[tuple[int, int]]:
     """The terms with the widest gaps; of many groups, those at either end."""
     cells = []
-    for term in sorted(np.argsort(-gap.by_term.value, stable=True)[:_MOST_TERMS].tolist()):
+    for term in sorted(np.argsort(-gap.by_term.value, stable=True)[:_MAX_TERMS].tolist()):
         rates = gap.rates.value[term]
         offsets = np.abs(rates - np.median(np.nan_to_num(gap.cells.value[term])))
         offsets += np.isin(rates, [np.fmin.reduce(rates), np.fmax.reduce(rates)])
-        cells += [(term, g) for g in sorted(np.argsort(-offsets, stable=True)[:_MOST_GROUPS])]
+        cells += [(term, g) for g in sorted(np.argsort(-offsets, stable=True)[:_MAX_GROUPS])]
     return cells
 
 
@@ -79,7 +79,11 @@ def bar(share: float) -> str:
 
 
 def render(template: str, **values: Any) -> pages.Markdown:
-    helpers = number, interval_text, between, named_differences, charted_cells, bar, listed
+    helpers = number, interval_text, between, named_differences, charted_cells, bar, quoted
     values |= {helper.__name__: helper for helper in helpers}
-    values |= {"quoted": lambda name: listed([name]), "isnan": math.isnan, "SMALL_GAP": SMALL_GAP}
+    values |= {
+        "quoted_name": lambda name: quoted([name]),
+        "isnan": math.isnan,
+        "SMALL_GAP": SMALL_GAP,
+    }
     return pages.render(f"auditing/templates/{template}.md.jinja", **values)

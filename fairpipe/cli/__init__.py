@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairpipe.cli.parser import command_line_parser
-from fairpipe.errors import FairpipeError, one_message
+from fairpipe.errors import FairpipeError, exit_on_user_error
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name must not fail an old terminal
-    with one_message():
+    with exit_on_user_error():
         options = command_line_parser().parse_args(arguments)
         options.command_line = _as_typed(sys.argv[1:] if arguments is None else arguments)
         try:

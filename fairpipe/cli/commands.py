@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from fairpipe.fitting import CONTINUOUS_METHOD, DEFAULT_ENCODER, DEFAULT_METHOD
 from fairpipe.progress import say
 from fairpipe.tables import ReadOptions, refuse_overwriting
-from fairpipe.tables.headers import file_name
 from fairpipe.tables.notes import say_notes
+from fairpipe.tables.strings import file_name
 
 if TYPE_CHECKING:
     from fairpipe.fitting.card import Card
 
-BOUND_NOT_SHOWN = 3
+EXIT_BOUND_NOT_MET = 3
 
 
 def audit(options: Namespace) -> None:
@@ -48,7 +48,7 @@ def audit(options: Namespace) -> None:
         bounds = {"--max-gap": options.max_gap, "--min-recall": options.min_recall}
         given = " ".join(f"{flag} {bound:g}" for flag, bound in bounds.items() if bound)
         say(f"fairpipe: {given}: {audit.verdict}")
-        raise SystemExit(BOUND_NOT_SHOWN)
+        raise SystemExit(EXIT_BOUND_NOT_MET)
 
 
 def fit(options: Namespace) -> None:
@@ -75,7 +75,7 @@ def _fit(options: Namespace, method: str) -> None:
     from fairpipe.auditing.options import AuditOptions
     from fairpipe.data.table import TableSpec, read_dataset
     from fairpipe.fitting.fit import FitOptions, fit
-    from fairpipe.fitting.folders import check_replaceable
+    from fairpipe.fitting.model_folder import check_replaceable
 
     refuse_overwriting([options.file], [options.out])
     check_replaceable(options.out)  # before training, and again in saving
@@ -91,7 +91,7 @@ def _fit(options: Namespace, method: str) -> None:
     card = fit(read_dataset(TableSpec(**_fields(TableSpec, options))), settings)
     _print_card(card, options.json)
     if card.test and card.test.chosen.verdict not in (None, "met"):
-        raise SystemExit(BOUND_NOT_SHOWN)
+        raise SystemExit(EXIT_BOUND_NOT_MET)
 
 
 def choose(options: Namespace) -> None:
@@ -102,8 +102,8 @@ def choose(options: Namespace) -> None:
     card = choose_again(options.model, options.max_gap, options.out, options.trust, command)
     say(f"Saved the model in {options.out}; its report is {options.out / 'card.html'}")
     _print_card(card, options.json)
-    if not card.bound_shown:
-        raise SystemExit(BOUND_NOT_SHOWN)
+    if not card.bound_is_met:
+        raise SystemExit(EXIT_BOUND_NOT_MET)
 
 
 def predict(options: Namespace) -> None:

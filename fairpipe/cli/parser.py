@@ -138,9 +138,7 @@ def command_line_parser() -> argparse.ArgumentParser:
         flags.FILE,
         out("FILE", "its ending chooses the format"),
         flag("--prefix TEXT", "put before the names of the new columns", default=""),
-        flag(
-            "--escape-formulas", "put ' before a CSV file's cells that a spreadsheet would run"
-        ),
+        flag("--escape-formulas", "put ' before a CSV file's cells that a spreadsheet would run"),
         flags.TRUST,
         flags.DEVICE,
     ]

@@ -11,9 +11,9 @@ from pydantic import field_validator
 
 from fairpipe.corpora.texts import read_csv, text_corpus
 from fairpipe.data.dataset import SPLITS, Dataset, Origin
-from fairpipe.data.splitting import SplitSizes, count_repeats, drop_repeats
-from fairpipe.downloads import Download, Sourced, pinned
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.data.splitting import SplitSizes, drop_duplicate_texts, note_duplicate_texts
+from fairpipe.downloads import Download, DownloadableParams, pinned
+from fairpipe.errors import FairpipeError, as_user_error
 
 PROFESSIONS = [
     "accountant", "architect", "attorney", "chiropractor", "comedian", "composer", "dentist",
@@ -39,7 +39,7 @@ _SPLIT_NAMES = {"nullspace": "the papers' split", "labhc": "fairlib's split, not
 _Biography = tuple[str, str, int]  # text, profession, group
 
 
-class BiosParams(Sourced):
+class BiosParams(DownloadableParams):
     """The whole corpus, from either of its two hosts."""
 
     kind: Literal["bios"] = "bios"
@@ -73,11 +73,11 @@ class BiosParams(Sourced):
             f"Bias in Bios, {len(professions)} professions with their natural gender skew, in "
             f"{_SPLIT_NAMES[self.source]}; gender is binary."
         )
-        return count_repeats(_corpus(splits, professions, "paper", description))
+        return note_duplicate_texts(_corpus(splits, professions, "paper", description))
 
     def _read(self, split: str) -> list[_Biography]:
         file, advice = self.path(split), "Replace it with the published file"
-        with explained(f"{file} is not a Bias in Bios file from {self.source}", f"{advice}."):
+        with as_user_error(f"{file} is not a Bias in Bios file from {self.source}", f"{advice}."):
             if self.source == "nullspace":
                 rows = [
                     (row["hard_text"], row["p"], ["m", "f"].index(row["g"]))
@@ -99,7 +99,7 @@ class BiosParams(Sourced):
         return rows
 
 
-class FindSurgeonNurseParams(Sourced):
+class FindSurgeonNurseParams(DownloadableParams):
     """The sample of Lertvittayakumjorn, Specia and Toni (2020)."""
 
     kind: Literal["find_surgeon_nurse"] = "find_surgeon_nurse"
@@ -109,7 +109,7 @@ class FindSurgeonNurseParams(Sourced):
 
     def build(self) -> Dataset:
         file = self.path("rows")
-        with explained(f"cannot read {file}", "Replace it with the published file."):
+        with as_user_error(f"cannot read {file}", "Replace it with the published file."):
             data = _load_plain_pickle(file)
         splits = []
         for name in ("train", "validate", "test"):
@@ -120,10 +120,10 @@ class FindSurgeonNurseParams(Sourced):
             "Real biographies of surgeons and nurses, a sample of Bias in Bios with its natural "
             "gender skew; gender is binary, and few test rows are male nurses or female surgeons."
         )
-        return drop_repeats(_corpus(splits, NURSE_AND_SURGEON, "real", description))
+        return drop_duplicate_texts(_corpus(splits, NURSE_AND_SURGEON, "real", description))
 
 
-class ClaqProfessionsParams(Sourced):
+class ClaqProfessionsParams(DownloadableParams):
     """The sample in the repository amiaty/claq."""
 
     kind: Literal["claq_professions"] = "claq_professions"
@@ -141,7 +141,7 @@ class ClaqProfessionsParams(Sourced):
             "and an amplified gender skew, so its gaps are not comparable with the paper's; "
             "gender is binary."
         )
-        return drop_repeats(_corpus(splits, PROFESSIONS, "real", description))
+        return drop_duplicate_texts(_corpus(splits, PROFESSIONS, "real", description))
 
     def _read(self, split: str) -> list[_Biography]:
         return [

@@ -7,14 +7,14 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from fairpipe.data.dataset import TRAIN, Dataset
-from fairpipe.data.resampling import default_splits
+from fairpipe.data.settings import default_splits
 from fairpipe.data.splitting import Seed
-from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.downloads import Download, DownloadableParams, pinned
 
 _RACES = {0: "White", 1: "Black", 5: "Asian", 7: "other"}  # the five small groups are left out
 
 
-class AdultParams(Sourced):
+class AdultParams(DownloadableParams):
     """Becker and Kohavi (1996)."""
 
     kind: Literal["adult"] = "adult"
@@ -36,7 +36,7 @@ class AdultParams(Sourced):
         return _dataset(table, ["male", "female"], description, self.seed)
 
 
-class AcsIncomeParams(Sourced):
+class AcsIncomeParams(DownloadableParams):
     """Ding, Hardt, Miller and Schmidt (2021), from the Census Bureau's public microdata."""
 
     kind: Literal["acs_income"] = "acs_income"

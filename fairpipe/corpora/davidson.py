@@ -10,13 +10,13 @@ from fairpipe.corpora.texts import read_csv, text_corpus, with_default_splits
 from fairpipe.corpora.tweets import DIALECT_CAVEAT, DIALECTS, tokenise
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed
-from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.downloads import Download, DownloadableParams, pinned
 
 _NOT_WORDS = re.compile(r"\b(?:USER|URL|RT)\b|@\w+|http\S+")
 _MIN_TOKENS = 3
 
 
-class DavidsonParams(Sourced):
+class DavidsonParams(DownloadableParams):
     kind: Literal["davidson"] = "davidson"
     seed: Seed = 1
 

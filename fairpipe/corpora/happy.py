@@ -9,13 +9,13 @@ import numpy as np
 from fairpipe.corpora.texts import read_csv, text_corpus, with_default_splits
 from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed
-from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.downloads import Download, DownloadableParams, pinned
 from fairpipe.tables.bins import binned, quartile_edges
 
 _ADULT_AGES = range(18, 101)  # the authors were adults; 2 and 586 are typing errors
 
 
-class _HappyMoments(Sourced):
+class _HappyMoments(DownloadableParams):
     seed: Seed = 1
 
     def published_files(self) -> dict[str, Download]:
@@ -69,7 +69,7 @@ class HappyAgeParams(_HappyMoments):
         bins = binned(ages, quartile_edges(ages, "age") if self.bins is None else self.bins, "age")
         dataset = self._dataset(rows, bins.codes.tolist(), bins.names, "how old they are")
         left_out = f"{len(given) - len(rows):,} rows without an age from 18 to 100 are left out."
-        return replace(dataset, attribute=ages).noting(left_out, *bins.notes)
+        return replace(dataset, attribute=ages).with_notes(left_out, *bins.notes)
 
 
 def _years(cell: str) -> int | None:

@@ -8,9 +8,9 @@ from pydantic import PositiveInt
 
 from fairpipe.corpora.tweets import DIALECT_CAVEAT, DIALECTS, MOJI_POOLS, SENTIMENTS, tweet_corpus
 from fairpipe.data.dataset import Dataset
-from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools, shuffled
-from fairpipe.downloads import Download, Sourced, pinned
-from fairpipe.errors import explained
+from fairpipe.data.splitting import Seed, SplitSizes, balanced_pools, note_duplicate_texts, shuffled
+from fairpipe.downloads import Download, DownloadableParams, pinned
+from fairpipe.errors import as_user_error
 
 # File name -> (label, group)
 _FEATURE_CELLS = {"pos_pos": (1, 1), "pos_neg": (1, 0), "neg_pos": (0, 1), "neg_neg": (0, 0)}
@@ -27,7 +27,7 @@ _SAE_BLOBS = {
 _INVISIBLE = dict.fromkeys(range(0xFE00, 0xFE10))
 
 
-class MojiFeaturesParams(Sourced):
+class MojiFeaturesParams(DownloadableParams):
     """The vectors that Ravfogel et al. (2020) published. Each cell is shuffled, then cut."""
 
     kind: Literal["moji_features"] = "moji_features"
@@ -67,7 +67,7 @@ class MojiFeaturesParams(Sourced):
     def _read(self, file: Path) -> np.ndarray:
         advice = "Replace the file, or set the corpus's `width` and `pools` to match it."
         rows = self.pools.total
-        with explained(f"cannot use {file}", advice, ValueError, EOFError, IndexError):
+        with as_user_error(f"cannot use {file}", advice, ValueError, EOFError, IndexError):
             vectors = np.load(file, mmap_mode="r")[:rows]
             # The published AAE files are one row short.
             if vectors.shape not in [(rows, self.width), (rows - 1, self.width)]:
@@ -77,7 +77,7 @@ class MojiFeaturesParams(Sourced):
         return vectors
 
 
-class MojiTextParams(Sourced):
+class MojiTextParams(DownloadableParams):
     """The first 44,000 tweets of each file, shuffled and then cut, as in Wang et al.
 
     The files are ordered by emoji, so a sample of a whole file would have another mix of them.
@@ -106,8 +106,8 @@ class MojiTextParams(Sourced):
             blank += len(lines) - len(texts)
         corpus = tweet_corpus(tweets, "paper", "The papers' Moji tweets, shuffled and split anew")
         if blank:
-            corpus = corpus.noting(f"Blank lines left out: {blank:,}.")
-        return count_repeats(cut_pools(corpus, self.pools, self.seed))
+            corpus = corpus.with_notes(f"Blank lines left out: {blank:,}.")
+        return note_duplicate_texts(balanced_pools(corpus, self.pools, self.seed))
 
 
 def read_tweets(file: Path) -> list[str]:

@@ -10,8 +10,8 @@ from fairpipe.corpora.dialect import AA, WHITE, dialect_files, dialect_shares
 from fairpipe.corpora.texts import Row
 from fairpipe.corpora.tweets import cached_filter, tokenise, tweet_corpus
 from fairpipe.data.dataset import Dataset
-from fairpipe.data.splitting import Seed, SplitSizes, cut_pools
-from fairpipe.downloads import Download, Sourced, fetch, fetch_all, pinned
+from fairpipe.data.splitting import Seed, SplitSizes, balanced_pools
+from fairpipe.downloads import Download, DownloadableParams, fetch, fetch_all, pinned
 from fairpipe.progress import say
 from fairpipe.storage import digest
 
@@ -19,7 +19,7 @@ PLACEHOLDERS = re.compile(r"\b(?:USER|URL)\b")
 _FILTER_VERSION = 1  # raise it when the filter changes, so that cached results are not reused
 
 
-class Sentiment140Params(Sourced):
+class Sentiment140Params(DownloadableParams):
     kind: Literal["sentiment140"] = "sentiment140"
     shards: int = Field(default=160, ge=1, le=160)  # of 10,000 tweets each
     # A tweet is kept if its AA or its White share is above this.
@@ -42,7 +42,7 @@ class Sentiment140Params(Sourced):
             "not the papers' numbers"
         )
         corpus = tweet_corpus(cached_filter(key, self._filter), "stand-in", description)
-        return cut_pools(corpus, self.pools, self.seed)
+        return balanced_pools(corpus, self.pools, self.seed)
 
     def _filter(self) -> list[Row]:
         """One copy of each text that has a clear dialect, unless it occurs under both labels."""

@@ -10,7 +10,7 @@ from fairpipe.data.dataset import Dataset
 from fairpipe.data.splitting import Seed
 from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.downloads import Download
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.errors import FairpipeError, as_user_error
 from fairpipe.schema import Params
 
 # One name stands for a list of one.
@@ -56,7 +56,7 @@ class TableParams(Params):
 
 
 def _read_vectors(path: Path) -> np.ndarray:
-    with explained(f"{path} is not a .npy file of numbers", "Use numpy.save.", ValueError):
+    with as_user_error(f"{path} is not a .npy file of numbers", "Use numpy.save.", ValueError):
         array = np.lib.format.open_memmap(path, mode="r")
     if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
         raise FairpipeError(

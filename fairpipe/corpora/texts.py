@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fairpipe.data.dataset import TRAIN, Dataset, Origin
-from fairpipe.data.resampling import default_splits
+from fairpipe.data.settings import default_splits
 
 Row = tuple[str, int, int]  # text, label, group
 

@@ -14,11 +14,11 @@ from pydantic import Field, PositiveInt
 from fairpipe.corpora.texts import Row
 from fairpipe.corpora.tweets import MOJI_POOLS, cached_filter, tweet_corpus
 from fairpipe.data.dataset import Dataset
-from fairpipe.data.splitting import Seed, SplitSizes, count_repeats, cut_pools
-from fairpipe.downloads import Download, Sourced, sha256_of
-from fairpipe.errors import explained
+from fairpipe.data.splitting import Seed, SplitSizes, balanced_pools, note_duplicate_texts
+from fairpipe.downloads import Download, DownloadableParams
+from fairpipe.errors import as_user_error
 from fairpipe.progress import progress_bar, say
-from fairpipe.storage import digest
+from fairpipe.storage import digest, sha256_of
 
 MEMBER = "TwitterAAE-full-v1/twitteraae_all"
 MENTION = "_TWITTER-ENTITY_"
@@ -39,7 +39,7 @@ _REMOVED = re.compile(f"{_MARKER.pattern}|{_EMOJI}")
 _TOKEN = re.compile(r"https?://\S+|[@#]?\w+(?:['’-]\w+)*|[^\w\s@#]+|[@#]")
 
 
-class TwitterAaeParams(Sourced):
+class TwitterAaeParams(DownloadableParams):
     kind: Literal["twitteraae"] = "twitteraae"
     # As published, a tweet gives one row for each marker in it, even for markers of both kinds.
     # Cleaned, it gives one row, or none if it has both kinds.
@@ -61,7 +61,7 @@ class TwitterAaeParams(Sourced):
         tweets = cached_filter(key, lambda: self.filter(archive))
         how = "with the published filter's faults mended" if self.cleaned else "as published"
         corpus = tweet_corpus(tweets, "paper", f"Moji tweets filtered from TwitterAAE {how}")
-        return count_repeats(cut_pools(corpus, self.pools, self.seed))
+        return note_duplicate_texts(balanced_pools(corpus, self.pools, self.seed))
 
     def filter(self, archive: Path) -> list[Row]:
         """Two passes, so that memory grows with the tweets kept and not with the archive."""
@@ -117,7 +117,7 @@ def _share(field: bytes) -> float:
 def _records(archive: Path, activity: str) -> Iterator[list[bytes]]:
     problem, advice = f"{archive} has no readable {MEMBER}", "Replace it with the published file."
     with (
-        explained(problem, advice, KeyError, EOFError, zipfile.BadZipFile, zlib.error),
+        as_user_error(problem, advice, KeyError, EOFError, zipfile.BadZipFile, zlib.error),
         zipfile.ZipFile(archive) as files,
         files.open(MEMBER) as member,
         progress_bar(activity, files.getinfo(MEMBER).file_size, "B") as bar,

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairpipe.data.copies import SMOTE_COLUMNS, as_numbers, interpolated_cells
 from fairpipe.data.dataset import TEST, Dataset
+from fairpipe.data.duplicates import SMOTE_COLUMNS, as_numbers, interpolated_cells
 from fairpipe.data.splitting import cells_of
 from fairpipe.tables import MISSING
-from fairpipe.tables.features import first_places
-from fairpipe.tables.headers import listed
+from fairpipe.tables.features import column_offsets
+from fairpipe.tables.strings import quoted
 
 # In looking for a feature that is the label or the group under another name:
-_MOST_ROWS, _MOST_BINS, _ROWS_PER_BIN = 20_000, 256, 10
+_MAX_ROWS, _MAX_BINS, _ROWS_PER_BIN = 20_000, 256, 10
 _ERRORS_LEFT = 0.05  # of those of always guessing the commonest value
 
 
@@ -32,7 +32,7 @@ def checked(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> Datase
             f"{shared.sum():,} rows are copies of each other or share a unit. Each of their "
             f"{len(shared):,} sets stays in one split, and counts as one unit in the intervals"
         )
-    return _with_smote_marked(dataset.noting(*notes))
+    return _with_smote_marked(dataset.with_notes(*notes))
 
 
 def _with_smote_marked(dataset: Dataset) -> Dataset:
@@ -49,8 +49,8 @@ def _with_smote_marked(dataset: Dataset) -> Dataset:
         units[(cells == cell) & (dataset.splits == TEST)] = units.max() + 1
         row = np.argmax(cells == cell)
         names.append(dataset.cell_name(dataset.labels[row], dataset.groups[row]))
-    return replace(dataset, units=units, has_synthetic_rows=True).noting(
-        f"many rows of the cell(s) {listed(names)} lie between other rows, as SMOTE makes them. "
+    return replace(dataset, units=units, has_synthetic_rows=True).with_notes(
+        f"many rows of the cell(s) {quoted(names)} lie between other rows, as SMOTE makes them. "
         "Such cells cannot be judged, and they mislead the choice. Give the original rows instead"
     )
 
@@ -59,8 +59,8 @@ def _leak_notes(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> It
     if not isinstance(dataset.features, np.ndarray):
         return
     features, rows = dataset.columns.features, np.flatnonzero(dataset.splits != TEST)
-    rows = rows[:: 1 + len(rows) // _MOST_ROWS]
-    for feature, place in zip(features, first_places(features), strict=True):
+    rows = rows[:: 1 + len(rows) // _MAX_ROWS]
+    for feature, place in zip(features, column_offsets(features), strict=True):
         if feature.width > 1:
             continue
         bins = _bins(dataset.features[rows, place])
@@ -80,7 +80,7 @@ def _leak_notes(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> It
 def _bins(values: np.ndarray) -> np.ndarray:
     """A code for each value; or for each quantile, if the values are too many for the rows."""
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    most = min(_MOST_BINS, len(values) // _ROWS_PER_BIN)
+    most = min(_MAX_BINS, len(values) // _ROWS_PER_BIN)
     quantiles = (np.cumsum(sizes) - sizes) * most // len(values)
     return codes if len(sizes) <= most else quantiles[codes]
 

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fairpipe.data.inputs import MIN_UNITS
-from fairpipe.data.scaling import MOST_LEVELS
-from fairpipe.data.scores import ScoreColumns
+from fairpipe.data.scaling import MAX_LEVELS
+from fairpipe.data.score_columns import ScoreColumns
 from fairpipe.schema import Params
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions
-from fairpipe.tables.features import FeatureColumn, first_places
+from fairpipe.tables.features import FeatureColumn, column_offsets
 
 
 class GroupColumns(Params):
@@ -54,14 +54,14 @@ class InputColumns(Params):
         A model names its categories, so a rare one could give away what one person wrote.
         """
         features, table = list(self.features), table.copy()
-        for index, place in enumerate(first_places(features)):
+        for index, place in enumerate(column_offsets(features)):
             if not (names := features[index].categories):
                 continue
             width = len(names) + 1  # the last code is for a missing value
             codes = np.nan_to_num(table[:, place], nan=len(names)).astype(np.int64)
             pairs = np.unique(units[rows] * np.int64(width) + codes[rows])
             sizes = np.bincount(pairs % width, minlength=width)[:-1]
-            commonest = np.sort(np.argsort(-sizes, kind="stable")[:MOST_LEVELS])
+            commonest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS])
             kept = commonest[sizes[commonest] >= MIN_UNITS]
             new_codes = np.full(width, np.nan)
             new_codes[kept] = np.arange(len(kept))

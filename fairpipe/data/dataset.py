@@ -19,7 +19,7 @@ _FINGERPRINT_ROWS = 4096  # bounds the memory that hashing wide features takes
 
 
 @dataclass(frozen=True)
-class TableOrigin:
+class SourceFile:
     """The file that a user's rows came from, and how it was used."""
 
     data_file: str
@@ -49,7 +49,7 @@ class Dataset:
     origin: Origin
     description: str
     notes: list[str] = field(default_factory=list)
-    dev_is_drawn: bool = False  # at random from train, and not chosen by the data's author
+    dev_split_is_random: bool = False  # at random from train, and not chosen by the data's author
 
     # Only a user's table has these.
     columns: InputColumns = field(default_factory=InputColumns)
@@ -59,7 +59,7 @@ class Dataset:
     raw: Any = field(default=None, repr=False)  # X as it came, for a wrapped estimator
     unscored: list[str] = field(default_factory=list)  # classes and groups that were skipped whole
     has_synthetic_rows: bool = False  # such as SMOTE makes
-    file: TableOrigin | None = None
+    file: SourceFile | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -106,7 +106,7 @@ class Dataset:
         texts = None if self.texts is None else [self.texts[row] for row in rows]
         return replace(self, texts=texts, **taken)
 
-    def noting(self, *notes: str) -> Self:
+    def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
 
     def fingerprint(self, row_ids: np.ndarray) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-MOST_LEVELS = 254  # of a category. With "missing", they fit the byte that trees read.
+MAX_LEVELS = 254  # of a category. With "missing", they fit the byte that trees read.
 _FURTHEST = 8.0  # in standard deviations: no value counts as further out
 _REGULAR = 0.97  # a column that correlates so well with its normal scores is only standardised
 _KNOTS = 65

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN, Dataset
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
-from fairpipe.tables.categories import name_key
+from fairpipe.tables.spellings import name_key
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Part = TypeVar("Part", str, int)
@@ -41,7 +41,7 @@ def cells_of(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.unique(labels * np.int64(groups.max() + 2) + groups, return_inverse=True)[1]
 
 
-def related_rows(columns: Sequence[Sequence[str] | np.ndarray], rows: int) -> np.ndarray:
+def connected_row_ids(columns: Sequence[Sequence[str] | np.ndarray], rows: int) -> np.ndarray:
     """A code shared by rows that agree in any of the columns, even by way of other rows.
 
     A column holds texts, which may differ in case and spacing, or codes, of which -1 is none.
@@ -91,7 +91,7 @@ def split_rows(
     return np.array(list(shares))[parts[units]]
 
 
-def completed_splits(
+def add_missing_splits(
     splits: np.ndarray, cells: np.ndarray, units: np.ndarray, shares: Mapping[str, float], seed: int
 ) -> np.ndarray:
     """The splits, after cutting from train any of `shares` that has no rows yet.
@@ -113,7 +113,7 @@ def fold_rows(cells: np.ndarray, units: np.ndarray, folds: int, seed: int) -> np
     return split_rows(cells, units, dict.fromkeys(range(folds), 1), seed)
 
 
-def drawn_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
+def resample_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
     """As many row ids as there are weights, by systematic resampling."""
     marks = (np.arange(len(weights)) + np.random.default_rng(seed).random()) * weights.mean()
     return np.searchsorted(np.cumsum(weights)[:-1], marks)
@@ -127,7 +127,7 @@ def leaking_rows(splits: np.ndarray, units: np.ndarray) -> np.ndarray:
     return ranks < last[units]
 
 
-def cut_pools(corpus: Dataset, pools: SplitSizes, seed: int) -> Dataset:
+def balanced_pools(corpus: Dataset, pools: SplitSizes, seed: int) -> Dataset:
     """Draw the same numbers of train, dev and test rows from every cell, and drop the rest."""
     cells = []
     for label, group in np.ndindex(corpus.shape):
@@ -142,16 +142,16 @@ def cut_pools(corpus: Dataset, pools: SplitSizes, seed: int) -> Dataset:
     return replace(corpus.take(interleaved), splits=np.repeat(pools.names(), len(cells)))
 
 
-def drop_repeats(corpus: Dataset) -> Dataset:
+def drop_duplicate_texts(corpus: Dataset) -> Dataset:
     """Keep a text that is in several of a corpus's published splits only in the last of them."""
     leaking = leaking_rows(corpus.splits, _text_codes(corpus))
     if not leaking.any():
         return corpus
     note = f"{leaking.sum():,} rows were dropped because a later split has their text."
-    return corpus.take(np.flatnonzero(~leaking)).noting(note)
+    return corpus.take(np.flatnonzero(~leaking)).with_notes(note)
 
 
-def count_repeats(corpus: Dataset) -> Dataset:
+def note_duplicate_texts(corpus: Dataset) -> Dataset:
     """Note how many dev and test rows have a text that training rows have too."""
     codes = _text_codes(corpus)
     seen = np.isin(codes, codes[corpus.splits == TRAIN])
@@ -159,7 +159,7 @@ def count_repeats(corpus: Dataset) -> Dataset:
         f"{seen[rows].sum():,} of {rows.sum():,}"
         for rows in (corpus.splits == DEV, corpus.splits == TEST)
     )
-    return corpus.noting(f"{test} test texts and {dev} dev texts also occur in training.")
+    return corpus.with_notes(f"{test} test texts and {dev} dev texts also occur in training.")
 
 
 def _text_codes(corpus: Dataset) -> np.ndarray:

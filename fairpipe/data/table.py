@@ -10,16 +10,17 @@ import numpy as np
 
 from fairpipe.data.checks import checked
 from fairpipe.data.columns import GroupColumns, InputColumns
-from fairpipe.data.copies import copied_inputs
-from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN, Dataset, TableOrigin
-from fairpipe.data.scores import ScoreColumns
-from fairpipe.data.splitting import cells_of, completed_splits, leaking_rows, related_rows
+from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN, Dataset, SourceFile
+from fairpipe.data.duplicates import duplicate_ids
+from fairpipe.data.score_columns import ScoreColumns
+from fairpipe.data.splitting import add_missing_splits, cells_of, connected_row_ids, leaking_rows
 from fairpipe.errors import FairpipeError
 from fairpipe.tables import MISSING, Categories, ReadOptions, Table, joined_groups, read_table
 from fairpipe.tables.bins import binned, edges_by_column, quartile_edges
-from fairpipe.tables.categories import check_sizes, name_key
-from fairpipe.tables.headers import file_name, folded, listed
+from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.notes import skipped_notes
+from fairpipe.tables.spellings import name_key
+from fairpipe.tables.strings import casefold_key, file_name, quoted
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], TRAIN),
@@ -58,7 +59,7 @@ def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
     """The rows come as train, then dev, then test. `vectors` has one for each row of the file."""
     edges = edges_by_column(spec.bins, spec.group)
     if spec.continuous and len(spec.group) != 1:
-        raise FairpipeError(f"--continuous needs one --group column, not {listed(spec.group)}.")
+        raise FairpipeError(f"--continuous needs one --group column, not {quoted(spec.group)}.")
     numeric = list(spec.group if spec.continuous else edges)
     named = [name for name in spec.group if name not in numeric]
     table = read_table(
@@ -109,7 +110,7 @@ def _dataset(
     if spec.score:
         lacking["score"] = np.isnan([table.numbers[name] for name in spec.score]).any(axis=0)
     elif texts and features is None and vectors is None:
-        lacking["text"] = np.array([not folded(text) for text in texts])
+        lacking["text"] = np.array([not casefold_key(text) for text in texts])
     if spec.use_group:
         lacking["group"] = groups.codes == MISSING
     lacking |= {"split": splits == SKIPPED, "weight": ~(weights > 0)}
@@ -128,8 +129,8 @@ def _dataset(
     if numbers and len(numbers) + len(spec.score) > 1:
         numbers = [np.column_stack([*numbers, *(table.numbers[name] for name in spec.score)])]
     cells = cells_of(labels.codes, groups.codes)
-    copies = copied_inputs(texts, numbers[0] if numbers else None, cells)
-    units = related_rows([copies, *table.identifiers.values()], len(table))
+    copies = duplicate_ids(texts, numbers[0] if numbers else None, cells)
+    units = connected_row_ids([copies, *table.identifiers.values()], len(table))
     if (leaking := leaking_rows(splits, units) & usable).any():
         splits[leaking] = SKIPPED
         notes.append(f"skipped {leaking.sum():,} row(s) whose copy or unit is in a later split too")
@@ -137,7 +138,7 @@ def _dataset(
     if spec.split:
         notes += [f"no row is marked {split}, so some were taken from train" for split in absent]
     shares = {TRAIN: 1 - spec.dev_share - spec.test_share, DEV: spec.dev_share}
-    splits = completed_splits(splits, cells, units, shares | {TEST: spec.test_share}, spec.seed)
+    splits = add_missing_splits(splits, cells, units, shares | {TEST: spec.test_share}, spec.seed)
 
     order = np.concatenate([np.flatnonzero(splits == split) for split in SPLITS])
     in_file = Counter(labels.select(weights != 0).names + groups.select(weights != 0).names)
@@ -162,7 +163,7 @@ def _dataset(
         origin="own",
         description=f"Your own rows, from {file_name(spec.file)}.",
         notes=notes,
-        dev_is_drawn=DEV in absent,
+        dev_split_is_random=DEV in absent,
         columns=InputColumns(
             texts=spec.text,
             features=table.feature_columns,
@@ -178,11 +179,11 @@ def _dataset(
     return checked(_with_splits_checked(dataset), group_columns)
 
 
-def _origin(table: Table, spec: TableSpec, splits: np.ndarray) -> TableOrigin:
+def _origin(table: Table, spec: TableSpec, splits: np.ndarray) -> SourceFile:
     how = f"by the column {spec.split!r}" if spec.split else "at random within each cell"
     how += f", with each {spec.unit!r} in one split" if spec.unit else ""
     name, numbers = file_name(spec.file), table.row_numbers
-    return TableOrigin(name, table.sha256, spec.label, spec.group, how, numbers, splits)
+    return SourceFile(name, table.sha256, spec.label, spec.group, how, numbers, splits)
 
 
 def _are_values(names: list[str]) -> bool:
@@ -200,7 +201,7 @@ def _check_classes_and_groups(labels: Categories, groups: Categories) -> None:
     for column, needs in ((labels, "a classifier needs two classes"), (groups, "a gap needs two")):
         if len(column.names) < 2:
             raise FairpipeError(
-                f"column {column.column!r} holds only {listed(column.names)}, and {needs}. "
+                f"column {column.column!r} holds only {quoted(column.names)}, and {needs}. "
                 "Name another column, or add rows."
             )
 
@@ -211,7 +212,7 @@ def _given_splits(table: Table, name: str) -> np.ndarray:
     splits = np.array([*by_code, SKIPPED])[column.codes]  # MISSING picks the last
     if unknown := [value for value, split in zip(column.names, by_code, strict=True) if not split]:
         raise FairpipeError(
-            f"the split column {column.column!r} holds {listed(unknown)}, first in row "
+            f"the split column {column.column!r} holds {quoted(unknown)}, first in row "
             f"{table.row_numbers[np.argmax(splits == '')]:,}. Use train, dev and test."
         )
     return splits
@@ -232,8 +233,8 @@ def _with_splits_checked(dataset: Dataset) -> Dataset:
                 "and unit columns."
             )
         if classes := [dataset.class_names[label] for label in np.flatnonzero(~has_class)]:
-            notes.append(f"the {split} split has no row of {listed(classes)}")
+            notes.append(f"the {split} split has no row of {quoted(classes)}")
         groups = [dataset.group_names[group] for group in np.flatnonzero(~has_group)]
         if groups and split == TRAIN:
-            notes.append(f"the group(s) {listed(groups)} have no training rows")
-    return dataset.noting(*notes)
+            notes.append(f"the group(s) {quoted(groups)} have no training rows")
+    return dataset.with_notes(*notes)

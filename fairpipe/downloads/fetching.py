@@ -8,15 +8,15 @@ from typing import Self
 from pydantic import Field, model_validator
 from tqdm import tqdm
 
-from fairpipe.downloads.files import Download, sha256_of
+from fairpipe.downloads.files import Download
 from fairpipe.downloads.locking import locked
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.errors import FairpipeError, as_user_error
 from fairpipe.progress import say
 from fairpipe.schema import Params
-from fairpipe.storage import cache_folder, folder_from_environment, write_text
+from fairpipe.storage import cache_folder, folder_from_environment, sha256_of, write_text
 
 
-class Sourced(Params):
+class DownloadableParams(Params):
     """Params of something that is made from downloads. `files` gives any of them another URL."""
 
     files: dict[str, Download] = Field(default_factory=dict)
@@ -105,7 +105,7 @@ def _download(download: Download) -> None:
     file, partial = download.cache_path, Path(f"{download.cache_path}.partial")
     mirror = folder_from_environment("FAIRPIPE_MIRROR") or Path("$FAIRPIPE_MIRROR")
     advice = f"Run again later, or put a copy of the file at {mirror / download.mirror_path}"
-    with explained(f"cannot download {download.url}", advice, TransferError):
+    with as_user_error(f"cannot download {download.url}", advice, TransferError):
         transfer(download.url, partial)
         if mismatch := download.mismatch(partial):
             partial.unlink()

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from fairpipe.schema import Params
-from fairpipe.storage import cache_folder, digest
+from fairpipe.storage import cache_folder, digest, sha256_of
 
 
 class Download(Params):
@@ -63,15 +63,3 @@ def _pinned_files() -> dict[str, Download]:
         rows = list(csv.DictReader(lines, delimiter="\t"))
     downloads = [Download.model_validate(row | {"exact_size": True}) for row in rows]
     return {str(download.mirror_path): download for download in downloads}
-
-
-def sha256_of(file: Path) -> str:
-    """The file's SHA-256. It is computed again only if the file has changed."""
-    status = file.stat()
-    return _sha256(file, (status.st_ino, status.st_size, status.st_ctime_ns))
-
-
-@cache
-def _sha256(file: Path, _version: tuple[int, ...]) -> str:
-    with file.open("rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()

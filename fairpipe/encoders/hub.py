@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
-from fairpipe.downloads import sha256_of
 from fairpipe.encoders.base import BaseEncoderParams
-from fairpipe.errors import FairpipeError, explained
-from fairpipe.storage import digest
+from fairpipe.errors import FairpipeError, as_user_error
+from fairpipe.storage import digest, sha256_of
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes"]
 _TOKENISER_FILES = ["tokenizer.json", "vocab.*", "*.model"]
@@ -62,7 +61,7 @@ class HubModelParams(BaseEncoderParams):
         return folder
 
     def download_errors(self) -> AbstractContextManager[None]:
-        return explained(
+        return as_user_error(
             f"cannot get the model {self.model} (revision {self.revision or 'main'})",
             "Check the name and the network, or name a local folder that holds the model. For a "
             "gated or private model, log in with `hf auth login` or set HF_TOKEN.",
@@ -92,7 +91,7 @@ def _is_complete(folder: Path) -> bool:
     if not (_matching(folder, ["config.json"]) and _matching(folder, _TOKENISER_FILES)):
         return False
     for index in _matching(folder, ["*.index.json"]):  # lists weights that are in several files
-        with explained(f"cannot read {index}", "Get the model again."):
+        with as_user_error(f"cannot read {index}", "Get the model again."):
             shards = json.loads(index.read_bytes())["weight_map"].values()
         if all((folder / shard).is_file() for shard in shards):
             return True

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairpipe.encoders.hub import HubModelParams
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.errors import FairpipeError, as_user_error
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -47,7 +47,10 @@ def load_pretrained(
     if network.config.is_encoder_decoder and not drops_decoder:
         raise FairpipeError(f"{params.model} has a decoder. {advice}")
     # Some models need images or sound, and DPR gives only a pooled vector.
-    with explained(f"{params.model} gives no vectors for a text's tokens", advice), torch.no_grad():
+    with (
+        as_user_error(f"{params.model} gives no vectors for a text's tokens", advice),
+        torch.no_grad(),
+    ):
         _ = network(input_ids=torch.tensor([tokeniser.encode(TRIAL_TEXT)])).last_hidden_state
     positions = _usable_positions(network) or max_tokens
     tokeniser.model_max_length = min(max_tokens, tokeniser.model_max_length, positions)
@@ -62,7 +65,7 @@ def quiet_loading(folder: Path) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     advice = "If it is damaged, get it again. Models that need their own code are not supported."
-    with explained(f"cannot load the model in {folder}", advice):
+    with as_user_error(f"cannot load the model in {folder}", advice):
         yield
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fairpipe.encoders.hub import HubModelParams
 from fairpipe.encoders.pretrained import MAX_TOKENS, quiet_loading
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.errors import FairpipeError, as_user_error
 from fairpipe.progress import say
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _read_modules(folder: Path) -> list[tuple[str, str]]:
     """The class name and the subfolder of each module that follows the transformer."""
     if not (folder / "modules.json").is_file():
         return []
-    with explained(f"cannot read {folder}/modules.json", "Get the model again."):
+    with as_user_error(f"cannot read {folder}/modules.json", "Get the model again."):
         listing = json.loads((folder / "modules.json").read_bytes())
         # The library's classes have moved between its releases.
         kinds = [re.sub(r"^sentence_transformers\..*\.", "", entry["type"]) for entry in listing]

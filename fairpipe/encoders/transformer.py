@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from fairpipe.downloads import sha256_of
 from fairpipe.encoders.base import (
     Encoder,
     FrozenEncoderParams,
@@ -24,7 +23,7 @@ from fairpipe.encoders.recipe import (
 )
 from fairpipe.errors import FairpipeError
 from fairpipe.hardware import device_name
-from fairpipe.storage import digest
+from fairpipe.storage import digest, sha256_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -41,7 +40,7 @@ class TransformerParams(HubModelParams, FrozenEncoderParams):
     def label(self) -> str:
         return f"{self.short_name} (frozen, {self.pooling.replace('cls', 'CLS')})"
 
-    def as_declared(self) -> Self:
+    def with_model_defaults(self) -> Self:
         """A copy that follows the model's recipe, if any, with the `max_tokens` that it reads."""
         declared = declared_recipe(self)
         tokeniser, _ = load_pretrained(self, (declared or self).max_tokens, frozen=True)

@@ -9,19 +9,19 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from fairpipe.downloads import Download, Sourced, sha256_of
+from fairpipe.downloads import Download, DownloadableParams
 from fairpipe.encoders.base import Encoder, FrozenEncoderParams
 from fairpipe.encoders.hub import HubModelParams
 from fairpipe.encoders.pretrained import load_pretrained
-from fairpipe.errors import explained
+from fairpipe.errors import as_user_error
 from fairpipe.progress import progress_bar
-from fairpipe.storage import digest
+from fairpipe.storage import digest, sha256_of
 
 _UNKNOWN = "unk"  # an ordinary word, whose vector Ravfogel et al. give to words that have none
 _DAMAGED_ARCHIVE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
-class FastTextParams(Sourced, FrozenEncoderParams):
+class FastTextParams(DownloadableParams, FrozenEncoderParams):
     """The vectors of Mikolov et al. (2018), over a text's cased words."""
 
     kind: Literal["fasttext"] = "fasttext"
@@ -46,7 +46,7 @@ class FastTextParams(Sourced, FrozenEncoderParams):
         """float32 [words, width], from one pass over the archive."""
         archive = self.path("vectors")
         problem = f"{archive} is not an archive of {self.width}-d FastText vectors"
-        with explained(problem, "Replace it with the published file.", *_DAMAGED_ARCHIVE):
+        with as_user_error(problem, "Replace it with the published file.", *_DAMAGED_ARCHIVE):
             found = _read_fasttext(archive, {*words, _UNKNOWN}, self.width)
         unknown = found.get(_UNKNOWN, np.zeros(self.width))
         return np.array([found.get(word, unknown) for word in words], dtype=np.float32)

@@ -16,8 +16,8 @@ from fairpipe.evaluation.criteria import RATES, Fraction
 from fairpipe.evaluation.estimate import DRAWS, quantile
 from fairpipe.evaluation.metrics import ratio
 
-MOST_VALUES = 4_000_000  # in an array of blocks or draws, which bounds a huge table's memory
-_FEWEST_DRAWS = 208
+MAX_VALUES = 4_000_000  # in an array of blocks or draws, which bounds a huge table's memory
+_MIN_DRAWS = 208
 _LARGEST_SHARE = 0.99
 
 
@@ -70,25 +70,25 @@ class Jackknife:
         self.kish = (copies * shares**2).sum(axis=0)  # 1 / Kish's effective number of blocks
         # Satterthwaite's degrees of freedom. The 3 is the kurtosis of a normal distribution.
         observed = 3 * ratio(total**2, (copies * squares**2).sum(axis=0)) - 2
-        self.freedom = np.nan_to_num(np.minimum(observed, ratio(1 - self.kish, self.kish))).clip(0)
+        self.dof = np.nan_to_num(np.minimum(observed, ratio(1 - self.kish, self.kish))).clip(0)
 
-    def inverse_size(self, rate: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
+    def inverse_size(self, rate: np.ndarray, worst_case: np.ndarray) -> np.ndarray:
         """1 / the number of independent rows that would measure the rate as precisely.
 
-        With few units, it is shrunk towards `as_copies`, its value if a unit's rows were identical.
+        With few units, it is shrunk towards `worst_case`: its value if a unit's rows were equal.
         """
-        measured = np.nan_to_num(ratio(self.variance * (1 - as_copies), rate * (1 - rate)))
-        return (self.freedom * measured + as_copies) / (self.freedom + 1)
+        measured = np.nan_to_num(ratio(self.variance * (1 - worst_case), rate * (1 - rate)))
+        return (self.dof * measured + worst_case) / (self.dof + 1)
 
-    def widened(self, inverse_size: np.ndarray, as_copies: np.ndarray) -> np.ndarray:
+    def widened(self, inverse_size: np.ndarray, worst_case: np.ndarray) -> np.ndarray:
         """With Student's t in place of z, but never beyond the value for identical rows."""
-        cautious = inverse_size * _student_factor(self.freedom)
-        return np.minimum(cautious, np.maximum(inverse_size, as_copies))
+        cautious = inverse_size * _student_factor(self.dof)
+        return np.minimum(cautious, np.maximum(inverse_size, worst_case))
 
     def margin(self) -> float:
         """Half of a 95% interval. It is never 0: a few rows that agree do not show that all do."""
         unseen = 2 * (self.kish / (1 + 2 * self.kish)) ** 2  # Bonett and Price's adjustment
-        variance = np.maximum(self.variance * _student_factor(self.freedom), unseen)
+        variance = np.maximum(self.variance * _student_factor(self.dof), unseen)
         return float(quantile() * np.sqrt(variance + unseen))
 
 
@@ -104,7 +104,7 @@ class Blocks:
     merged: bool = False  # a block holds several units
     units: dict[str, np.ndarray] = field(default_factory=dict)  # by rate: the units behind each
     rows_key: str = ""  # equal for blocks of the same rows
-    freedom: float = np.inf  # degrees of freedom, where the blocks are few and fixed
+    dof: float = np.inf  # degrees of freedom, where the blocks are few and fixed
     _values: dict[str, np.ndarray] = field(default_factory=dict, init=False)
     _rates: dict[str, Rates] = field(default_factory=dict, init=False)
 
@@ -127,7 +127,7 @@ class Blocks:
             tally(total * weights**2),
             merged=True,
             rows_key=rows_key,
-            freedom=max(len(tables) - 1, 1),
+            dof=max(len(tables) - 1, 1),
         )
 
     @cached_property
@@ -137,7 +137,7 @@ class Blocks:
     @cached_property
     def draws(self) -> int:
         cells = self.rows.shape[-2] * self.rows.shape[-1]
-        return int(np.clip(MOST_VALUES // cells, _FEWEST_DRAWS, DRAWS)) // 2 * 2
+        return int(np.clip(MAX_VALUES // cells, _MIN_DRAWS, DRAWS)) // 2 * 2
 
     def values(self, rate: str) -> np.ndarray:
         """The rates [(repeat,) class, group]; NaN where there are no rows."""
@@ -160,7 +160,7 @@ class Blocks:
     def errors(self, rate: str) -> np.ndarray:
         """Draws [draws, (repeat,) class, group] of the rates' errors; half mirror the others."""
         value = self.values(rate)
-        size = self.rates(rate).size * _student_factor(self.freedom)  # `Estimate` applies t itself
+        size = self.rates(rate).size * _student_factor(self.dof)  # `Estimate` applies t itself
         deviations = self._jackknife(rate).deviations.T * np.sqrt(self.copies)  # blocks last
         norms = np.linalg.norm(deviations, axis=-1).T
         seen = value * (1 - value) / np.maximum(size - 1, 1) * (norms > 0)
@@ -207,11 +207,11 @@ class Blocks:
         of_rows = self._squared_shares(rate)
         # The more a block's share differs from an equal one, the larger the units in it.
         of_equal_blocks = 1 / len(self.copies) if self.merged else 0
-        as_copies = np.fmax(jackknife.kish - of_equal_blocks, of_rows)
-        inverse = jackknife.inverse_size(self.values(rate), as_copies)
-        if np.isinf(self.freedom):  # related or weighted rows are never worth more than others
-            inverse = np.fmax(jackknife.widened(inverse, as_copies), of_rows)
-        return np.nan_to_num(ratio(np.ones(1), inverse.clip(max=1))) / _student_factor(self.freedom)
+        worst_case = np.fmax(jackknife.kish - of_equal_blocks, of_rows)
+        inverse = jackknife.inverse_size(self.values(rate), worst_case)
+        if np.isinf(self.dof):  # related or weighted rows are never worth more than others
+            inverse = np.fmax(jackknife.widened(inverse, worst_case), of_rows)
+        return np.nan_to_num(ratio(np.ones(1), inverse.clip(max=1))) / _student_factor(self.dof)
 
     def _unpaired_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:
         """Standard normal draws [class, group, draws / 2], which depend on the counts alone."""
@@ -232,9 +232,9 @@ def _rank(keys: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(keys, stable=True))
 
 
-def _student_factor(freedom: np.ndarray | float) -> np.ndarray:
+def _student_factor(dof: np.ndarray | float) -> np.ndarray:
     """(t / z)² at 95%, by Cornish and Fisher's series, so that an audit need not import scipy."""
-    return np.polyval([1.3, 1.44, 1.21, 1], 1 / np.maximum(freedom, 1)) ** 2
+    return np.polyval([1.3, 1.44, 1.21, 1], 1 / np.maximum(dof, 1)) ** 2
 
 
 @lru_cache(maxsize=16)

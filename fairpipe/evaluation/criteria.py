@@ -89,7 +89,7 @@ class Criterion:
         """The terms' gaps [..., term] as one number."""
         if self.power is None:
             return np.fmax.reduce(gaps, axis=-1)
-        return metrics.defined_mean(gaps**self.power) ** (1 / self.power)
+        return metrics.nanmean(gaps**self.power) ** (1 / self.power)
 
     def compare(self, rates: np.ndarray) -> np.ndarray:
         """The gap of rates [..., term, group]; NaN if no term has two groups."""

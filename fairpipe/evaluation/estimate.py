@@ -41,16 +41,16 @@ def bonferroni(comparisons: int, level: float = LEVEL) -> float:
     return 1 - (1 - level) / max(comparisons, 1)
 
 
-def quantile(level: float = LEVEL, freedom: Any = np.inf) -> Any:
+def quantile(level: float = LEVEL, dof: Any = np.inf) -> Any:
     """The z of a two-sided interval, or Student's t for finite degrees of freedom."""
-    if np.isinf(freedom).all():
+    if np.isinf(dof).all():
         return NormalDist().inv_cdf((1 + level) / 2)
     from scipy.special import stdtrit  # slow to import, and an audit of plain rows needs none
 
-    return stdtrit(freedom, (1 + level) / 2)
+    return stdtrit(dof, (1 + level) / 2)
 
 
-def unseen_share(rows: np.ndarray | float) -> np.ndarray:
+def zero_event_upper_bound(rows: np.ndarray | float) -> np.ndarray:
     """The largest share of a population that this many rows could plausibly all miss."""
     return 1 - ((1 - LEVEL) / 2) ** (1 / np.maximum(rows, 1))
 
@@ -86,17 +86,17 @@ class Estimate:
     draws: `low` bounds the truth from below and `high` from above. Draw i resamples the rows alike
     in all estimates with the same `rows_key`, which pairs their differences.
 
-    `spreads` holds each repeat's deviation from their mean, as [repeat, 1 + some draws], under the
-    number of repeats. Column 0 is the observed deviation, scaled so that its norm is the standard
-    error of the mean. The other columns are the deviations that resampling the rows alone causes.
+    `repeat_deviations` is keyed by the number of repeats, and holds each repeat's deviation from
+    their mean, as [repeat, 1 + some draws]. Column 0 is the observed deviation, scaled so that its
+    norm is the mean's standard error. The others are those that resampling the rows alone causes.
     """
 
     value: float
     low: np.ndarray  # [draws]
     high: np.ndarray  # [draws]
     rows_key: str = ""
-    freedom: float = np.inf  # the degrees of freedom of the rows' variance
-    spreads: Mapping[int, np.ndarray] = field(default_factory=dict)
+    dof: float = np.inf  # the degrees of freedom of the rows' variance
+    repeat_deviations: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
@@ -109,20 +109,27 @@ class Estimate:
         return cls.from_draws(Draws(column, column, column))
 
     @classmethod
-    def from_draws(cls, draws: Draws, rows_key: str = "", freedom: float = np.inf) -> "Estimate":
+    def from_draws(cls, draws: Draws, rows_key: str = "", dof: float = np.inf) -> "Estimate":
         """The mean over repeats that were scored on the same rows."""
         values = np.ravel(draws.value)
         repeats = len(values)
         reused = np.arange(DRAWS) % draws.low.shape[-1]  # a huge table has fewer draws
         low, high = (side.reshape(repeats, -1)[:, reused] for side in (draws.low, draws.high))
-        spreads = {}
+        repeat_deviations = {}
         if repeats > 1:
             middle = (low + high) / 2
             errors = middle[:, :_SPREAD_DRAWS] - middle.mean(axis=1, keepdims=True)
             outcomes = np.column_stack([values, errors])
-            spreads[repeats] = (outcomes - outcomes.mean(axis=0)) / np.sqrt(repeats**2 - repeats)
+            repeat_deviations[repeats] = (outcomes - outcomes.mean(axis=0)) / np.sqrt(
+                repeats**2 - repeats
+            )
         return cls(
-            float(values.mean()), low.mean(axis=0), high.mean(axis=0), rows_key, freedom, spreads
+            float(values.mean()),
+            low.mean(axis=0),
+            high.mean(axis=0),
+            rows_key,
+            dof,
+            repeat_deviations,
         )
 
     def interval(self, level: float = LEVEL) -> Interval:
@@ -132,12 +139,12 @@ class Estimate:
         """
         if np.isnan(self.value):
             return Interval(np.nan, np.nan, np.nan)
-        z = quantile(level, self.freedom)
+        z = quantile(level, self.dof)
         sides = centre_and_deviation(self.low, -1), centre_and_deviation(self.high, 1)
         centres, deviations = np.transpose(sides)
         of_rows = (z * deviations) ** 2  # squared margins
         of_repeats = of_both = 0.0
-        for repeats, spread in self.spreads.items():
+        for repeats, spread in self.repeat_deviations.items():
             variances = (spread**2).sum(axis=0)
             of_repeats += quantile(level, repeats - 1) ** 2 * variances[0]
             of_both += z**2 * variances[1:].mean()
@@ -148,16 +155,16 @@ class Estimate:
     def change_from(self, before: "Estimate", rows: float) -> Interval:
         """Never of zero width: models that agree on these `rows` may differ on others."""
         value, low, high = astuple((self - before).interval())
-        unseen = float(unseen_share(rows))
+        unseen = float(zero_event_upper_bound(rows))
         return Interval(value, min(low, value - unseen), max(high, value + unseen))
 
     def __add__(self, other: "Estimate | float") -> "Estimate":
         if isinstance(other, Estimate):
-            return monotone(np.add, (self, 1), (other, 1))
-        return monotone(lambda value: value + other, (self, 1))
+            return apply_monotone(np.add, (self, 1), (other, 1))
+        return apply_monotone(lambda value: value + other, (self, 1))
 
     def __mul__(self, factor: float) -> "Estimate":
-        return monotone(lambda value: value * factor, (self, 1 if factor >= 0 else -1))
+        return apply_monotone(lambda value: value * factor, (self, 1 if factor >= 0 else -1))
 
     def __neg__(self) -> "Estimate":
         return self * -1
@@ -166,23 +173,27 @@ class Estimate:
         return self + -other
 
 
-def monotone(function: Callable[..., np.ndarray], *arguments: tuple[Estimate, int]) -> Estimate:
+def apply_monotone(
+    function: Callable[..., np.ndarray], *arguments: tuple[Estimate, int]
+) -> Estimate:
     """A function of estimates, each given with 1 if the function rises with it, -1 if it falls."""
     estimates = [estimate for estimate, _ in arguments]
     values = np.array([[estimate.value] for estimate in estimates])  # [arguments, 1]
-    spreads = {}
-    for repeats in sorted({key for estimate in estimates for key in estimate.spreads}):
+    repeat_deviations = {}
+    for repeats in sorted({key for estimate in estimates for key in estimate.repeat_deviations}):
         none = np.zeros((repeats, 1 + _SPREAD_DRAWS))
-        steps = np.array([each.spreads.get(repeats, none).ravel() for each in estimates]) / 2
+        steps = (
+            np.array([each.repeat_deviations.get(repeats, none).ravel() for each in estimates]) / 2
+        )
         change = function(*(values + steps)) - function(*(values - steps))  # the delta method
-        spreads[repeats] = change.reshape(none.shape)
+        repeat_deviations[repeats] = change.reshape(none.shape)
     return Estimate(
         value=float(function(*values)[0]),
         low=function(*(each.low if sign > 0 else each.high for each, sign in arguments)),
         high=function(*(each.high if sign > 0 else each.low for each, sign in arguments)),
         rows_key=max(estimate.rows_key for estimate in estimates),
-        freedom=min(estimate.freedom for estimate in estimates),
-        spreads=spreads,
+        dof=min(estimate.dof for estimate in estimates),
+        repeat_deviations=repeat_deviations,
     )
 
 

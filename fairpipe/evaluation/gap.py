@@ -99,7 +99,7 @@ class Gap:
 
     @cached_property
     def estimate(self) -> Estimate:
-        return Estimate.from_draws(self.draws(), self.blocks.rows_key, self.blocks.freedom)
+        return Estimate.from_draws(self.draws(), self.blocks.rows_key, self.blocks.dof)
 
     def draws(self) -> Draws:
         """A plain bootstrap never covers a gap of zero, because noise only ever widens that gap.
@@ -153,7 +153,7 @@ class Gap:
                 differences.append(self._between(index, order[0], order[-1]))
         return differences
 
-    def surest(self) -> GroupDifference | None:
+    def most_significant(self) -> GroupDifference | None:
         """The clearest difference, if any is beyond chance. The widest may be a small group's."""
         if not (self.by_term.low > 0).any():
             return None

@@ -29,7 +29,7 @@ def cell_counts(labels: np.ndarray, groups: np.ndarray, shape: tuple[int, int]) 
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def independent_rows(
+def effective_sample_sizes(
     labels: np.ndarray,
     groups: np.ndarray,
     units: np.ndarray,
@@ -50,7 +50,7 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def defined_mean(values: np.ndarray) -> np.ndarray:
+def nanmean(values: np.ndarray) -> np.ndarray:
     """The mean over the last axis of what is not NaN; NaN if nothing is."""
     return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
@@ -72,11 +72,11 @@ def class_gaps(recalls: np.ndarray) -> np.ndarray:
 
 
 def gap_rms(recalls: np.ndarray) -> np.ndarray:
-    return np.sqrt(defined_mean(class_gaps(recalls) ** 2))
+    return np.sqrt(nanmean(class_gaps(recalls) ** 2))
 
 
 def gap_mean(recalls: np.ndarray) -> np.ndarray:
-    return defined_mean(class_gaps(recalls))
+    return nanmean(class_gaps(recalls))
 
 
 def accuracy(counts: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def macro_f1(counts: np.ndarray) -> np.ndarray:
     """Over the classes that occur as a label or a prediction, as scikit-learn has it."""
     hits = cell_hits(counts).sum(axis=-1)
     labelled, predicted = counts.sum(axis=(-2, -1)), counts.sum(axis=(-3, -2))
-    return defined_mean(ratio(2 * hits, labelled + predicted))
+    return nanmean(ratio(2 * hits, labelled + predicted))
 
 
 def dto(f1: np.ndarray | float, gap: np.ndarray | float) -> np.ndarray:

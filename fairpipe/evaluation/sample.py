@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fairpipe.evaluation.blocks import MOST_VALUES, Blocks, ranks, tally
+from fairpipe.evaluation.blocks import MAX_VALUES, Blocks, ranks, tally
 from fairpipe.evaluation.metrics import ratio
 
-_FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2000
+_MIN_BLOCKS, _MAX_BLOCKS = 128, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Sample:
     @property
     def most_blocks(self) -> int:
         values = 3 * self.shape[0] * (self.shape[1] + 1)
-        return int(np.clip(MOST_VALUES // values, _FEWEST_BLOCKS, _MOST_BLOCKS))
+        return int(np.clip(MAX_VALUES // values, _MIN_BLOCKS, _MAX_BLOCKS))
 
     def blocks(self, *models: np.ndarray, copies: np.ndarray | None = None) -> list[Blocks]:
         """For each model's predicted class codes. The models share their blocks, and so pair.

@@ -19,11 +19,11 @@ from fairpipe.evaluation.estimate import (
     Draws,
     Estimate,
     Interval,
+    apply_monotone,
     bonferroni,
     centre_and_deviation,
-    monotone,
     quantile,
-    unseen_share,
+    zero_event_upper_bound,
 )
 from fairpipe.evaluation.gap import Gap
 from fairpipe.evaluation.sample import Sample, count_blocks
@@ -31,7 +31,7 @@ from fairpipe.evaluation.sample import Sample, count_blocks
 GAPS = {gap.score_name: gap for gap in (RECALL, MEAN_RECALL, DEMOGRAPHIC_PARITY, EQUALIZED_ODDS)}
 HIGHER_IS_BETTER = frozenset({"accuracy", "macro_f1", "worst_recall"})
 NAMES = ("accuracy", "macro_f1", *GAPS, "worst_recall", "dto")
-CORNER = 0.5  # areas are counted above this macro-F1 and this fairness
+REFERENCE_POINT = 0.5  # areas are counted above this macro-F1 and this fairness
 
 _NEGLIGIBLE_GAIN = 0.1  # of what the best-served groups lost
 # A maximum over equal, noisy points is biased upward by b, and by √2 b in a bootstrap draw. The
@@ -107,7 +107,7 @@ class Scored:
         """This model's rates [class, group] minus the other's."""
         new, old = self.rates(rate), before.rates(rate)
         errors = self.blocks.errors(rate) - before.blocks.errors(rate)
-        margin = np.maximum(quantile() * errors.std(axis=0), unseen_share(new.size))
+        margin = np.maximum(quantile() * errors.std(axis=0), zero_event_upper_bound(new.size))
         value = new.value - old.value
         low = np.maximum(value - margin, new.bounds().low - old.bounds().high)
         high = np.minimum(value + margin, new.bounds().high - old.bounds().low)
@@ -120,7 +120,7 @@ class Scored:
         return self._estimate(Draws(value, draws, draws))
 
     def _estimate(self, draws: Draws) -> Estimate:
-        return Estimate.from_draws(draws, self.blocks.rows_key, self.blocks.freedom)
+        return Estimate.from_draws(draws, self.blocks.rows_key, self.blocks.dof)
 
     def _draws(self, name: str) -> Draws:
         if name == "dto":
@@ -134,13 +134,13 @@ class Scored:
             errors = self.blocks.errors("accuracy")[..., 0, 0]
         else:  # linearised, since F1's curvature would bias the draws of small classes
             slopes = 2 / (1 + self.blocks.values("jaccard")) ** 2
-            errors = metrics.defined_mean((slopes * self.blocks.errors("jaccard"))[..., 0])
+            errors = metrics.nanmean((slopes * self.blocks.errors("jaccard"))[..., 0])
         return Draws(value, (value - errors).T, (value - errors).T)
 
     def _score(self, name: str) -> np.ndarray:
         if name == "macro_f1":
             jaccard = self.blocks.values("jaccard")[..., 0]
-            return metrics.defined_mean(2 * jaccard / (1 + jaccard))
+            return metrics.nanmean(2 * jaccard / (1 + jaccard))
         rate = {"accuracy": "accuracy", "worst_recall": "recall"}[name]
         return np.fmin.reduce(self.blocks.values(rate), axis=(-2, -1))
 
@@ -203,27 +203,29 @@ def levels_down(method: Scored, baseline: Scored) -> bool:
     return change.interval().high < 0
 
 
-def area_estimate(points: Sequence[Scored]) -> Estimate:
+def hypervolume_estimate(points: Sequence[Scored]) -> Estimate:
     """The area that a frontier's points dominate, corrected for the upward bias of a maximum."""
 
     def area(*scores: np.ndarray) -> np.ndarray:
-        return dominated_area(np.array(scores[::2]), 1 - np.array(scores[1::2]))
+        return hypervolume(np.array(scores[::2]), 1 - np.array(scores[1::2]))
 
     arguments = [
         (point.estimate(metric), sign)
         for point in points
         for metric, sign in (("macro_f1", 1), (RECALL.score_name, -1))
     ]
-    estimate = monotone(area, *arguments)
+    estimate = apply_monotone(area, *arguments)
     centred = [score.high - np.median(score.high) + score.value for score, _ in arguments]
     bias = max(float(np.median(area(*centred))) - estimate.value, 0)
     return replace(estimate, low=estimate.low - _TIED_BIAS * bias, high=estimate.high - bias)
 
 
-def dominated_area(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
+def hypervolume(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
     """The area that points dominate above the corner: at most 0.25. Axis 0 holds the points."""
     order = np.argsort(-f1, axis=0)
-    widths = np.take_along_axis(np.clip(f1, CORNER, 1), order, axis=0) - CORNER
-    heights = np.take_along_axis(np.clip(fairness, CORNER, 1), order, axis=0) - CORNER
+    widths = np.take_along_axis(np.clip(f1, REFERENCE_POINT, 1), order, axis=0) - REFERENCE_POINT
+    heights = (
+        np.take_along_axis(np.clip(fairness, REFERENCE_POINT, 1), order, axis=0) - REFERENCE_POINT
+    )
     steps = np.diff(np.maximum.accumulate(heights, axis=0), axis=0, prepend=0)
     return (widths * steps).sum(axis=0)

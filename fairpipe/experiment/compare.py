@@ -10,10 +10,11 @@ from fairpipe.experiment.params import (
     OwnDatasetParams,
     PipelineParams,
     ProfileParams,
-    naming_faults,
+    as_param_errors,
 )
 from fairpipe.experiment.plan import params_key, plan_searches
 from fairpipe.experiment.repeat import Repeat, run_repeat
+from fairpipe.fitting import EVERY_METHOD, PLAIN_METHOD
 from fairpipe.hardware import device_name
 from fairpipe.methods import all_methods, method_named
 from fairpipe.progress import say
@@ -31,7 +32,7 @@ def compare(
     `own` holds the keys of a corpus under `own` in params.yaml.
     """
     sweep = {"only": _frozen_methods(methods)}
-    with naming_faults():
+    with as_param_errors():
         params = PipelineParams(
             own={"data": OwnDatasetParams.model_validate(own | {"sweep": sweep})},
             active=ProfileParams(seeds=list(seeds)),
@@ -51,7 +52,7 @@ def compare(
 def _frozen_methods(names: Sequence[str]) -> list[str]:
     """With the plain model. No names, or `all`, stand for every method on frozen features."""
     every = [name for name, method in all_methods().items() if not method.trains_encoder]
-    for method in map(method_named, {*names} - {"all"}):
+    for method in map(method_named, {*names} - {EVERY_METHOD}):
         if method.trains_encoder:
             raise FairpipeError(
                 f"{method.name} trains the encoder, and `compare` is for frozen features. Use "
@@ -62,6 +63,6 @@ def _frozen_methods(names: Sequence[str]) -> list[str]:
                 f"fairpipe: note: {method.name} has no `default_grid`, so its one configuration is "
                 f"{method()}. Give the class one, and it is searched as the other methods are."
             )
-    if not names or "all" in names:
+    if not names or EVERY_METHOD in names:
         return [name for name in every if name != "auto_ngrams"]  # which is `auto` by default
-    return ["vanilla", *names]
+    return [PLAIN_METHOD, *names]

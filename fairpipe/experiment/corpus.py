@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpipe.corpora.table import TableParams
 from fairpipe.data.dataset import TRAIN, TRAIN_POOL, Dataset, RowIds
-from fairpipe.data.resampling import block_numbers, repeat_cuts, resample, with_units
+from fairpipe.data.settings import block_numbers, resample, splits_for_repeat, with_units
 from fairpipe.downloads import announce_downloads, fetch_all
 from fairpipe.encoders import encode
 from fairpipe.errors import FairpipeError
@@ -43,7 +43,7 @@ class Corpus:
 
     def folds(self, seed: int) -> list[Dataset]:
         """The rows as a repeat splits them into train, dev and test: once, or for each fold."""
-        return repeat_cuts(self.rows, self.blocks, self.params.folds, seed)
+        return splits_for_repeat(self.rows, self.blocks, self.params.folds, seed)
 
 
 def prepare_corpora(

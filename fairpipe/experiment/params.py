@@ -16,7 +16,7 @@ from pydantic import (
 
 from fairpipe.corpora import CorpusParams
 from fairpipe.corpora.table import TableParams
-from fairpipe.data.resampling import SettingParams
+from fairpipe.data.settings import SettingParams
 from fairpipe.data.splitting import Seed
 from fairpipe.encoders import EncoderParams
 from fairpipe.encoders.given import GivenParams
@@ -138,15 +138,15 @@ class _Layers(Params):
 
 def load_params(path: Path | None = None, profile: str | None = None) -> PipelineParams:
     values = read_params(path or default_params_file()) | ({"profile": profile} if profile else {})
-    with naming_faults():
+    with as_param_errors():
         file = _Layers.model_validate(values)
     require_known("profile", [file.profile], file.profiles)
     require_known("preset", [file.preset], file.presets)
     layered = merged({"datasets": file.datasets}, file.profiles[file.profile])
-    with naming_faults("profiles", file.profile):
+    with as_param_errors("profiles", file.profile):
         active = ProfileParams.model_validate(merged(layered, file.presets[file.preset]))
     rest = file.model_dump(exclude={"datasets", "profiles", "presets"}, exclude_none=True)
-    with naming_faults():
+    with as_param_errors():
         return PipelineParams.model_validate(rest | {"active": active})
 
 
@@ -157,7 +157,7 @@ def require_known(key: str, names: Iterable[str], known: Collection[str]) -> Non
 
 
 @contextmanager
-def naming_faults(*where: str) -> Iterator[None]:
+def as_param_errors(*where: str) -> Iterator[None]:
     """Turn pydantic's errors into one message that gives each key's dotted path."""
     try:
         yield

@@ -73,8 +73,8 @@ def reproduce(
     out: Path, profile: str | None = None, params_file: Path | None = None, paper: str | None = None
 ) -> Path:
     """The pipeline without DVC. Writes data/ and reports/ under `out`, and returns the second."""
-    from fairpipe.reporting.report import write_compared, write_report  # matplotlib is slow
-    from fairpipe.reporting.scores import searched_scores, write_scores
+    from fairpipe.reporting.report import write_report, write_selected_methods  # matplotlib is slow
+    from fairpipe.reporting.score_files import grid_search_scores, write_scores
 
     params = load_params(params_file, profile)
     if paper:
@@ -84,7 +84,7 @@ def reproduce(
     pipeline.train(CONFIGURED)
     records = pipeline.records.read()
     write_report(records, pipeline.reports)
-    write_scores(records, pipeline.reports, searched_scores(records))
-    write_compared(records, pipeline.reports, params.report.compare)
+    write_scores(records, pipeline.reports, grid_search_scores(records))
+    write_selected_methods(records, pipeline.reports, params.report.compare)
     say(f"The report is {pipeline.reports / 'index.html'}")
     return pipeline.reports

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairpipe.corpora.table import TableParams
-from fairpipe.data.resampling import SettingParams
+from fairpipe.data.settings import SettingParams
 from fairpipe.errors import FairpipeError
 from fairpipe.experiment.params import (
     FinetuneParams,
     Grids,
     LossParams,
     PipelineParams,
-    naming_faults,
+    as_param_errors,
     require_known,
 )
 from fairpipe.experiment.params_file import merged
@@ -159,7 +159,7 @@ def _configs(name: str, grid: Grid, where: str, token_level: bool) -> list[Metho
         place = "a dataset's `finetune.grids`" if method.trains_encoder else "`grids`"
         does = "trains" if method.trains_encoder else "does not train"
         raise FairpipeError(f"{where}.{name}: {method.name} {does} the encoder. Put it in {place}")
-    with naming_faults(where, name):
+    with as_param_errors(where, name):
         configs = expand(method, dict(sorted((method.default_grid | grid).items())))
     if not configs:
         raise FairpipeError(f"{where}.{name}: a list of values is empty")
@@ -177,7 +177,7 @@ def _configured_model(loss: LossParams) -> list[Method]:
     frozen = [other for other in all_methods().values() if not other.trains_encoder]
     if unknown := values.keys() - {field for other in frozen for field in other.model_fields}:
         raise FairpipeError(f"loss.{min(unknown)}: unknown key; no method has it")
-    with naming_faults("loss"):
+    with as_param_errors("loss"):
         for other in frozen:  # an impossible value is refused even if it is unused
             other(**_keys_of(other, values))
         frontier = method.default_grid if "point" in method.default_grid else {}

@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from fairpipe.evaluation.recovery import recovered_variance
+from fairpipe.evaluation.probes import probe_r2
 from fairpipe.records import BLOCKS
 from fairpipe.training.problem import Rows
 
@@ -30,7 +30,7 @@ def probe(
     test = replace(test, features=model.sentence_vectors(test.texts, device))
     if dev.attribute is not None and test.attribute is not None:
         learned, scored = (dev.features, dev.attribute), (test.features, test.attribute)
-        return {"recovered": recovered_variance(*learned, *scored, seed)}
+        return {"recovered": probe_r2(*learned, *scored, seed)}
     scaler = StandardScaler().fit(dev.features)  # so that a signal cannot hide by becoming small
     probes = {
         "linear": LogisticRegression(max_iter=1000),

@@ -9,15 +9,15 @@ import pandas as pd
 from joblib import cpu_count
 
 from fairpipe.data.dataset import DEV, TEST, TRAIN, RowIds
-from fairpipe.data.resampling import POOL
+from fairpipe.data.settings import POOL
 from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.experiment.corpus import Corpus, setting_rows
 from fairpipe.experiment.machine import describe_machine
 from fairpipe.experiment.params import PipelineParams
 from fairpipe.experiment.plan import Search
-from fairpipe.fitting.candidates import TrainedGrids, train_candidates
+from fairpipe.fitting.candidates import SearchResults, train_candidates
 from fairpipe.fitting.encoding import encode_columns
-from fairpipe.fitting.plan import TrainingPlan, training_for
+from fairpipe.fitting.plan import TrainingPlan, default_training
 from fairpipe.hardware import device_name
 from fairpipe.methods import method_named
 from fairpipe.progress import progress_bar, say
@@ -41,7 +41,7 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldSearch:
     """One search on one fold's rows: the work of one `fit`."""
 
     search: Search
@@ -55,7 +55,7 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
     searches = [search for search in searches if repeat.seed in search.seeds]
     folds = {name: corpora[name].folds(repeat.seed) for name in {s.dataset for s in searches}}
     trials = [
-        Trial(search, corpora[search.dataset], fold, setting_rows(rows, search))
+        FoldSearch(search, corpora[search.dataset], fold, setting_rows(rows, search))
         for search in searches
         for fold, rows in enumerate(folds[search.dataset])
     ]
@@ -77,7 +77,7 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
     return sorted(records, key=lambda r: (r.dataset, r.setting, r.finetuned, r.fold, r.method))
 
 
-def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
+def run_trial(repeat: Repeat, trial: FoldSearch) -> list[Record]:
     search, finetune = trial.search, trial.search.finetune
     probed_class = finetune.probes.get(search.setting, "") if finetune else ""
     probed = {"finetuned", "perturb_word"} if probed_class else set()
@@ -108,19 +108,19 @@ def run_trial(repeat: Repeat, trial: Trial) -> list[Record]:
     return records
 
 
-def _expected_cost(trial: Trial) -> tuple[bool, int]:
+def _expected_cost(trial: FoldSearch) -> tuple[bool, int]:
     runs = sum(map(len, trial.search.grids.values()))
     return trial.search.finetune is not None, runs * len(trial.rows[TRAIN])
 
 
-def _head_training(params: PipelineParams, trial: Trial) -> TrainingParams:
+def _head_training(params: PipelineParams, trial: FoldSearch) -> TrainingParams:
     """A user's corpus starts from `fit`'s defaults, since a profile's suit only its own data."""
     is_own = trial.search.dataset in params.own
-    base = training_for(len(trial.rows[TRAIN])) if is_own else params.active.training
+    base = default_training(len(trial.rows[TRAIN])) if is_own else params.active.training
     return base.model_copy(update=trial.corpus.params.training.model_dump(exclude_unset=True))
 
 
-def _records(repeat: Repeat, trial: Trial, trained: TrainedGrids, name: str) -> list[Record]:
+def _records(repeat: Repeat, trial: FoldSearch, trained: SearchResults, name: str) -> list[Record]:
     search, corpus, data, rows = trial.search, trial.corpus, trial.corpus.rows, trial.rows
     train = rows[TRAIN][data.groups[rows[TRAIN]] >= 0]
     method, choice = method_named(trained.runs[name][0].method), trained.choice(name)
@@ -180,7 +180,9 @@ def _counts(corpus: Corpus, ids: np.ndarray, predictions: np.ndarray) -> np.ndar
     return counts.astype(np.float32).reshape(shape)
 
 
-def _probe(repeat: Repeat, trial: Trial, data: Rows, run: Run, class_name: str) -> dict[str, Any]:
+def _probe(
+    repeat: Repeat, trial: FoldSearch, data: Rows, run: Run, class_name: str
+) -> dict[str, Any]:
     from fairpipe.experiment.probes import probe  # t-SNE is slow to import
 
     corpus, device = trial.corpus, device_name(repeat.params.compute.device)
@@ -191,7 +193,7 @@ def _probe(repeat: Repeat, trial: Trial, data: Rows, run: Run, class_name: str) 
 
 
 def _save_runs(
-    folder: Path, repeat: Repeat, trial: Trial, runs: list[Run], records: pd.DataFrame
+    folder: Path, repeat: Repeat, trial: FoldSearch, runs: list[Run], records: pd.DataFrame
 ) -> None:
     """Keep each row's scores, for row_scores.py. `records` has a row for each run."""
     search, data = trial.search, trial.corpus.rows

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fairpipe.errors import FairpipeError, one_message
+from fairpipe.errors import FairpipeError, exit_on_user_error
 from fairpipe.progress import say
 from fairpipe.search.runs import Run, load_runs
 from fairpipe.storage import atomic_file
@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--method", action="append", default=[], help="only these; may be repeated")
     parser.add_argument("--chosen", action="store_true", help="only the runs that a rule chose")
     given = parser.parse_args()
-    with one_message():
+    with exit_on_user_error():
         count = write_row_scores(given.runs, given.out, given.method, chosen_only=given.chosen)
     say(f"Runs written to {given.out}: {count}")
 

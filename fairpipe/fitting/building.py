@@ -7,15 +7,15 @@ import numpy as np
 
 from fairpipe.data.dataset import TEST
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.candidates import TrainedGrids
-from fairpipe.fitting.head import Head, fit_calibration
+from fairpipe.fitting.calibrated import CalibratedModel, fit_calibration
+from fairpipe.fitting.candidates import SearchResults
 from fairpipe.fitting.model import Choice, Model
-from fairpipe.methods.auto.model import CrossFitted
+from fairpipe.methods.auto.model import AutoModel
 from fairpipe.search.choice import Candidate, Decision, frontier
 
 
 def build_model(
-    trained: TrainedGrids,
+    trained: SearchResults,
     candidates: list[Candidate],
     decision: Decision,
     method: str,
@@ -23,7 +23,7 @@ def build_model(
 ) -> Model:
     """`method` and `encoder` are as the user named them."""
     dataset, plan, goal = trained.dataset, trained.plan, trained.plan.goal
-    plain, config = plan.configs[0], plan.configs[decision.chosen.rule]
+    plain, config = plan.configs[0], plan.configs[decision.chosen.index]
     if trained.run_of[plain].status == "diverged":
         raise FairpipeError("training diverged. Check the inputs for extreme values.")
     verdict = None
@@ -50,8 +50,8 @@ def build_model(
     )
     decider = trained.run_of[config].predictor
     assert decider is not None
-    if not isinstance(decider, CrossFitted):  # `auto` has calibrated itself
-        head = Head(trained.scaling, decider, 1.0, np.zeros(dataset.shape[0]))
+    if not isinstance(decider, AutoModel):  # `auto` has calibrated itself
+        head = CalibratedModel(trained.scaling, decider, 1.0, np.zeros(dataset.shape[0]))
         dev = dataset.take(trained.dev)
         logits = head.decide(dev.inputs, plan.compute.device)[0]
         temperature, bias = fit_calibration(logits, dev.labels, dev.weights)
@@ -63,10 +63,10 @@ def build_model(
     first, *others = dict.fromkeys([*frontier(candidates), decision.chosen])
     points = _with_thresholds([first, *sorted(others, key=lambda point: -point.gap)], trained)
     choice = choice.model_copy(update={"frontier": tuple(points)})
-    return replace(model, choice=choice).at(decision.chosen.rule, decision.reason)
+    return replace(model, choice=choice).at(decision.chosen.index, decision.reason)
 
 
-def _with_thresholds(points: list[Candidate], trained: TrainedGrids) -> list[Candidate]:
+def _with_thresholds(points: list[Candidate], trained: SearchResults) -> list[Candidate]:
     """With one score and the group, a rule is a threshold for each group. The model uses those."""
     dataset, scores = trained.dataset, trained.dataset.columns.scores
     if (
@@ -80,7 +80,7 @@ def _with_thresholds(points: list[Candidate], trained: TrainedGrids) -> list[Can
     ordered = [np.sort(dataset.scores[ids[rows], 0]) for rows in members]
     found = []
     for point in points:
-        rejected = [(predictions[point.rule][rows] != scores.positive).sum() for rows in members]
+        rejected = [(predictions[point.index][rows] != scores.positive).sum() for rows in members]
         cuts = [_cut(*pair, scores.threshold) for pair in zip(ordered, rejected, strict=True)]
         found.append(point.model_copy(update={"thresholds": tuple(cuts)}))
     return found

@@ -10,12 +10,12 @@ import numpy as np
 from fairpipe.data.dataset import DEV, TEST, TRAIN, TRAIN_POOL, Dataset
 from fairpipe.data.scaling import Scaling
 from fairpipe.encoders.hashing import HashingParams
-from fairpipe.evaluation.metrics import count_table, independent_rows, ratio
-from fairpipe.fitting.head import dense_features, dense_table
-from fairpipe.fitting.plan import WHOLE_DEV, TrainingPlan, completed_grids, with_plain
+from fairpipe.evaluation.metrics import count_table, effective_sample_sizes, ratio
+from fairpipe.fitting.calibrated import dense_features, dense_table
+from fairpipe.fitting.plan import WHOLE_DEV, TrainingPlan, completed_grids, prepend_plain
 from fairpipe.methods.interface import Method
 from fairpipe.search.choice import Candidate, choose, measure
-from fairpipe.search.imputation import group_chances
+from fairpipe.search.imputation import group_probabilities
 from fairpipe.search.runner import train_runs
 from fairpipe.search.runs import HELD_OUT, Run
 from fairpipe.tables import MISSING
@@ -25,7 +25,7 @@ from fairpipe.training.workers import one_thread
 _PRIOR_ROWS = 20  # spread over the cells, so that one which dev lacks still counts
 
 
-def train_candidates(dataset: Dataset, plan: TrainingPlan) -> "TrainedGrids":
+def train_candidates(dataset: Dataset, plan: TrainingPlan) -> "SearchResults":
     """`dataset` has been through `encode_columns`, and has the vectors of its texts."""
     plan = replace(plan, grids=completed_grids(dataset, plan.grids))
     data, scaling = _as_methods_read(dataset, plan)
@@ -52,7 +52,7 @@ def train_candidates(dataset: Dataset, plan: TrainingPlan) -> "TrainedGrids":
         store=plan.store,
         keep=keep,
     )
-    return TrainedGrids(dataset, plan, data, scaling, dict(zip(configs, runs, strict=True)))
+    return SearchResults(dataset, plan, data, scaling, dict(zip(configs, runs, strict=True)))
 
 
 def _as_methods_read(dataset: Dataset, plan: TrainingPlan) -> tuple[Rows, Scaling | None]:
@@ -94,7 +94,7 @@ def config_name(config: Method) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainedGrids:
+class SearchResults:
     dataset: Dataset
     plan: TrainingPlan
     data: Rows  # every row, as the methods read it
@@ -117,9 +117,9 @@ class TrainedGrids:
     def choice(self, name: str) -> int | None:
         """Which run of this grid `fit` would save; None for a plain model that is not in it."""
         grid, goal = self.plan.grids[name], self.plan.goal
-        configs = with_plain(grid)
+        configs = prepend_plain(grid)
         candidates = self.measure(configs, margins=bool(goal.max_gap or goal.min_recall))
-        chosen = configs[choose(candidates, goal).chosen.rule]
+        chosen = configs[choose(candidates, goal).chosen.index]
         return grid.index(chosen) if chosen in grid else None
 
     def measure(self, configs: Sequence[Method], margins: bool = True) -> list[Candidate]:
@@ -160,22 +160,24 @@ class TrainedGrids:
         weights = np.ones(len(ids)) if data.weights is None else data.weights[ids]
         weights, places, groups = weights / weights.mean(), np.arange(len(ids)), data.groups[ids]
         if is_dev_alone and MISSING in groups:  # such a row counts in each group, by its chance
-            places, groups = np.nonzero(self._group_chances)
-            weights = weights[places] * self._group_chances[places, groups]
+            places, groups = np.nonzero(self._group_probabilities)
+            weights = weights[places] * self._group_probabilities[places, groups]
         ids, groups = ids[places], groups % shape[1]  # MISSING is the last
         labels, units = data.labels[ids], ids if data.units is None else data.units[ids]
         counts = np.stack(
             [count_table(labels, groups, own[places], shape, weights) for own in predictions]
         )
-        if not (is_dev_alone or self.dataset.dev_is_drawn):  # given dev rows set the cells' shares
+        if not (
+            is_dev_alone or self.dataset.dev_split_is_random
+        ):  # given dev rows set the cells' shares
             dev, totals = slice(-len(self.dev), None), counts[0].sum(axis=-1)
             wanted = count_table(labels[dev], groups[dev], labels[dev], shape, weights[dev])
             wanted = wanted.sum(axis=-1) + _PRIOR_ROWS * totals / totals.sum()
             counts *= np.nan_to_num(ratio(wanted * totals.sum() / wanted.sum(), totals))[..., None]
-        return counts, independent_rows(labels, groups, units, weights, shape)[:, :-1]
+        return counts, effective_sample_sizes(labels, groups, units, weights, shape)[:, :-1]
 
     @cached_property
-    def _group_chances(self) -> np.ndarray:
+    def _group_probabilities(self) -> np.ndarray:
         train, dev = self.data.take(self.plan.rows[TRAIN]), self.data.take(self.dev)
         with one_thread():  # so that the result does not depend on the number of cores
-            return group_chances(train, dev, self.dataset.shape, self.plan.seed)
+            return group_probabilities(train, dev, self.dataset.shape, self.plan.seed)

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 
 from fairpipe import pages
 from fairpipe.auditing import page
-from fairpipe.data.dataset import SPLITS, Dataset, TableOrigin
+from fairpipe.data.dataset import SPLITS, Dataset, SourceFile
 from fairpipe.fitting import PLAIN_METHOD
-from fairpipe.fitting.folders import SPLITS_FILE, check_replaceable
 from fairpipe.fitting.model import Choice, Model
+from fairpipe.fitting.model_folder import SPLITS_FILE, check_replaceable
 from fairpipe.pages.numbers import interval_text, number
-from fairpipe.search import choice as rule
+from fairpipe.search import choice as selection
 from fairpipe.storage import atomic_folder, write_json, write_text
 from fairpipe.tables.columns import Column
 from fairpipe.tables.writing import write_table
@@ -24,7 +24,7 @@ from fairpipe.version import __version__
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fairpipe.fitting.testing import Evaluation
+    from fairpipe.fitting.final_evaluation import Evaluation
 
 
 class Provenance(BaseModel):
@@ -32,7 +32,7 @@ class Provenance(BaseModel):
 
     command: str | None = None
     chosen_again_by: str | None = None  # a `choose` command
-    # These five are as in `TableOrigin`.
+    # These five are as in `SourceFile`.
     data_file: str | None = None
     data_sha256: str | None = None
     label: str | None = None
@@ -42,7 +42,7 @@ class Provenance(BaseModel):
     cell_rows: list[dict[str, str | int]] = []
     seed: int | None = None
     device: str | None = None
-    met_above: list[float | None] = []  # see `bounds_met`
+    met_above: list[float | None] = []  # see `smallest_passing_max_gaps`
 
     @classmethod
     def of(cls, dataset: Dataset, command: str | None, seed: int, device: str) -> Self:
@@ -62,19 +62,19 @@ class Provenance(BaseModel):
 @dataclass(frozen=True)
 class Card:
     model: Model
-    decision: rule.Decision | None = None
+    decision: selection.Decision | None = None
     provenance: Provenance = field(default_factory=Provenance)
     candidates: list[dict[str, Any]] = field(default_factory=list)  # with their held-out scores
     notes: list[str] = field(default_factory=list)
     test: "Evaluation | None" = None
     continuous: dict[str, Any] | None = None  # see continuous.py
-    bound_shown: bool | None = None  # after `choose`: whether `fit` would have said "met"
+    bound_is_met: bool | None = None  # after `choose`: whether `fit` would have said "met"
 
     def markdown(self, brief: bool = False) -> str:
         """The brief card is what the commands print."""
         is_plain = self.model.choice is not None and self.model.choice.method == PLAIN_METHOD
         if self.decision:  # plain fine-tuning has a name of its own
-            is_plain = self.decision.chosen.rule == 0
+            is_plain = self.decision.chosen.index == 0
         return pages.render(
             "fitting/card.md.jinja",
             **vars(self),
@@ -83,7 +83,7 @@ class Card:
             page=page,
             number=number,
             interval=interval_text,
-            rule=rule,
+            selection=selection,
             version=__version__,
         )
 
@@ -108,7 +108,7 @@ class Card:
             "notes": self.notes,
         }
 
-    def save(self, out: Path, splits: TableOrigin | Path | None = None) -> None:
+    def save(self, out: Path, splits: SourceFile | Path | None = None) -> None:
         """The model and its card, with the splits of a table or a copy of another model's."""
         check_replaceable(out)
         with atomic_folder(out.resolve()) as folder:
@@ -122,7 +122,7 @@ class Card:
             write_text(folder / "card.md", markdown)
             write_text(folder / "card.html", pages.to_html(markdown, "Model card", folder))
             write_json(folder / "card.json", self.to_dict())
-            if isinstance(splits, TableOrigin):
+            if isinstance(splits, SourceFile):
                 columns = [Column(splits.row_numbers.tolist()), Column(splits.splits.tolist())]
                 write_table(folder / SPLITS_FILE, ["row", "split"], [columns])
             elif splits and splits.is_file():

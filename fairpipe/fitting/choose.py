@@ -7,8 +7,8 @@ from pathlib import Path
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting import DEFAULT_METHOD
 from fairpipe.fitting.card import Card, Provenance
-from fairpipe.fitting.folders import SPLITS_FILE, refuse_inside
 from fairpipe.fitting.model import Model
+from fairpipe.fitting.model_folder import SPLITS_FILE, refuse_inside
 from fairpipe.search.choice import choose
 
 
@@ -25,7 +25,7 @@ def choose_again(
         )
     choice = model.choice.model_copy(update={"max_gap": max_gap, "verdict": None})
     decision = choose(choice.frontier, choice.goal)
-    model = replace(model, choice=choice).at(decision.chosen.rule, decision.reason)
+    model = replace(model, choice=choice).at(decision.chosen.index, decision.reason)
 
     try:
         provenance = Provenance.model_validate_json((folder / "card.json").read_bytes())
@@ -36,6 +36,6 @@ def choose_again(
     if len(provenance.met_above) == len(choice.frontier):
         least = provenance.met_above[choice.frontier.index(decision.chosen)]
         is_shown = least is not None and max_gap > least
-    card = Card(model, decision, provenance, bound_shown=is_shown)
+    card = Card(model, decision, provenance, bound_is_met=is_shown)
     card.save(out, folder / SPLITS_FILE)
     return card

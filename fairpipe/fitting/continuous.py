@@ -9,23 +9,23 @@ from fairpipe.auditing.jsonable import jsonable
 from fairpipe.auditing.result import Audit
 from fairpipe.data.dataset import DEV, TEST, Dataset
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.recovery import LEAST_ROWS, recovered_variance
-from fairpipe.fitting.candidates import TrainedGrids, config_name, train_candidates
-from fairpipe.fitting.testing import Evaluation, audit_test
+from fairpipe.evaluation.probes import MIN_PROBE_ROWS, probe_r2
+from fairpipe.fitting.candidates import SearchResults, config_name, train_candidates
+from fairpipe.fitting.final_evaluation import Evaluation, audit_test
 from fairpipe.search.choice import choose
 
 
 def check_probe_rows(dataset: Dataset) -> None:
     """Before training, so that it is not wasted."""
     dev, test = (int(dataset.sizes(split)[:, :-1].sum()) for split in (DEV, TEST))
-    if min(dev, test) < LEAST_ROWS:
+    if min(dev, test) < MIN_PROBE_ROWS:
         raise FairpipeError(
-            f"--continuous needs {LEAST_ROWS} dev and {LEAST_ROWS} test rows with a value for its "
+            f"--continuous needs {MIN_PROBE_ROWS} dev and as many test rows with a value for its "
             f"probe, but there are {dev} and {test}. Add rows."
         )
 
 
-def comparison(trained: TrainedGrids, test: Evaluation, rule: int) -> dict[str, Any]:
+def comparison(trained: SearchResults, test: Evaluation, index: int) -> dict[str, Any]:
     """Each model's test scores, and how well a probe recovers the attribute from its vectors."""
     plan, data, configs = trained.plan, trained.data, trained.plan.configs
     grid = [config.model_copy(update={"continuous": False}) for config in configs[1:]]
@@ -33,12 +33,12 @@ def comparison(trained: TrainedGrids, test: Evaluation, rule: int) -> dict[str, 
     on_bins = train_candidates(trained.dataset, bins_plan)
     candidates = on_bins.measure(on_bins.plan.configs)
     nearest = min(candidates[1:], key=lambda candidate: candidate.dto)
-    best = on_bins.plan.configs[choose(candidates, plan.goal).chosen.rule or nearest.rule]
+    best = on_bins.plan.configs[choose(candidates, plan.goal).chosen.index or nearest.index]
     dev_rows, test_rows = data.take(trained.dev), data.take(plan.rows[TEST])
 
     def probed(dev_vectors: np.ndarray, test_vectors: np.ndarray) -> dict[str, float]:
         assert dev_rows.attribute is not None and test_rows.attribute is not None
-        return recovered_variance(
+        return probe_r2(
             dev_vectors, dev_rows.attribute, test_vectors, test_rows.attribute, plan.seed
         )
 
@@ -54,10 +54,10 @@ def comparison(trained: TrainedGrids, test: Evaluation, rule: int) -> dict[str, 
 
     binned, one_hot = on_bins.run_of[best], np.eye(trained.dataset.shape[0])
     binned_audit = audit_test(trained, binned.predictions[TEST])
-    plain, chosen = (trained.run_of[configs[place]].predictor for place in (0, rule))
+    plain, chosen = (trained.run_of[configs[place]].predictor for place in (0, index))
     return {
         "label_r2": probed(one_hot[dev_rows.labels], one_hot[test_rows.labels])["linear"],
         "plain": row("plain", plain, test.plain),
         "bins": row(f"on bins: {config_name(best)}", binned.predictor, binned_audit),
-        "chosen": row(f"chosen: {config_name(configs[rule])}", chosen, test.chosen),
+        "chosen": row(f"chosen: {config_name(configs[index])}", chosen, test.chosen),
     }

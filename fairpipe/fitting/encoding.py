@@ -7,14 +7,14 @@ import numpy as np
 
 from fairpipe.data.dataset import DEV, TRAIN, Dataset, RowIds
 from fairpipe.data.inputs import MIN_UNITS
-from fairpipe.data.scaling import MOST_LEVELS
+from fairpipe.data.scaling import MAX_LEVELS
 from fairpipe.encoders import encode
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.plan import TrainingPlan
 from fairpipe.fitting.serving import truncation_notes, with_vectors
 from fairpipe.fitting.text_encoder import text_encoder
 from fairpipe.progress import say
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 
 def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) -> Dataset:
@@ -26,14 +26,14 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
         pairs = zip(dataset.columns.features, columns.features, strict=True)
         if changed := [new.name for old, new in pairs if new != old]:
             notes.append(
-                f"rare categories of {listed(changed)} are read as missing, so that a model holds "
+                f"rare categories of {quoted(changed)} are read as missing, so that a model holds "
                 f"no private text. A category needs {MIN_UNITS} distinct rows or units, and a "
-                f"column keeps at most {MOST_LEVELS}"
+                f"column keeps at most {MAX_LEVELS}"
             )
     if given and dataset.scores is not None:
         if len(given.columns) == 1 and positive is None:
             raise FairpipeError(
-                f"a single --score is one class's. Name one of {listed(dataset.class_names)} with "
+                f"a single --score is one class's. Name one of {quoted(dataset.class_names)} with "
                 "--positive."
             )
         scores = given.fitted(dataset.scores[seen], dataset.labels[seen], positive)
@@ -46,7 +46,7 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
                 "the scores are not probabilities, so the given model is taken to decide at its "
                 f"best single threshold, {scores.threshold:g}. Give the real one with --threshold"
             )
-    return replace(dataset, features=table, columns=columns).noting(*notes)
+    return replace(dataset, features=table, columns=columns).with_notes(*notes)
 
 
 def encode_texts(dataset: Dataset, plan: TrainingPlan, name: str) -> Dataset:
@@ -60,4 +60,4 @@ def encode_texts(dataset: Dataset, plan: TrainingPlan, name: str) -> Dataset:
     vectors = with_vectors(inputs, partial(encode, params=encoder.params, device=device)).vectors
     columns = dataset.columns.model_copy(update={"encoder": encoder.model_dump(mode="json")})
     notes = truncation_notes(encoder.load(device).count_truncated(texts))
-    return replace(dataset, vectors=vectors, columns=columns).noting(*notes)
+    return replace(dataset, vectors=vectors, columns=columns).with_notes(*notes)

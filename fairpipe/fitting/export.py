@@ -11,17 +11,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from fairpipe.downloads import sha256_of
-from fairpipe.encoders.tokens.stock_heads import StockHead, stock_head
+from fairpipe.encoders.tokens.hf_heads import HfClassifierHead, hf_classifier_head
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.folders import check_replaceable, refuse_inside
 from fairpipe.fitting.model import Model
-from fairpipe.storage import atomic_folder, write_json
-from fairpipe.training.tokens.predictor import under
+from fairpipe.fitting.model_folder import check_replaceable, refuse_inside
+from fairpipe.storage import atomic_folder, sha256_of, write_json
+from fairpipe.training.tokens.predictor import strip_prefix
 from fairpipe.training.tokens.transformer import TransformerPredictor
 from fairpipe.version import __version__
 
-RECEIPT = "fairpipe_export.json"
+EXPORT_MANIFEST = "fairpipe_export.json"
 _TRIAL_TEXTS = ["a", "A short text, with a word like xylophonist in it."]
 _SMALL, _NEGLIGIBLE = 1e-3, 1e-6  # each leaves a relative error of about a millionth
 
@@ -40,7 +39,7 @@ def export_model(folder: Path, out: Path) -> list[str]:
         )
     tokeniser, encoder = trained.modules
     config, pooling = encoder.network.config, trained.params.pooling
-    if (head := stock_head(config, pooling)) is None:
+    if (head := hf_classifier_head(config, pooling)) is None:
         raise FairpipeError(
             f"the model in {folder} is a {pooling}-pooled {config.model_type}, which no classifier "
             "in transformers computes. Use `fairpipe predict`, or fit with a BERT, RoBERTa, "
@@ -54,7 +53,7 @@ def export_model(folder: Path, out: Path) -> list[str]:
         classifier.save_pretrained(scratch)
         _check_agreement(scratch, trained)
         files = {path.name: sha256_of(path) for path in sorted(scratch.iterdir()) if path.is_file()}
-        write_json(scratch / RECEIPT, {"fairpipe_version": __version__, "files": files})
+        write_json(scratch / EXPORT_MANIFEST, {"fairpipe_version": __version__, "files": files})
     limit, columns = trained.params.max_tokens, model.columns.texts
     notes = [f"call the pipeline with truncation=True: the model reads {limit} tokens of a text"]
     if pooling == "mean":
@@ -64,7 +63,9 @@ def export_model(folder: Path, out: Path) -> list[str]:
     return notes
 
 
-def _stock_classifier(trained: TransformerPredictor, head: StockHead, classes: list[str]) -> Any:
+def _stock_classifier(
+    trained: TransformerPredictor, head: HfClassifierHead, classes: list[str]
+) -> Any:
     from transformers import AutoModelForSequenceClassification, logging
 
     logging.disable_progress_bar()
@@ -79,7 +80,7 @@ def _stock_classifier(trained: TransformerPredictor, head: StockHead, classes: l
     if averages:
         _average_in_last_layer(classifier.base_model)
     for ours, theirs in ("hidden.0", head.dense), ("output", head.output):
-        weights = under(ours, trained.task_head)
+        weights = strip_prefix(ours, trained.task_head)
         layer = classifier.get_submodule(theirs)
         layer.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return classifier
@@ -133,7 +134,10 @@ def _check_agreement(folder: Path, trained: TransformerPredictor) -> None:
 def _exported_files(folder: Path) -> set[str]:
     """Those that an export wrote, unless somebody has changed them since."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        written = json.loads((folder / RECEIPT).read_bytes())["files"]
+        written = json.loads((folder / EXPORT_MANIFEST).read_bytes())["files"]
         present = (path for path in folder.iterdir() if path.name in written)
-        return {RECEIPT, *(path.name for path in present if sha256_of(path) == written[path.name])}
+        return {
+            EXPORT_MANIFEST,
+            *(path.name for path in present if sha256_of(path) == written[path.name]),
+        }
     return set()

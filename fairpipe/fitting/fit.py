@@ -14,22 +14,22 @@ from fairpipe.auditing.options import AuditOptions
 from fairpipe.data.dataset import TEST, Dataset
 from fairpipe.fitting import DEFAULT_ENCODER, DEFAULT_METHOD, continuous
 from fairpipe.fitting.building import build_model
-from fairpipe.fitting.candidates import TrainedGrids, train_candidates
+from fairpipe.fitting.candidates import SearchResults, train_candidates
 from fairpipe.fitting.card import Card, Provenance
 from fairpipe.fitting.encoding import encode_columns, encode_texts
-from fairpipe.fitting.folders import has_manifest
+from fairpipe.fitting.final_evaluation import evaluate, small_cell_notes, smallest_passing_max_gaps
+from fairpipe.fitting.model_folder import has_manifest
 from fairpipe.fitting.plan import (
     TrainingPlan,
+    configure_finetuning,
+    configure_heads,
     default_grids,
     default_rows,
-    for_finetuning,
-    for_heads,
 )
 from fairpipe.fitting.serving import device_for
-from fairpipe.fitting.testing import bounds_met, evaluate, small_cell_notes
 from fairpipe.progress import say
-from fairpipe.search.choice import REPAIR_GAP_WEIGHT, Decision, choose, why_plain_stays
-from fairpipe.search.store import ScratchStore
+from fairpipe.search.choice import REPAIR_GAP_WEIGHT, Decision, choose, explain_plain_from_test
+from fairpipe.search.store import TemporaryRunStore
 from fairpipe.tables.notes import say_notes
 from fairpipe.training.workers import ComputeParams
 
@@ -53,7 +53,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
     goal, is_auto = options.asked.goal(dataset.class_names), options.method == DEFAULT_METHOD
     has_transformer = bool(dataset.texts) and options.encoder != "hashing"
     device = device_for(options.device, can_use_gpu=has_transformer or not is_auto)
-    store = ScratchStore()  # from which a long search resumes
+    store = TemporaryRunStore()  # from which a long search resumes
 
     # Split.
     plan = TrainingPlan(
@@ -66,17 +66,17 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
         classes=options.classes,
         store=store if (options.out or dataset.texts) and not is_auto else None,
     )
-    dataset = dataset.noting(*small_cell_notes(dataset, goal))
+    dataset = dataset.with_notes(*small_cell_notes(dataset, goal))
     if dataset.attribute is not None:
         continuous.check_probe_rows(dataset)
 
     # Encode.
     dataset = encode_columns(dataset, plan.rows, goal.positive)
     if plan.configs[0].trains_encoder:
-        dataset, plan = for_finetuning(dataset, plan, options.encoder)
+        dataset, plan = configure_finetuning(dataset, plan, options.encoder)
     else:
         dataset = encode_texts(dataset, plan, options.encoder)
-        plan = for_heads(dataset, plan)
+        plan = configure_heads(dataset, plan)
     options.notify(dataset.notes)
 
     # Train every candidate, and choose one by its scores on held-out rows.
@@ -108,11 +108,11 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
     return card
 
 
-def _tested(card: Card, trained: TrainedGrids, decision: Decision) -> Card:
-    test = evaluate(trained, card.model, decision.chosen.rule)
+def _tested(card: Card, trained: SearchResults, decision: Decision) -> Card:
+    test = evaluate(trained, card.model, decision.chosen.index)
     if decision.outcome in ("nothing_to_fix", "too_few_rows"):
-        decision = why_plain_stays(decision.chosen, test.chosen.judged, trained.plan.goal)
+        decision = explain_plain_from_test(decision.chosen, test.chosen.judged, trained.plan.goal)
     if trained.dataset.attribute is not None:
-        card = replace(card, continuous=continuous.comparison(trained, test, decision.chosen.rule))
-    card.provenance.met_above = bounds_met(trained, card.model)
+        card = replace(card, continuous=continuous.comparison(trained, test, decision.chosen.index))
+    card.provenance.met_above = smallest_passing_max_gaps(trained, card.model)
     return replace(card, decision=decision, test=test, notes=card.notes + test.notes)

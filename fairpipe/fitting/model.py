@@ -19,13 +19,13 @@ from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import criterion_named
 from fairpipe.evaluation.goal import MIN_ROWS, Goal
 from fairpipe.fitting import DEFAULT_METHOD, PLAIN_METHOD
-from fairpipe.fitting.folders import FORMAT, MANIFEST, WEIGHTS, has_manifest
-from fairpipe.fitting.head import Head
-from fairpipe.methods.auto.model import CrossFitted
+from fairpipe.fitting.calibrated import CalibratedModel
+from fairpipe.fitting.model_folder import FORMAT, MANIFEST, WEIGHTS, has_manifest
+from fairpipe.methods.auto.model import AutoModel
 from fairpipe.schema import Params
 from fairpipe.search.choice import Candidate
 from fairpipe.storage import write_json
-from fairpipe.tables.bins import as_precise_as
+from fairpipe.tables.bins import round_edges_like
 
 if TYPE_CHECKING:
     from fairpipe.training.tokens.transformer import TransformerPredictor
@@ -61,7 +61,8 @@ class Choice(Params):
 
     @property
     def point(self) -> Candidate | None:
-        return self.frontier[self.config.get("point", 0)] if self.frontier else None
+        """The chosen candidate of the frontier, if there is one."""
+        return next((c for c in self.frontier if c.index == self.config.get("point", 0)), None)
 
 
 class _Manifest(Params):
@@ -80,7 +81,7 @@ class Model:
     columns: InputColumns
     classes: list[str]
     classes_are_text: bool  # otherwise the training file typed them as numbers or booleans
-    decider: CrossFitted | Head  # of `auto`, or of any other method
+    decider: AutoModel | CalibratedModel  # of `auto`, or of any other method
     choice: Choice | None  # format 1 has none
 
     @property
@@ -92,7 +93,7 @@ class Model:
 
     @property
     def finetuned(self) -> "TransformerPredictor | None":
-        return self.decider.finetuned if isinstance(self.decider, Head) else None
+        return self.decider.finetuned if isinstance(self.decider, CalibratedModel) else None
 
     @property
     def has_transformer(self) -> bool:
@@ -115,29 +116,28 @@ class Model:
 
     def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
         """Scores, whose largest is the prediction, and probabilities: each [row, class]."""
-        if isinstance(self.decider, Head):
+        if isinstance(self.decider, CalibratedModel):
             return self.decider.decide(inputs, device)
         given, columns = inputs.scores, self.columns.scores
         if given is None or columns is None:
             return self.decider.decide(inputs)
         scores, chances = self.decider.decide(replace(inputs, scores=columns.logits(given)))
         if thresholds := list(self.thresholds.values()):
-            over = given[:, 0] - as_precise_as(given, np.array(thresholds))[inputs.groups]
+            over = given[:, 0] - round_edges_like(given, np.array(thresholds))[inputs.groups]
             over[over == 0] = np.finfo(float).tiny
             scores = np.outer(over, np.eye(2)[columns.positive])
         return scores, chances
 
-    def at(self, rule: int, reason: str) -> Self:
-        """The same model at another point of its frontier."""
-        assert self.choice is not None and isinstance(self.decider, CrossFitted)
-        place = [point.rule for point in self.choice.frontier].index(rule)
+    def at(self, index: int, reason: str) -> Self:
+        """The same model with another of `auto`'s decision rules."""
+        assert self.choice is not None and isinstance(self.decider, AutoModel)
         changes = {
-            "method": DEFAULT_METHOD if place else PLAIN_METHOD,
-            "config": {"point": place} if place else {},
+            "method": DEFAULT_METHOD if index else PLAIN_METHOD,
+            "config": {"point": index} if index else {},
             "reason": reason,
         }
         choice = self.choice.model_copy(update=changes)
-        return replace(self, decider=replace(self.decider, point=rule), choice=choice)
+        return replace(self, decider=replace(self.decider, point=index), choice=choice)
 
     def write_into(self, folder: Path) -> None:
         weights = safetensors.numpy.save(self.decider.packed())
@@ -148,7 +148,9 @@ class Model:
             input=self.columns,
             classes=self.classes,
             classes_are_text=self.classes_are_text,
-            temperature=self.decider.temperature if isinstance(self.decider, Head) else 1.0,
+            temperature=self.decider.temperature
+            if isinstance(self.decider, CalibratedModel)
+            else 1.0,
             choice=self.choice,
             weights_sha256=hashlib.sha256(weights).hexdigest(),
         )
@@ -162,19 +164,24 @@ class Model:
         weights = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
         if hashlib.sha256(weights).hexdigest() != manifest.weights_sha256:
             raise _damaged(folder, f"{WEIGHTS} is missing, cut short or changed")
-        decider: CrossFitted | Head
+        decider: AutoModel | CalibratedModel
         try:
             arrays = safetensors.numpy.load(weights)
             if "blend.bias" in arrays:
-                decider = CrossFitted.from_arrays(arrays, trusted)
+                decider = AutoModel.from_arrays(arrays, trusted)
             else:
                 reads_table = bool(columns.features or columns.sparse_width)
-                decider = Head.unpacked(arrays, manifest.temperature, reads_table)
+                decider = CalibratedModel.unpacked(arrays, manifest.temperature, reads_table)
         except (SafetensorError, KeyError):
             raise _damaged(folder, f"{WEIGHTS} does not hold a classifier") from None
-        if len(decider.bias if isinstance(decider, Head) else decider.blend.bias) != len(classes):
+        if len(decider.bias if isinstance(decider, CalibratedModel) else decider.blend.bias) != len(
+            classes
+        ):
             raise _damaged(folder, f"{MANIFEST} and {WEIGHTS} disagree on the number of classes")
-        return cls(columns, classes, manifest.classes_are_text, decider, manifest.choice)
+        model = cls(columns, classes, manifest.classes_are_text, decider, manifest.choice)
+        if isinstance(decider, AutoModel) and model.choice and model.choice.frontier:
+            return model.at(decider.point, model.choice.reason)  # format 2 numbers it otherwise
+        return model
 
 
 def _read_manifest(folder: Path) -> _Manifest:

@@ -9,11 +9,11 @@ import numpy as np
 from joblib import cpu_count
 
 from fairpipe.data.dataset import DEV, TRAIN, TRAIN_POOL, Dataset, RowIds
-from fairpipe.data.splitting import cells_of, completed_splits, drawn_by_weight
+from fairpipe.data.splitting import add_missing_splits, cells_of, resample_by_weight
 from fairpipe.encoders.pretrained import count_truncated
 from fairpipe.encoders.tokens import TokenEncoderParams
+from fairpipe.encoders.tokens.hf_heads import hf_classifier_head
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
-from fairpipe.encoders.tokens.stock_heads import stock_head
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.goal import Goal
 from fairpipe.fitting import DEFAULT_METHOD, EVERY_METHOD, PLAIN_METHOD
@@ -32,11 +32,11 @@ from fairpipe.training.workers import ComputeParams
 Grids = Mapping[str, Sequence[Method]]  # configurations, under the names that they are reported by
 WHOLE_DEV = "whole_dev"  # every dev row, where checkpoints are chosen on a draw of them
 
-_MOST_COPIES = 10  # of a row of a rare cell
-_LEAST_STEPS, _EVALUATIONS = 230, 8  # of a run that fine-tunes
+_MAX_COPIES = 10  # of a row of a rare cell
+_MIN_STEPS, _EVALUATIONS = 230, 8  # of a run that fine-tunes
 # Worker processes take seconds to start, and each needs memory of its own.
-_BLOCKS_FOR_WORKERS, _MOST_VALUES_FOR_WORKERS = 4, 2**27
-_MOST_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS = 4, 100_000_000
+_BLOCKS_FOR_WORKERS, _MAX_VALUES_FOR_WORKERS = 4, 2**27
+_MAX_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS = 4, 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,14 +56,14 @@ class TrainingPlan:
     @property
     def configs(self) -> list[Method]:
         """Each once, from the plain model on."""
-        return with_plain([config for grid in self.grids.values() for config in grid])
+        return prepend_plain([config for grid in self.grids.values() for config in grid])
 
 
 def default_rows(dataset: Dataset, seed: int) -> RowIds:
     """The dataset's splits. If it has no dev rows, they are cut from train as a table's are."""
     units = np.arange(len(dataset)) if dataset.units is None else dataset.units
     cells = cells_of(dataset.labels, dataset.groups)
-    splits = completed_splits(dataset.splits, cells, units, {TRAIN: 3, DEV: 1}, seed)
+    splits = add_missing_splits(dataset.splits, cells, units, {TRAIN: 3, DEV: 1}, seed)
     rows = {
         split: ids for split, ids in replace(dataset, splits=splits).row_ids.items() if len(ids)
     }
@@ -82,7 +82,7 @@ def default_grids(dataset: Dataset, method: str) -> Grids:
     }
     first = grids[names[0]][0]
     if dataset.shape[1] < 2:  # there is no gap to close
-        grids = {plain_of(first).name: [plain_of(first)]}
+        grids = {plain_config_for(first).name: [plain_config_for(first)]}
     elif dataset.attribute is not None:
         if getattr(first, "direction", None) != "cross_entropy":
             raise FairpipeError(
@@ -104,37 +104,39 @@ def completed_grids(dataset: Dataset, given: Grids) -> Grids:
                 "alone, or use a method on frozen features, such as auto."
             )
         if isinstance(grid[0], Auto):
-            grid[:] = [c.model_copy(update={"train_on_dev": dataset.dev_is_drawn}) for c in grid]
-    for plain in [plain_of(grid[0]) for grid in grids.values()]:
+            grid[:] = [
+                c.model_copy(update={"train_on_dev": dataset.dev_split_is_random}) for c in grid
+            ]
+    for plain in [plain_config_for(grid[0]) for grid in grids.values()]:
         if not any(plain in grid for grid in grids.values()):
             grids = {plain.name: [], **grids}
             grids[plain.name].insert(0, plain)
     return grids
 
 
-def plain_of(config: Method) -> Method:
+def plain_config_for(config: Method) -> Method:
     """The same training with no fix."""
     if isinstance(config, Auto):
         return config.model_copy(update={"point": 0})
     if not config.trains_encoder:
         return method_named(PLAIN_METHOD)()
-    return plain_of(method_named(config.baseline)()) if config.baseline else config
+    return plain_config_for(method_named(config.baseline)()) if config.baseline else config
 
 
-def with_plain(configs: Sequence[Method]) -> list[Method]:
-    return list(dict.fromkeys([plain_of(configs[0]), *configs]))
+def prepend_plain(configs: Sequence[Method]) -> list[Method]:
+    return list(dict.fromkeys([plain_config_for(configs[0]), *configs]))
 
 
-def for_heads(dataset: Dataset, plan: TrainingPlan) -> TrainingPlan:
+def configure_heads(dataset: Dataset, plan: TrainingPlan) -> TrainingPlan:
     """With the training params and the number of workers that suit frozen features."""
     matrices = [part for part in (dataset.features, dataset.vectors) if part is not None]
-    is_large = sum(math.prod(part.shape) for part in matrices) > _MOST_VALUES_FOR_WORKERS
+    is_large = sum(math.prod(part.shape) for part in matrices) > _MAX_VALUES_FOR_WORKERS
     is_quick = len(blocks(plan.configs, plan.compute.block_size())) < _BLOCKS_FOR_WORKERS
     compute = plan.compute.model_copy(update={"workers": 1 if is_large or is_quick else None})
-    return replace(plan, training=training_for(len(plan.rows[TRAIN])), compute=compute)
+    return replace(plan, training=default_training(len(plan.rows[TRAIN])), compute=compute)
 
 
-def training_for(rows: int) -> TrainingParams:
+def default_training(rows: int) -> TrainingParams:
     """Small tables get smaller batches and more epochs, or they would see too few steps."""
     batch_size = int(np.clip(rows // 64, 16, 256))
     epochs = int(np.clip(800 // math.ceil(rows / batch_size), 12, 40))
@@ -143,25 +145,27 @@ def training_for(rows: int) -> TrainingParams:
     )
 
 
-def for_finetuning(dataset: Dataset, plan: TrainingPlan, name: str) -> tuple[Dataset, TrainingPlan]:
+def configure_finetuning(
+    dataset: Dataset, plan: TrainingPlan, name: str
+) -> tuple[Dataset, TrainingPlan]:
     """The dataset with notes on the encoder `name`, and the plan for training that encoder."""
     if name == "hashing":
         raise FairpipeError(
             "this method trains the encoder, and hashing has no weights to train. Name a Hugging "
             "Face model or a folder as the encoder."
         )
-    encoder = TrainableTransformerParams.named(name).as_declared()
-    tokeniser, network = encoder.load_whole()
+    encoder = TrainableTransformerParams.named(name).with_model_defaults()
+    tokeniser, network = encoder.load_full_vocabulary()
     notes = truncation_notes(count_truncated(tokeniser, dataset.texts or [], encoder.max_tokens))
-    if not stock_head(network.config, encoder.pooling):
+    if not hf_classifier_head(network.config, encoder.pooling):
         kind = f"{encoder.pooling}-pooled {network.config.model_type}"
         notes.append(f"{encoder.short_name} is a {kind}: `fairpipe export` will not take it")
-    training = finetuning_for(len(plan.rows[TRAIN]), network.config.hidden_size)
+    training = default_finetuning(len(plan.rows[TRAIN]), network.config.hidden_size)
     say(
         f"Fine-tuning {encoder.short_name} {len(plan.configs)} time(s), for {training.epochs} "
         "epoch(s) each. If it is stopped, the same command goes on after the last finished run."
     )
-    most = min(_MOST_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS // network.num_parameters())
+    most = min(_MAX_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS // network.num_parameters())
     compute = plan.compute.model_copy(update={"workers": max(min(most, cpu_count()), 1)})
     # These draws stand in for the paper's balanced sets. On the rows as they are, the protected
     # head would take the class as a clue to the group, and dev would reward leaning on the group.
@@ -171,13 +175,13 @@ def for_finetuning(dataset: Dataset, plan: TrainingPlan, name: str) -> tuple[Dat
         WHOLE_DEV: plan.rows[DEV],
     }
     plan = replace(plan, rows=rows, training=training, encoder=encoder, compute=compute)
-    return dataset.noting(*notes), plan
+    return dataset.with_notes(*notes), plan
 
 
-def finetuning_for(rows: int, width: int) -> TokenTrainingParams:
+def default_finetuning(rows: int, width: int) -> TokenTrainingParams:
     """Small tables get smaller batches and more epochs, and wide encoders smaller steps."""
     batch_size = int(np.clip(rows // 100, 16, 64 if width <= 384 else 32))
-    epochs = int(np.clip(math.ceil(_LEAST_STEPS / math.ceil(rows / batch_size)), 2, 10))
+    epochs = int(np.clip(math.ceil(_MIN_STEPS / math.ceil(rows / batch_size)), 2, 10))
     return TokenTrainingParams(
         epochs=epochs,
         patience=epochs,
@@ -201,5 +205,5 @@ def decorrelate_groups(dataset: Dataset, ids: np.ndarray, seed: int) -> np.ndarr
     cells = np.zeros(dataset.shape)
     np.add.at(cells, (labels, groups), weights / weights.sum())
     independent = cells.sum(axis=1)[labels] * cells.sum(axis=0)[groups]
-    copies = (independent / cells[labels, groups]).clip(max=_MOST_COPIES)
-    return ids[drawn_by_weight(weights * copies, seed)]
+    copies = (independent / cells[labels, groups]).clip(max=_MAX_COPIES)
+    return ids[resample_by_weight(weights * copies, seed)]

@@ -8,15 +8,15 @@ import numpy as np
 from fairpipe.data.columns import InputColumns
 from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.folders import MANIFEST, SPLITS_FILE
 from fairpipe.fitting.model import Model
-from fairpipe.fitting.serving import Serving, device_for
+from fairpipe.fitting.model_folder import MANIFEST, SPLITS_FILE
+from fairpipe.fitting.serving import PredictionPass, device_for
 from fairpipe.progress import progress_bar
 from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, TableFile, refuse_overwriting
 from fairpipe.tables.columns import Column
-from fairpipe.tables.headers import folded, listed
 from fairpipe.tables.notes import say_notes
-from fairpipe.tables.writing import write_table
+from fairpipe.tables.strings import casefold_key, quoted
+from fairpipe.tables.writing import DELIMITERS, write_table
 
 
 def predict_file(
@@ -40,14 +40,16 @@ def predict_file(
     options = model.columns.reading.for_new_rows(options)
     file = TableFile(path, model.columns.names, every_column=True, options=options)
     added = [f"{prefix}prediction", *(f"{prefix}probability_{name}" for name in model.classes)]
-    if taken := [name for name in file.header.names if folded(name) in set(map(folded, added))]:
+    if taken := [
+        name for name in file.header.names if casefold_key(name) in set(map(casefold_key, added))
+    ]:
         raise FairpipeError(
-            f"{file.path} already has the column(s) {listed(taken, 3)}. Add --prefix new_ to "
+            f"{file.path} already has the column(s) {quoted(taken, 3)}. Add --prefix new_ to "
             "keep both."
         )
-    serving = Serving(model, device_for(device, model.has_transformer))
+    serving = PredictionPass(model, device_for(device, model.has_transformer))
     # A delimited file has no types, so there a label is spelt as it was in the training file.
-    labels = model.classes if out.suffix.lower() in (".csv", ".tsv") else model.typed_classes
+    labels = model.classes if out.suffix.lower() in DELIMITERS else model.typed_classes
     batches = _with_predictions(file, serving, labels)
     # A copy of a CSV file is as safe as the original. Any other format kept its texts as text.
     escape_formulas = escape_formulas or not file.is_delimited
@@ -60,7 +62,7 @@ def predict_file(
 
 
 def _with_predictions(
-    file: TableFile, serving: Serving, labels: Sequence[object]
+    file: TableFile, serving: PredictionPass, labels: Sequence[object]
 ) -> Iterator[list[Column]]:
     with progress_bar("Predicting", None, " rows") as bar:
         for batch in file.batches():

@@ -8,9 +8,9 @@ import numpy as np
 
 from fairpipe.data.columns import GroupColumns
 from fairpipe.data.inputs import Inputs
-from fairpipe.data.scores import ScoreColumns
+from fairpipe.data.score_columns import ScoreColumns
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.head import joined_texts
+from fairpipe.fitting.calibrated import joined_texts
 from fairpipe.fitting.model import Model
 from fairpipe.hardware import device_name
 from fairpipe.progress import say
@@ -18,14 +18,14 @@ from fairpipe.tables import MISSING, TableFile, joined_groups
 from fairpipe.tables.bins import binned
 from fairpipe.tables.categories import codes_among
 from fairpipe.tables.columns import RowBatch
-from fairpipe.tables.features import first_places
-from fairpipe.tables.headers import folded, listed
+from fairpipe.tables.features import column_offsets
+from fairpipe.tables.strings import casefold_key, quoted
 
 _LARGEST = 1e30  # for format 1, which computes in float32
 _ROWS_FOR_A_RANGE = 10  # fewer say nothing about the scores' scale
 
 
-class Serving:
+class PredictionPass:
     """One pass over some rows. It keeps count of what was amiss with them, for `notes`."""
 
     def __init__(self, model: Model, device: str) -> None:
@@ -46,7 +46,7 @@ class Serving:
         if columns.texts:
             texts = np.array([file.texts(batch, name) for name in columns.texts], object).T
             if not (columns.features or columns.scores):
-                lacking["text"] = np.array([not folded("".join(row)) for row in texts])
+                lacking["text"] = np.array([not casefold_key("".join(row)) for row in texts])
         if columns.scores:
             scores = self._scores(file, batch, columns.scores)
             lacking["score"] = np.isnan(scores).any(axis=1)
@@ -74,8 +74,8 @@ class Serving:
         notes = truncation_notes(self._truncated)
         if groups and self._unknown_groups:
             names = [name for name in self._unknown_groups if name]
-            holds = f"holds {listed(names)}" if names else "is empty"
-            fault = f"{listed(groups.columns)} {holds}, and the model knows {listed(groups.names)}"
+            holds = f"holds {quoted(names)}" if names else "is empty"
+            fault = f"{quoted(groups.columns)} {holds}, and the model knows {quoted(groups.names)}"
             if self._unknown_groups.total() == self.rows:
                 raise FairpipeError(f"no row has a group that the model can use: {fault}.")
             notes += [fault] if names else []
@@ -96,7 +96,7 @@ class Serving:
         table = file.features(batch, features)
         if self.model.columns.refuses_gaps:
             fault = f"is empty, NaN or over {_LARGEST:g}. Fill in the value, or fit again."
-            parts = np.split(table, first_places(features)[1:], axis=1)
+            parts = np.split(table, column_offsets(features)[1:], axis=1)
             for feature, cells in zip(features, parts, strict=True):
                 file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, feature.name, fault)
         return table

@@ -37,7 +37,7 @@ def text_encoder(name: str) -> TextEncoder:
     if name == "hashing":
         return TextEncoder(params=HashingParams())
     try:
-        params = TransformerParams.named(name).as_declared()
+        params = TransformerParams.named(name).with_model_defaults()
     except FairpipeError as error:
         raise FairpipeError(f"{error} `--encoder hashing` needs no download.") from None
     if params.pooling == "mean":

@@ -13,10 +13,10 @@ import torch
 from pydantic import Field, PositiveFloat
 
 from fairpipe.evaluation.metrics import cell_counts
+from fairpipe.methods.class_weights import within_class_weights
 from fairpipe.methods.colours import WINE
-from fairpipe.methods.counts import within_class_weights
 from fairpipe.methods.interface import Method
-from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.logistic import fit_logistic
 from fairpipe.methods.refitting import hidden_rows, plain_head, refitted
 from fairpipe.training.network import Layer
 from fairpipe.training.predictor import Trained

@@ -26,7 +26,9 @@ class Method(Params):
     reads: ClassVar[Literal["features", "inputs", "texts"]] = "features"  # a field of `Rows`
     baseline: ClassVar[str | None] = None  # a method without one, which trains first
     trains_encoder: ClassVar[bool] = False  # so it gets `TokenTrainingParams`
-    takes_raw_rows: ClassVar[bool] = False  # it handles row weights and unknown groups itself
+    handles_weights_and_missing_groups: ClassVar[bool] = (
+        False  # it handles row weights and unknown groups itself
+    )
     cpu_only: ClassVar[bool] = False  # so it runs in a worker process while a GPU trains others
 
     # Which configurations train together, as one block.

@@ -79,7 +79,7 @@ def _cell_balanced_rows(problem: Problem, seed: int) -> np.ndarray:
 def _with_eraser(eraser: Layer, network: Network) -> Network:
     """The network with the eraser folded into its first layer."""
     first = network.hidden[0] if network.hidden else network.output
-    folded = Layer(first.weight @ eraser.weight, first.weight @ eraser.bias + first.bias)
+    casefold_key = Layer(first.weight @ eraser.weight, first.weight @ eraser.bias + first.bias)
     if network.hidden:
-        return replace(network, hidden=(folded, *network.hidden[1:]))
-    return replace(network, output=folded)
+        return replace(network, hidden=(casefold_key, *network.hidden[1:]))
+    return replace(network, output=casefold_key)

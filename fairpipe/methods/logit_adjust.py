@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import StackedMethod
+from fairpipe.methods.class_weights import pointwise_mutual_information
 from fairpipe.methods.colours import OLIVE, VERMILION
-from fairpipe.methods.counts import association
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
 
@@ -25,7 +25,7 @@ class LogitAdjust(StackedMethod):
     tau: NonNegativeFloat = 1.0
 
     def constants(self, counts: Tensor) -> Heads:
-        return {"offsets": self.tau * association(counts)}
+        return {"offsets": self.tau * pointwise_mutual_information(counts)}
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         adjusted = self.logits(heads, batch.inputs) + heads["offsets"][:, :, batch.groups]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.logistic import fit_logistic
 from fairpipe.methods.svm import OneVsRest
 from fairpipe.schema import Params
 from fairpipe.training.network import Layer

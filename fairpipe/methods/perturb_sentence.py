@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fairpipe.methods.base import StackedMethod
 from fairpipe.methods.colours import INDIGO
-from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.logistic import fit_logistic
 from fairpipe.training.layers import Heads, affine, cross_entropy
 from fairpipe.training.perturbation import protected_objective, scaled_direction
 from fairpipe.training.problem import Problem, TrainingParams

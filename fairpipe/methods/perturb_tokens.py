@@ -16,7 +16,7 @@ from fairpipe.training.predictor import Arrays, Trained, status_of
 from fairpipe.training.problem import Problem
 from fairpipe.training.tokens.batches import TokenCorpus
 from fairpipe.training.tokens.params import Direction, Perturbation, TokenTrainingParams
-from fairpipe.training.tokens.predictor import RecurrentPredictor, TokenPredictor, under
+from fairpipe.training.tokens.predictor import RecurrentPredictor, TokenPredictor, strip_prefix
 from fairpipe.training.tokens.protected import protected_head
 from fairpipe.training.tokens.trainer import TokenJob, train_tokens
 from fairpipe.training.tokens.transformer import TransformerPredictor
@@ -25,7 +25,9 @@ from fairpipe.training.workers import ComputeParams
 
 def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPredictor:
     build = TransformerPredictor.of if params.kind == "transformer" else RecurrentPredictor
-    return build(params, under("encoder", weights), under("task_head", weights), vocabulary)
+    return build(
+        params, strip_prefix("encoder", weights), strip_prefix("task_head", weights), vocabulary
+    )
 
 
 class TokenMethod(Method):

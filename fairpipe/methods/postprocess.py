@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 
+from fairpipe.methods.class_weights import pointwise_mutual_information
 from fairpipe.methods.colours import OLIVE
-from fairpipe.methods.counts import association
 from fairpipe.methods.interface import Method
-from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.logistic import fit_logistic
 from fairpipe.methods.refitting import refitted
 from fairpipe.methods.vanilla import train_plain
 from fairpipe.training.network import Layer
@@ -42,7 +42,7 @@ class Postprocess(Method):
     ) -> list[Trained]:
         plain = problem.baseline or train_plain(problem, training, seed, compute)
         guess_group = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
-        bias = association(torch.from_numpy(problem.counts).float()).numpy()
+        bias = pointwise_mutual_information(torch.from_numpy(problem.counts).float()).numpy()
         results = []
         for config in configs:
             offsets = Layer(-config.strength * bias, np.zeros(len(bias), dtype=np.float32))

@@ -4,8 +4,8 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fairpipe.methods.base import StackedMethod
+from fairpipe.methods.class_weights import Beta, effective_weights, within_class_weights
 from fairpipe.methods.colours import GREY, WINE
-from fairpipe.methods.counts import Beta, effective_weights, within_class_weights
 from fairpipe.training.layers import Heads, cross_entropy
 from fairpipe.training.stack import Batch
 

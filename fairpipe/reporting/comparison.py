@@ -10,9 +10,9 @@ from tabulate import tabulate
 from fairpipe import pages
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.figures import FRONTIER_CAPTION, frontier_chart
-from fairpipe.reporting.labels import GAP, METRIC_LABELS, counted, listed
+from fairpipe.reporting.labels import GAP, METRIC_LABELS, and_list, counted
 from fairpipe.reporting.results import Result, group_by_setting
-from fairpipe.reporting.scores import results_table, write_csv
+from fairpipe.reporting.score_files import results_table, write_csv
 from fairpipe.reporting.tables import (
     Bold,
     Row,
@@ -24,7 +24,7 @@ from fairpipe.reporting.tables import (
 from fairpipe.storage import write_text
 
 _METRICS = ("macro_f1", GAP, "dto")
-_MOST_CONFIGS = 3
+_MAX_CONFIGS = 3
 
 
 def write_comparison(records: pd.DataFrame, folder: Path) -> str:
@@ -76,7 +76,7 @@ def _headline(ranked: Sequence[Result], plain: Result) -> str:
         for result in ranked
         if result is not best and not result.scored.change_from(best.scored, "dto").low > 0
     ]
-    return f"{text} Its lead over {listed(tied)} may be chance." if tied else text
+    return f"{text} Its lead over {and_list(tied)} may be chance." if tied else text
 
 
 def _changes(result: Result, plain: Result) -> Row:
@@ -96,9 +96,9 @@ def _configs(result: Result) -> Row:
     chosen = Counter(
         ", ".join(f"{key} = {config[key]}" for key in varied) for config in result.runs.config
     )
-    texts = [f"{config} ({count}×)" for config, count in chosen.most_common(_MOST_CONFIGS)]
-    if len(chosen) > _MOST_CONFIGS:
-        texts.append(f"and {len(chosen) - _MOST_CONFIGS} more")
+    texts = [f"{config} ({count}×)" for config, count in chosen.most_common(_MAX_CONFIGS)]
+    if len(chosen) > _MAX_CONFIGS:
+        texts.append(f"and {len(chosen) - _MAX_CONFIGS} more")
     text = "; ".join(texts) if varied else "nothing to choose"
     return {"Method": result.label, "Searched": str(result.configs_searched), "Chosen": text}
 

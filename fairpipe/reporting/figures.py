@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from fairpipe.pages.charts import Chart, chart
 from fairpipe.reporting.labels import GAP
-from fairpipe.reporting.results import Result, Setting, data_credit
+from fairpipe.reporting.results import Result, Setting, source_note
 
 Styles = dict[str, dict[str, Any]]  # by label: keywords for `Axes.plot`
 
@@ -24,7 +24,7 @@ FRONTIER_CAPTION = (
 )
 _MARKERS = "os^vDPX<>p"
 _MARGIN = 0.03  # of macro-F1, beside the chosen models
-_MOST_BANDS = 3  # more would hide each other
+_MAX_BANDS = 3  # more would hide each other
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ def frontier_chart(
         for at in points
     ]
     inches = (5.6, 3.6) if len(panels) == 1 else (3.1, 2.9)
-    return chart(panels, inches, credit=data_credit(points), pdf=pdf)
+    return chart(panels, inches, credit=source_note(points), pdf=pdf)
 
 
 def _draw(
     title: str, points: Sequence[Result], lines: Sequence[Result], styles: Styles, axes: Axes
 ) -> None:
     for result in lines:
-        _draw_line(axes, result.frontier, styles[result.label], len(lines) <= _MOST_BANDS)
+        _draw_line(axes, result.frontier, styles[result.label], len(lines) <= _MAX_BANDS)
     for result in points:
         if not math.isnan(result.value(GAP)):
             _draw_point(axes, result, styles[result.label])

@@ -51,7 +51,7 @@ def setting_label(setting: str) -> str:
     return SETTING_LABELS.get(setting, setting)
 
 
-def places_label(places: Iterable[str]) -> str:
+def settings_label(places: Iterable[str]) -> str:
     """Such as "stereotyping 0.6 to 0.8". Words that the places start with are said once."""
     places = tuple(dict.fromkeys(places))
     if places in _SPANS:
@@ -61,7 +61,7 @@ def places_label(places: Iterable[str]) -> str:
     return ", ".join([first, *(label.removeprefix(shared_words) for label in others)])
 
 
-def listed(names: Iterable[str]) -> str:
+def and_list(names: Iterable[str]) -> str:
     *first, last = dict.fromkeys(names)
     return f"{', '.join(first)} and {last}" if first else last
 

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fairpipe.pages.charts import COLOURS, chart
-from fairpipe.reporting.claims.ranges import PLATEAU, paper_epsilon
+from fairpipe.reporting.claims.ranges import EPSILON_PLATEAU, paper_epsilon
 from fairpipe.reporting.claims.subramanian import FIGURE_LINES, FIGURE_POINTS
 from fairpipe.reporting.figures import BAND, FRONTIER_CAPTION, Figure, frontier_chart, method_styles
 from fairpipe.reporting.labels import GAP
 from fairpipe.reporting.published import NotRun, Replication
-from fairpipe.reporting.results import Result, data_credit
+from fairpipe.reporting.results import Result, source_note
 
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 
 
 def frontiers_figure(ours: Replication) -> Figure:
@@ -39,7 +39,7 @@ def epsilon_figure(
     baselines = {full: ours.result("finetuned"), ours.result(variant): ours.result(baseline)}
     panels = [partial(_draw_sweeps, baselines, metric, plateau) for metric in (GAP, "accuracy")]
     caption = f"{figure.caption} Test scores at {full.setting.label}, with 95% intervals."
-    drawn = chart(panels, (3.9, 2.3), credit=data_credit([full.setting]), pdf=True)
+    drawn = chart(panels, (3.9, 2.3), credit=source_note([full.setting]), pdf=True)
     return Figure(figure.file_name, figure.title, caption, drawn)
 
 
@@ -48,7 +48,7 @@ def maps_figure(ours: Replication) -> Figure:
     if not all("map" in result.first.details for result in results):
         raise NotRun
     panels = [partial(_draw_map, result) for result in results]
-    drawn = chart(panels, (3.2, 3.0), credit=data_credit(ours.settings.values()), pdf=True)
+    drawn = chart(panels, (3.2, 3.0), credit=source_note(ours.settings.values()), pdf=True)
     return Figure(figure.file_name, figure.title, figure.caption, drawn)
 
 
@@ -88,11 +88,11 @@ def _draw_sweeps(
 
     run = next(iter(baselines)).first
     if plateau and paper_epsilon(run):
-        ends = np.multiply(PLATEAU, run.config["epsilon"] / paper_epsilon(run))
+        ends = np.multiply(EPSILON_PLATEAU, run.config["epsilon"] / paper_epsilon(run))
         axes.axvspan(*ends, color="#f3f1ea", zorder=0, label="the paper's plateau")
     unit = ", as a share of the embedding norm" if run.config.get("relative") else ""
     axes.set(xscale="log", xlabel=f"ε{unit}", ylabel="gap removed" if metric == GAP else metric)
-    shown = sorted(ticks)[:: 1 + (len(ticks) > _MOST_TICKS)]
+    shown = sorted(ticks)[:: 1 + (len(ticks) > _MAX_TICKS)]
     axes.set(xticks=shown, xticklabels=[f"{tick:g}" for tick in shown])
     axes.minorticks_off()
 

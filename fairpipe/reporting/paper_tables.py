@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.labels import GAP, HEADLINE_SETTING
 from fairpipe.reporting.published import Replication
-from fairpipe.reporting.results import Result, Setting, data_credit
+from fairpipe.reporting.results import Result, Setting, source_note
 from fairpipe.reporting.tables import (
     Bold,
     ReportTable,
@@ -48,11 +48,11 @@ def paper_table(ours: Replication) -> ReportTable | None:
     if not shown:
         return None
     marks = [] if table.metrics == ["rim"] else footnotes(shown)
-    notes = [*marks, *table.notes, data_credit(result.setting for result in shown)]
+    notes = [*marks, *table.notes, source_note(result.setting for result in shown)]
     return ReportTable(table.file_name, table.title, table.caption, rows, notes)
 
 
-def meeting_table(settings: Sequence[Setting]) -> ReportTable | None:
+def both_papers_table(settings: Sequence[Setting]) -> ReportTable | None:
     """Both papers' methods on the same rows."""
     both = [s for s in settings if (s.first.dataset, s.name) == ("tweets_text", HEADLINE_SETTING)]
     if len(both) < 2:
@@ -69,7 +69,7 @@ def meeting_table(settings: Sequence[Setting]) -> ReportTable | None:
         "encoder are chosen by dev DTO. So the encoder and the rule differ from Subramanian et "
         "al.'s Table 1, and so do the numbers."
     )
-    notes = [*footnotes(results), data_credit(both)]
+    notes = [*footnotes(results), source_note(both)]
     return ReportTable("meeting", "Where the two papers meet", caption, rows, notes)
 
 
@@ -92,7 +92,7 @@ def probe_tables(settings: Sequence[Setting]) -> Iterator[ReportTable]:
             caption += "the share of a continuous attribute's variance that they recover. "
             caption += f"The gap is over its bins: {'; '.join(setting.first.group_names)}."
         title = f"What is left of the protected attribute, at {setting.label}"
-        notes = [*footnotes(results), data_credit([setting])]
+        notes = [*footnotes(results), source_note([setting])]
         yield ReportTable(f"probes_{setting.name}", title, caption, rows, notes)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, monotone
-from fairpipe.evaluation.scores import area_estimate
+from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, apply_monotone
+from fairpipe.evaluation.scores import hypervolume_estimate
 from fairpipe.reporting.labels import GAP, setting_label
 from fairpipe.reporting.results import Result, Setting
 from fairpipe.reporting.selection import harmonic_mean
@@ -123,19 +123,19 @@ class Replication:
         published = self.published.value(metric, method, result.setting.name)
         if metric == "trade_off":
             f1, fairness = (self.score(part, method, setting) for part in ("macro_f1", "fairness"))
-            ours = monotone(harmonic_mean, (f1.ours, 1), (fairness.ours, 1))
+            ours = apply_monotone(harmonic_mean, (f1.ours, 1), (fairness.ours, 1))
             published = harmonic_mean(f1.published, fairness.published)
         elif metric == "rim":
             plain = self.result(self.published.baseline, setting)
             before = (plain.estimate("accuracy"), -1), (plain.estimate(GAP), 1)
             after = (result.estimate("accuracy"), 1), (result.estimate(GAP), -1)
-            ours = monotone(_relative_improvement, *before, *after)
+            ours = apply_monotone(_relative_improvement, *before, *after)
         elif metric == "area":
             # Whether the grid was wide enough shows at its best balance, not at either end.
             result = result.setting.chosen["main"][method]
             if not result.frontier:
                 raise NotRun(f"{result.label} has no frontier at {result.setting.label}.")
-            ours = area_estimate([point.scored for point in result.frontier])
+            ours = hypervolume_estimate([point.scored for point in result.frontier])
         else:
             ours = result.estimate(metric)
         return Effect.of(result, ours, published)

@@ -8,11 +8,11 @@ import pandas as pd
 
 from fairpipe.evaluation.estimate import Estimate, Interval, mean
 from fairpipe.pages.numbers import interval_text, number
-from fairpipe.reporting.labels import counted, listed
-from fairpipe.reporting.results import Setting, data_credit
+from fairpipe.reporting.labels import and_list, counted
+from fairpipe.reporting.results import Setting, source_note
 from fairpipe.reporting.tables import Bold, ReportTable
 
-OURS = "auto"
+AUTO = "auto"
 
 Corpora = Mapping[str, Sequence[Setting]]
 
@@ -34,7 +34,7 @@ class Ranking:
             for setting in self.settings
             for result in setting.results()
             # Variants of our own method are no rivals.
-            if result.method == OURS or not result.method.startswith(f"{OURS}_")
+            if result.method == AUTO or not result.method.startswith(f"{AUTO}_")
         }
         dto = {
             method: {corpus: _dto(settings, method) for corpus, settings in ran_on.items()}
@@ -47,7 +47,7 @@ class Ranking:
         self.leads = {
             rival: _lead(shared, rival)
             for rival in ranked
-            if rival != OURS and (shared := self._ran_on(rival, OURS))
+            if rival != AUTO and (shared := self._ran_on(rival, AUTO))
         }
 
     def table(self) -> ReportTable | None:
@@ -60,7 +60,7 @@ class Ranking:
                 row["Mean DTO ↓"] = interval_text(self._mean_dto(method))
             if self.leads:
                 lead = self.leads.get(method)
-                row[f"{OURS}'s lead"] = interval_text(lead, signed=True) if lead else "–"
+                row[f"{AUTO}'s lead"] = interval_text(lead, signed=True) if lead else "–"
             for corpus, column in self.dto.items():
                 text = number(column[method])
                 row[str(corpus)] = Bold(text) if method == column.idxmin() else text
@@ -75,14 +75,14 @@ class Ranking:
             "et al.'s tables and figures, which follow that paper's rules of choice. A method that "
             "cross-validates is taken at the model that fit would save."
         )
-        notes = [rule, data_credit(self.settings)]
+        notes = [rule, source_note(self.settings)]
         return ReportTable("ranking", "All methods on all corpora", caption, rows, notes)
 
     def findings(self) -> dict[str, str]:
         """What `auto`'s place rests on: a few sentences under each heading."""
         if not self.leads:
             return {}
-        own = (result for setting in self.settings for result in setting.results([OURS]))
+        own = (result for setting in self.settings for result in setting.results([AUTO]))
         if any(result.is_single_run for result in own):
             return {"Too few repeats.": "A single repeat cannot show that one method leads."}
         findings = {
@@ -103,14 +103,14 @@ class Ranking:
     def _losses(self) -> str:
         losses = []
         for setting in self.settings:
-            rivals = setting.results(self.leads) if setting.results([OURS]) else []
+            rivals = setting.results(self.leads) if setting.results([AUTO]) else []
             leads = {rival.label: _lead({"": [setting]}, rival.method) for rival in rivals}
             if better := [rival for rival in leads if leads[rival].high < 0]:
                 best = min(better, key=lambda rival: leads[rival].value)
                 count, loss = counted(len(better), "rival"), number(-leads[best].value)
                 losses.append(f"{setting.label} ({count}; {best} by {loss})")
-        winners = {corpus: str(self.dto[corpus].idxmin()) for corpus in self._ran_on(OURS)}
-        lower = [f"{at} ({self.labels[best]})" for at, best in winners.items() if best != OURS]
+        winners = {corpus: str(self.dto[corpus].idxmin()) for corpus in self._ran_on(AUTO)}
+        lower = [f"{at} ({self.labels[best]})" for at, best in winners.items() if best != AUTO]
         return (
             f"Corpora on which another method has a lower DTO: {', '.join(lower) or 'none'}. "
             f"Settings in which a rival is shown to be better: {', '.join(losses) or 'none'}."
@@ -121,7 +121,7 @@ class Ranking:
         for rival in self.leads:
             skewed = {
                 corpus: some
-                for corpus, settings in self._ran_on(rival, OURS).items()
+                for corpus, settings in self._ran_on(rival, AUTO).items()
                 if (some := [setting for setting in settings if setting.first.drawn is not None])
             }
             if skewed:
@@ -133,16 +133,16 @@ class Ranking:
 
     def _advantages(self) -> str:
         corpora: dict[str, list[str]] = {}
-        for corpus, settings in self._ran_on(OURS).items():
-            runs = [run for at in settings for run in at.chosen["main"][OURS].runs.details]
+        for corpus, settings in self._ran_on(AUTO).items():
+            runs = [run for at in settings for run in at.chosen["main"][AUTO].runs.details]
             if models := sorted({name for run in runs for name in run.get("base_models", [])}):
-                corpora.setdefault(listed(models), []).append(corpus)
-        blends = "; ".join(f"{models} on {listed(names)}" for models, names in corpora.items())
+                corpora.setdefault(and_list(models), []).append(corpus)
+        blends = "; ".join(f"{models} on {and_list(names)}" for models, names in corpora.items())
         if not corpora:
             return ""
         return (
             "Each rival is one linear model or small network, so part of any lead may come from "
-            f"the model and not from the treatment of the gap. {OURS} blends cross-validated "
+            f"the model and not from the treatment of the gap. {AUTO} blends cross-validated "
             f"models: {blends}. It also uses the dev rows for more than choosing: it learns from "
             "them, or aims at their shares of each class and group."
         )
@@ -151,10 +151,10 @@ class Ranking:
         closest = min(leads, key=lambda rival: leads[rival].value)
         level = [self.labels[rival] for rival, lead in leads.items() if not lead.low > 0]
         text = (
-            f"{OURS} is shown to lead {len(leads) - len(level)} of {counted(len(leads), 'method')}"
+            f"{AUTO} is shown to lead {len(leads) - len(level)} of {counted(len(leads), 'method')}"
         )
         if level:
-            text += f", but not {listed(level)}"
+            text += f", but not {and_list(level)}"
         smallest = interval_text(leads[closest], signed=True)
         return f"{text}. Its smallest lead in DTO is {smallest}, over {self.labels[closest]}."
 
@@ -178,7 +178,7 @@ def _lead(corpora: Corpora, rival: str, on_pool: bool = False) -> Interval:
     """By how much `auto`'s DTO is lower than the rival's."""
 
     def in_setting(setting: Setting) -> Estimate:
-        results = setting.results([rival, OURS])
+        results = setting.results([rival, AUTO])
         theirs, ours = (each.scored_on_pool if on_pool else each.scored for each in results)
         return theirs.estimate("dto") - ours.estimate("dto")
 

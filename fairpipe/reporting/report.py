@@ -15,11 +15,11 @@ from fairpipe.reporting.effects import COLUMNS, effects_figure, effects_table
 from fairpipe.reporting.figures import FRONTIER_CAPTION, Figure, frontier_chart
 from fairpipe.reporting.labels import GAP, ORIGIN_LABELS
 from fairpipe.reporting.paper_figures import FIGURES
-from fairpipe.reporting.paper_tables import meeting_table, paper_table, probe_tables
+from fairpipe.reporting.paper_tables import both_papers_table, paper_table, probe_tables
 from fairpipe.reporting.published import PUBLISHED, NotRun, Replication
 from fairpipe.reporting.ranking import Ranking
-from fairpipe.reporting.results import Setting, data_credit, distinct, group_by_setting
-from fairpipe.reporting.scores import write_csv
+from fairpipe.reporting.results import Setting, distinct, group_by_setting, source_note
+from fairpipe.reporting.score_files import write_csv
 from fairpipe.reporting.tables import ReportTable, Row, footnotes, markdown_table, method_rows
 from fairpipe.storage import atomic_folder, write_text
 
@@ -38,7 +38,11 @@ def write_report(records: pd.DataFrame, folder: Path) -> None:
     ranking = Ranking(distinct(settings))
     sections: dict[str, Sequence[ReportTable | Figure | None]] = {
         "effects": [effects_figure(effects)],
-        "from_papers": [*_from_papers(settings), *probe_tables(settings), meeting_table(settings)],
+        "from_papers": [
+            *_from_papers(settings),
+            *probe_tables(settings),
+            both_papers_table(settings),
+        ],
         "ranking": [ranking.table()],
     }
     shown = {name: list(filter(None, section)) for name, section in sections.items()}
@@ -64,7 +68,7 @@ def write_report(records: pd.DataFrame, folder: Path) -> None:
     write_text(folder / "index.html", pages.to_html(page, title, folder))
 
 
-def write_compared(records: pd.DataFrame, folder: Path, methods: Sequence[str]) -> None:
+def write_selected_methods(records: pd.DataFrame, folder: Path, methods: Sequence[str]) -> None:
     """Replace compare/ with a page of these methods. With none, remove it."""
     shutil.rmtree(folder := folder / "compare", ignore_errors=True)
     if methods and (items := _compared(group_by_setting(records), methods)):
@@ -94,7 +98,7 @@ def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Repor
         for row in method_rows(results, ["macro_f1", GAP, "dto"])
     ]
     results = [result for some in points.values() for result in some]
-    notes = [*footnotes(results), data_credit(points)]
+    notes = [*footnotes(results), source_note(points)]
     caption = "Each method's configuration was chosen on dev, as in results.csv."
     lines = list(dict.fromkeys(result.method for result in results if len(result.frontier) > 1))
     return [

@@ -13,10 +13,10 @@ from fairpipe.reporting import selection
 from fairpipe.reporting.labels import GAP, ORIGIN_LABELS, SETTING_LABELS, setting_label
 from fairpipe.reporting.selection import RULES, SETTING, SPLIT
 
-NEGLIGIBLE_GAP = 0.03
+TIED_GAP = 0.03
 PLAIN_MODELS = ("vanilla", "finetuned")
 
-_SMALL_GAP = 0.1  # under any that the papers set out to close
+_NEARLY_FAIR_GAP = 0.1  # under any that the papers set out to close
 _FAMILY_ORDER = {"paper": 1, "baseline": 2, "ours": 3, "other": 4}
 
 
@@ -140,7 +140,7 @@ class Setting:
     def has_no_gap(self) -> bool:
         """The plain model's gap is shown to be small, and is not shown to matter."""
         gap = self.plain.interval(GAP) if self.plain else None
-        return gap is not None and gap.low < NEGLIGIBLE_GAP and gap.high < _SMALL_GAP
+        return gap is not None and gap.low < TIED_GAP and gap.high < _NEARLY_FAIR_GAP
 
 
 def group_by_setting(records: pd.DataFrame) -> list[Setting]:
@@ -167,7 +167,7 @@ def repeat_range(settings: Iterable[Setting]) -> str:
     return f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
 
 
-def data_credit(settings: Iterable[Setting]) -> str:
+def source_note(settings: Iterable[Setting]) -> str:
     """Short enough to print inside a figure or under a table, which may travel alone."""
     settings = list(settings)
     origins = "; ".join(dict.fromkeys(ORIGIN_LABELS[each.first.origin] for each in settings))

@@ -33,7 +33,9 @@ def with_choices(records: pd.DataFrame) -> pd.DataFrame:
     accurate = runs.dev_accuracy >= accuracy_floor
     by_gap = _lowest(runs, runs.dev_gap.where(accurate).fillna(np.inf), -runs.dev_accuracy)
     main = by_gap.where(runs.finetuned, _lowest(runs, runs.dev_dto))
-    runs["main"] = runs.fit_choice.where(runs.cross_validates, main)
+    # `fit` chooses none of a grid's runs if it prefers a plain model that is not in the grid.
+    follows_fit = runs.cross_validates & runs.groupby(_SEARCH).fit_choice.transform("any")
+    runs["main"] = runs.fit_choice.where(follows_fit, main)
     runs["main_met"] = healthy & (accurate | accuracy_floor.isna())
 
     in_paper = (runs.family == "paper") & ~runs.finetuned
@@ -101,7 +103,7 @@ def _with_dev_scores(runs: pd.DataFrame) -> pd.DataFrame:
         counts = np.stack(runs.dev.to_numpy()[rows].tolist())
         accuracy[rows], f1[rows] = metrics.accuracy(counts), metrics.macro_f1(counts)
         gap[rows] = metrics.gap_rms(metrics.cell_recalls(counts))
-    dto = np.hypot(1 - f1, np.nan_to_num(gap))
+    dto = metrics.dto(f1, np.nan_to_num(gap))
     return runs.assign(dev_accuracy=accuracy, dev_macro_f1=f1, dev_gap=gap, dev_dto=dto)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from pydantic import AliasChoices, Field
 from scipy.special import chdtrc
 
 from fairpipe.evaluation import metrics
@@ -18,11 +19,11 @@ from fairpipe.evaluation.scores import Scored
 from fairpipe.methods.small_cells import large_enough
 from fairpipe.schema import Params
 
-NEGLIGIBLE_GAP = 0.02
+MIN_GAP_WORTH_FIXING = 0.02
 KEPT_RECALL = 0.5  # of the plain model's, in every class
 # A bound is met safely by this many margins: one for the test's interval, and a half because the
 # best of many candidates looks better than it is.
-SAFE, LIKELY = 1.5, 0.5
+SAFE_HALF_WIDTHS, LIKELY_HALF_WIDTHS = 1.5, 0.5
 REPAIR_GAP_WEIGHT = 1.5  # a repair is there to close the gap
 _SIGNIFICANCE = 0.01
 _SELECTION_BIAS = 1.25  # standard errors by which the best of many noisy candidates is overrated
@@ -33,9 +34,9 @@ Outcome = Literal[
 
 
 class Candidate(Params):
-    """A model's held-out scores. A saved frontier holds these, so their names never change."""
+    """A model's held-out scores. A saved frontier holds these, so old names must stay readable."""
 
-    rule: int  # its place among the models that were trained
+    index: int = Field(validation_alias=AliasChoices("index", "rule"))  # among the trained models
     macro_f1: float
     gap: float
     margin: float = 0  # from the gap to the upper end of its 95% interval, at the test set's size
@@ -67,7 +68,7 @@ class Candidate(Params):
         """Where there are no test rows. It was chosen on these rows, so it needs a safe margin."""
         if self.shortfall(goal, -1):
             return "not met"
-        is_safe = self.verifiable and not self.shortfall(goal, SAFE)
+        is_safe = self.verifiable and not self.shortfall(goal, SAFE_HALF_WIDTHS)
         return "met" if is_safe else "too few rows to tell"
 
 
@@ -82,7 +83,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     """`gap_weight` is the gap's against macro-F1, among the models that beat the plain one."""
     plain = candidates[0]
     is_fair = plain.eligible and not _has_gap(plain, goal)
-    if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE)):
+    if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE_HALF_WIDTHS)):
         if plain.misses_a_class:
             reason = "The plain model shows no gap, but no model that was tried finds every class."
             return Decision(plain, "plain_is_best", reason)
@@ -94,7 +95,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
         best, reason = _best_within_bounds(frontier(candidates), goal)
         return Decision(best, "plain_is_best" if best is plain else "replaced", reason)
     # Corrected for selection, the winner must not be clearly worse than the plain model.
-    to_beat = plain.dto - max(_SELECTION_BIAS * plain.error - NEGLIGIBLE_GAP, 0)
+    to_beat = plain.dto - max(_SELECTION_BIAS * plain.error - MIN_GAP_WORTH_FIXING, 0)
     nearer = [other for other in candidates if other.eligible and other.dto < to_beat]
     if helpful := [other for other in nearer if other.helps]:
         reason = (
@@ -103,14 +104,14 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
         )
         distances = [metrics.dto(other.macro_f1, gap_weight * other.gap) for other in helpful]
         best = helpful[int(np.argmin(distances))]
-        if any(not other.helps and other.gap < best.gap - NEGLIGIBLE_GAP for other in nearer):
+        if any(not other.helps and other.gap < best.gap - MIN_GAP_WORTH_FIXING for other in nearer):
             reason += (
                 " The gap that is left can only be narrowed by making a group worse off, which "
                 "a --max-gap allows."
             )
         return Decision(best, "replaced", reason)
     reason = "On held-out rows, no other model had a clearly better balance of macro-F1 and gap."
-    if any(other.gap < plain.gap - NEGLIGIBLE_GAP for other in nearer):
+    if any(other.gap < plain.gap - MIN_GAP_WORTH_FIXING for other in nearer):
         reason = (
             "Its gap can only be closed by making a group worse off: on held-out rows, no model "
             "with a smaller gap did enough for the worst-served cell. A --max-gap overrides this."
@@ -121,7 +122,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
 def frontier(candidates: Sequence[Candidate]) -> list[Candidate]:
     """The plain model, then by falling gap the eligible models that no other beats outright."""
     kept: list[Candidate] = []
-    for new in sorted(candidates, key=lambda other: (-other.macro_f1, other.gap, other.rule)):
+    for new in sorted(candidates, key=lambda other: (-other.macro_f1, other.gap, other.index)):
         beaten = any(old.gap <= new.gap and (old.recall or 0) >= (new.recall or 0) for old in kept)
         if new.eligible and not beaten:
             kept.append(new)
@@ -129,7 +130,7 @@ def frontier(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [candidates[0], *sorted(others, key=lambda other: -other.gap)]
 
 
-def why_plain_stays(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
+def explain_plain_from_test(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
     """Finding no gap does not show that there is none. Only the interval of the test `gap` can."""
     if not ((gap.cells.rows > 0).sum(axis=-1) > 1).any():
         reason = "No class has test rows in two groups, so gaps cannot be compared."
@@ -150,7 +151,7 @@ def why_plain_stays(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
 
 
 def _has_gap(plain: Candidate, goal: Goal) -> bool:
-    negligible = min(NEGLIGIBLE_GAP, (goal.max_gap or 1) / 2)
+    negligible = min(MIN_GAP_WORTH_FIXING, (goal.max_gap or 1) / 2)
     # Format 2's margins are for a test set of a quarter of the rows, and so twice as wide.
     is_clear = plain.gap > plain.margin / 2 if plain.beyond_chance is None else plain.beyond_chance
     return is_clear and plain.gap > negligible
@@ -163,8 +164,8 @@ def _best_within_bounds(candidates: Sequence[Candidate], goal: Goal) -> tuple[Ca
         bounds.append(f"a recall of at least {goal.min_recall:g} in every group")
     asked, eligible = " and ".join(bounds), [other for other in candidates if other.eligible]
     for margins, how in (
-        (SAFE, "safely"),
-        (LIKELY, "probably, though not safely"),
+        (SAFE_HALF_WIDTHS, "safely"),
+        (LIKELY_HALF_WIDTHS, "probably, though not safely"),
         (0, "narrowly"),
     ):
         if within := [other for other in eligible if not other.shortfall(goal, margins)]:
@@ -210,11 +211,13 @@ def measure(
         "helps": _helps(criterion.served(rates), recalls).tolist(),
     }
     candidates = []
-    for rule, table in enumerate(independent):
-        fields = {name: values[rule] for name, values in scores.items()}
+    for index, table in enumerate(independent):
+        fields = {name: values[index] for name, values in scores.items()}
         if widening is not None:
-            fields |= _margins(Scored.from_counts(table), verdict_rows[rule], sizes, goal, widening)
-        candidates.append(Candidate.model_validate({"rule": rule} | fields))
+            fields |= _margins(
+                Scored.from_counts(table), verdict_rows[index], sizes, goal, widening
+            )
+        candidates.append(Candidate.model_validate({"index": index} | fields))
     return candidates
 
 
@@ -232,15 +235,15 @@ def _keeps_classes(counts: np.ndarray, goal: Goal) -> np.ndarray:
 def _standard_errors(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     smoothed = (rates * rows + 1) / (rows + 2)
     variances = metrics.ratio(smoothed * (1 - smoothed), rows).reshape(len(rates), -1)
-    return np.nan_to_num(metrics.defined_mean(variances)) ** 0.5
+    return np.nan_to_num(metrics.nanmean(variances)) ** 0.5
 
 
 def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Pearson's test that each term's rate is the same in all groups."""
     pooled = metrics.ratio(np.nansum(rates * rows, axis=-1), rows.sum(axis=-1))[..., None]
     squares = metrics.ratio(rows * (rates - pooled) ** 2, pooled * (1 - pooled))
-    freedom = np.maximum(np.isfinite(squares).sum(axis=-1) - 1, 0).sum(axis=-1)
-    return chdtrc(np.maximum(freedom, 1), np.nansum(squares, axis=(-2, -1)))
+    dof = np.maximum(np.isfinite(squares).sum(axis=-1) - 1, 0).sum(axis=-1)
+    return chdtrc(np.maximum(dof, 1), np.nansum(squares, axis=(-2, -1)))
 
 
 def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
@@ -251,9 +254,9 @@ def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
     """
     served = np.where((served > 0).any(axis=0), served, np.nan)
     worst = np.fmin.reduce(served, axis=(1, 2))
-    accuracies = metrics.defined_mean(recalls.swapaxes(1, 2))  # [model, group]
+    accuracies = metrics.nanmean(recalls.swapaxes(1, 2))  # [model, group]
     losses = np.fmax.reduce(accuracies[0] - accuracies, axis=1, initial=0)
-    gains, slight = worst - worst[0], NEGLIGIBLE_GAP / 2
+    gains, slight = worst - worst[0], MIN_GAP_WORTH_FIXING / 2
     surplus = gains - 2 * losses
     is_wasteful = ((losses[:, None] > losses + slight) & (surplus[:, None] < surplus)).any(axis=1)
     return (gains > slight) & (surplus > 0) & ~is_wasteful
@@ -272,7 +275,7 @@ def _margins(
         bounds = scored.rates("recall").bounds()
         judged = large_enough(sizes[goal.positive], goal.min_rows // 3)
         recalls, lows = bounds.value[goal.positive, judged], bounds.low[goal.positive, judged]
-        safest = (recalls - SAFE * widening * (recalls - lows)).min(initial=1)
+        safest = (recalls - SAFE_HALF_WIDTHS * widening * (recalls - lows)).min(initial=1)
         lowest = recalls.min(initial=1)
-        found |= {"recall": lowest, "recall_margin": (lowest - safest) / SAFE}
+        found |= {"recall": lowest, "recall_margin": (lowest - safest) / SAFE_HALF_WIDTHS}
     return found

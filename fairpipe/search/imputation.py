@@ -11,24 +11,24 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from fairpipe.data.splitting import shuffled
-from fairpipe.methods.linear import fit_logistic
+from fairpipe.methods.logistic import fit_logistic
 from fairpipe.tables import MISSING
 from fairpipe.training.problem import Rows
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _LABEL_SCALE = 3.0  # beside features of unit length, so that the penalty spares the label
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 _CHUNK_ROWS = 8192
 
 
-def with_drawn_groups(train: Rows, shape: tuple[int, int], seed: int) -> Rows:
+def impute_groups(train: Rows, shape: tuple[int, int], seed: int) -> Rows:
     groups, unknown = train.groups.copy(), train.groups == MISSING
     chances = _chances_of_unknown(train, train, shape, seed)
     groups[unknown] = np.random.default_rng(seed).multinomial(1, chances).argmax(axis=1)
     return replace(train, groups=groups)
 
 
-def group_chances(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
+def group_probabilities(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
     """Each dev row's chance of each group: a choice on its few known rows would be left to luck."""
     chances = np.eye(shape[1], dtype=np.float32)[dev.groups]
     if MISSING in dev.groups:
@@ -38,7 +38,7 @@ def group_chances(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> 
 
 def _chances_of_unknown(train: Rows, rows: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
     """P(group | features, label) of the `rows` without a group, by logistic regression."""
-    known = train.take(shuffled(np.flatnonzero(train.groups != MISSING), seed)[:_MOST_ROWS])
+    known = train.take(shuffled(np.flatnonzero(train.groups != MISSING), seed)[:_MAX_ROWS])
     centre = known.features.mean(axis=0)
     length = float(np.sqrt(known.features.var(axis=0).sum())) or 1.0
     label_columns = _LABEL_SCALE * np.eye(shape[0], dtype=np.float32)

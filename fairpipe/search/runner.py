@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairpipe.data.dataset import DEV, TEST
-from fairpipe.data.splitting import drawn_by_weight
+from fairpipe.data.splitting import resample_by_weight
 from fairpipe.hardware import device_name
 from fairpipe.methods import blocks, method_named, train_block
 from fairpipe.methods.interface import Method
 from fairpipe.progress import progress_bar, say
 from fairpipe.schema import Params
-from fairpipe.search.imputation import with_drawn_groups
-from fairpipe.search.keys import code_key, content_key, encoder_key
+from fairpipe.search.cache_keys import code_key, content_key, encoder_key
+from fairpipe.search.imputation import impute_groups
 from fairpipe.search.runs import HELD_OUT, TEST_LAST, Run
 from fairpipe.search.store import RunStore
 from fairpipe.storage import digest
@@ -45,12 +45,12 @@ def train_runs(
     """
     baselines = _baselines(configs)
     prepared = problem.train
-    if not all(config.takes_raw_rows for config in [*configs, *baselines]):
+    if not all(config.handles_weights_and_missing_groups for config in [*configs, *baselines]):
         if prepared.weights is not None:
-            prepared = prepared.take(drawn_by_weight(prepared.weights, seed))
+            prepared = prepared.take(resample_by_weight(prepared.weights, seed))
         if (prepared.groups < 0).any():
             with one_thread():
-                prepared = with_drawn_groups(prepared, problem.shape, seed)
+                prepared = impute_groups(prepared, problem.shape, seed)
     sweep = _Sweep(problem, prepared, {DEV: problem.dev, **scored}, training, seed, compute)
     kept = {*keep, *baselines}
     keys = _store_keys(sweep, [*baselines, *configs]) if store else {}
@@ -92,7 +92,9 @@ class _Sweep:
         """The problem and the scored rows, without what the method does not read."""
         unread: dict[str, Any] = dict.fromkeys(_UNREAD[config.reads])
         scored = {split: replace(rows, **unread) for split, rows in self.scored.items()}
-        train = self.problem.train if config.takes_raw_rows else self.prepared_train
+        train = (
+            self.problem.train if config.handles_weights_and_missing_groups else self.prepared_train
+        )
         pool = self.problem.pool if config.needs_pool else None
         train, pool = replace(train, **unread), pool and replace(pool, **unread)
         return replace(self.problem, train=train, dev=scored[DEV], pool=pool), scored
@@ -120,12 +122,19 @@ def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
     keys: dict[Method, str] = {}
     data_keys: dict[tuple[object, ...], str] = {}
     for config in configs:
-        needs = config.reads, config.needs_pool, config.takes_raw_rows, config.trains_encoder
+        needs = (
+            config.reads,
+            config.needs_pool,
+            config.handles_weights_and_missing_groups,
+            config.trains_encoder,
+        )
         if needs not in data_keys:
             data_keys[needs] = _data_key(sweep, config)
         baseline = _baseline(config)
         code = config.name, code_key(type(config)), keys[baseline] if baseline else None
-        keys[config] = digest(data_keys[needs], code, sweep.training.model_dump(), sweep.seed)
+        on_gpu = sweep.compute.on_gpu()  # which draws other random numbers
+        training = sweep.training.model_dump()
+        keys[config] = digest(data_keys[needs], code, training, sweep.seed, on_gpu)
     return keys
 
 

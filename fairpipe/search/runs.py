@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.storage import atomic_file, digest
-from fairpipe.training.predictor import Arrays, Predictor, Status, as_array, from_array
+from fairpipe.training.predictor import Arrays, Predictor, Status, json_from_array, json_to_array
 
 FORMAT_VERSION = 3
 HELD_OUT, TEST_LAST = "held_out", "test_last"
@@ -52,7 +52,7 @@ def save_runs(
             member = entry["predictor"][name] = f"weights/{digest(array)}"
             members[member] = array
         entries.append(entry)
-    members["header"] = as_array({"format": FORMAT_VERSION, "runs": entries, **(header or {})})
+    members["header"] = json_to_array({"format": FORMAT_VERSION, "runs": entries, **(header or {})})
     with atomic_file(path) as scratch:
         np.savez_compressed(scratch, allow_pickle=False, **members)
 
@@ -61,7 +61,7 @@ def load_runs(path: Path) -> tuple[list[Run], dict[str, Any], Arrays]:
     """The runs, header and other arrays of a file of any format."""
     with path.open("rb") as handle, np.load(handle) as archive:
         members = dict(archive)
-    header = from_array(members.pop("header"))
+    header = json_from_array(members.pop("header"))
     if header["format"] > FORMAT_VERSION:
         raise ValueError(f"{path} was written by a newer fairpipe (format {header['format']})")
     runs = []

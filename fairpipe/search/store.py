@@ -30,7 +30,7 @@ class RunStore:
         save_runs(cache_folder("runs", key, f"{name}.npz"), runs)
 
 
-class ScratchStore(RunStore):
+class TemporaryRunStore(RunStore):
     """Lets a killed `fit` resume. It only saves time, so a cache that fails is no error."""
 
     def __init__(self) -> None:

@@ -119,7 +119,7 @@ def group_columns_of(
     ]
 
 
-def pairing_notes(**inputs: Any) -> list[str]:
+def index_mismatch_notes(**inputs: Any) -> list[str]:
     """Warn where pandas would have paired the rows by their index, and not by position."""
     indexes: dict[str, Any] = {}
     for name, values in inputs.items():

@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile, files_in
-from fairpipe.tables.headers import Header, listed
+from fairpipe.tables.headers import Header
 from fairpipe.tables.source import Source
+from fairpipe.tables.strings import quoted
 
 _ROWS_PER_BATCH = 8192
 
@@ -96,13 +97,13 @@ class ArrowSource(Source):
         if not files:
             raise FairpipeError(f"{self.path} is a folder with no Parquet files. Name one file.")
         others = sorted(file.name for file in set(files_in(folder)) - set(files))
-        leaving = f", leaving {listed(others, 4)}" if others else ""
+        leaving = f", leaving {quoted(others, 4)}" if others else ""
         self.notes.append(f"was read as one table of {len(files):,} Parquet file(s){leaving}")
         schemas = list(map(pq.read_schema, files))
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         for file, own in zip(files, schemas, strict=True):
             if lacking := sorted(set(schema.names) - set(own.names)):
-                raise FairpipeError(f"{file} lacks {listed(lacking)}, which other files have.")
+                raise FairpipeError(f"{file} lacks {quoted(lacking)}, which other files have.")
         subfolders = (part for file in files for part in file.relative_to(folder).parent.parts)
         keys = dict.fromkeys(name.partition("=")[0] for name in subfolders if "=" in name)
         added = pa.schema((key, pa.string()) for key in keys if key not in schema.names)

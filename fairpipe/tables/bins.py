@@ -7,7 +7,7 @@ import numpy as np
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.categories import MISSING, Categories
-from fairpipe.tables.headers import folded, listed
+from fairpipe.tables.strings import casefold_key, quoted
 
 
 def binned(numbers: np.ndarray, edges: Sequence[float], column: str) -> Categories:
@@ -18,7 +18,7 @@ def binned(numbers: np.ndarray, edges: Sequence[float], column: str) -> Categori
     spelt = [f"{cut:.12g}" for cut in cuts]
     inner = [f"{low} to under {high}" for low, high in pairwise(spelt)]
     names = [f"under {spelt[0]}", *inner, f"{spelt[-1]} and over"]
-    codes = np.searchsorted(as_precise_as(numbers, cuts), numbers, "right").astype(np.int32)
+    codes = np.searchsorted(round_edges_like(numbers, cuts), numbers, "right").astype(np.int32)
     codes[np.isnan(numbers)] = MISSING
     sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
     empty = [repr(name) for name, size in zip(names, sizes, strict=True) if not size]
@@ -40,16 +40,16 @@ def edges_by_column(
     bins: Mapping[str, Sequence[float]], groups: Sequence[str]
 ) -> dict[str, Sequence[float]]:
     """`bins` under the names of the group columns, which alone may be cut."""
-    columns = {folded(name): name for name in groups}
-    if stray := [str(name) for name in bins if folded(str(name)) not in columns]:
+    columns = {casefold_key(name): name for name in groups}
+    if stray := [str(name) for name in bins if casefold_key(str(name)) not in columns]:
         raise FairpipeError(
-            f"there are bins for {listed(stray)}, but the group columns are {listed(groups)}. "
+            f"there are bins for {quoted(stray)}, but the group columns are {quoted(groups)}. "
             "Name it as a group too."
         )
-    return {columns[folded(str(name))]: edges for name, edges in bins.items()}
+    return {columns[casefold_key(str(name))]: edges for name, edges in bins.items()}
 
 
-def as_precise_as(numbers: np.ndarray, edges: np.ndarray | float) -> np.ndarray:
+def round_edges_like(numbers: np.ndarray, edges: np.ndarray | float) -> np.ndarray:
     """Edges to compare the numbers with: a float32 0.7 is just under 0.7, but is meant as it."""
     with np.errstate(over="ignore"):
         narrow = np.array_equal(numbers, numbers.astype(np.float32), equal_nan=True)

@@ -8,16 +8,16 @@ import numpy as np
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column
-from fairpipe.tables.headers import listed, tidied
 from fairpipe.tables.spellings import (
     MIDNIGHT,
     NO_WORDS,
     MissingWords,
-    doubtful_notes,
+    na_like_notes,
+    na_like_values,
     name_key,
     natural_order,
-    often_missing,
 )
+from fairpipe.tables.strings import normalised_name, quoted
 
 MISSING = -1
 MAX_CLASSES, MAX_GROUPS, MAX_CELLS = 500, 1_000, 20_000
@@ -85,7 +85,7 @@ class CategoryReader:
         if len(self._spellings) > self._limit:
             raise FairpipeError(
                 f"column {self._column!r} has over {MAX_SPELLINGS:,} different values, such as "
-                f"{listed(spellings[:3])}: ids, texts or probabilities, where classes or groups "
+                f"{quoted(spellings[:3])}: ids, texts or probabilities, where classes or groups "
                 "are expected. Name another column, or put its values into a few bins."
             )
 
@@ -108,17 +108,17 @@ class CategoryReader:
 
         names, notes = [], []
         for key, alike in merged.items():
-            name = key if mixes_booleans else tidied(max(alike, key=rows.__getitem__))
+            name = key if mixes_booleans else normalised_name(max(alike, key=rows.__getitem__))
             names.append(name.removesuffix(MIDNIGHT))
             if len(alike) > 1:
-                notes.append(f"merged {listed(alike)} into {name!r}")
+                notes.append(f"merged {quoted(alike)} into {name!r}")
         if len(notes) > 5:
             notes[5:] = [f"merged spellings of {len(notes) - 5} more"]
         if absent:
             count = sum(rows[spelling] for spelling in absent)
-            notes.append(f"{listed(absent)} was read as missing in {count:,} row(s)")
+            notes.append(f"{quoted(absent)} was read as missing in {count:,} row(s)")
         notes = [f"column {self._column!r}: {note}" for note in notes]
-        notes += doubtful_notes(self._column, often_missing(names))
+        notes += na_like_notes(self._column, na_like_values(names))
         order = {key: code for code, key in enumerate(merged)}
         codes = recoded(codes, [order.get(key, MISSING) for key in keys])
         return Categories(codes, names, self._column, tuple(notes), self._is_text)
@@ -150,7 +150,7 @@ def check_sizes(labels: Categories, groups: Categories, classes: int) -> None:
             beyond = f"the limit is {limit:,}" if count > limit else "it looks like ids or measures"
             raise FairpipeError(
                 f"column {column.column!r} has {count:,} different values in {rows:,} rows, such "
-                f"as {listed(column.names[:3])}: too many for {kind} ({beyond}). Name another "
+                f"as {quoted(column.names[:3])}: too many for {kind} ({beyond}). Name another "
                 "column, or put its values into a few bins."
             )
     if classes * len(groups.names) > MAX_CELLS:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 
 def text_of(value: object) -> str:
@@ -83,7 +83,7 @@ class Column:
     def describe(self, row: int) -> str:
         number = row + 1 if self.row_numbers is None else self.row_numbers[row]
         text = type(self)(self.cells[row : row + 1]).texts()
-        return f"{self.file}, row {number:,}, column {self.name!r}: {listed(text)}".lstrip(", ")
+        return f"{self.file}, row {number:,}, column {self.name!r}: {quoted(text)}".lstrip(", ")
 
     def refuse(self, faulty: np.ndarray, fault: str) -> None:
         """Raise for the first faulty row, if there is one."""

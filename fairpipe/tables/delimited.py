@@ -15,9 +15,10 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile
-from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
+from fairpipe.tables.headers import ROWS_SEARCHED, find_header
 from fairpipe.tables.options import ReadOptions
 from fairpipe.tables.source import TextSource
+from fairpipe.tables.strings import quoted
 
 MAX_FIELD_CHARACTERS = 10_000_000
 _NO_DELIMITER = "\x1f"  # a single column keeps its commas
@@ -109,7 +110,7 @@ class DelimitedSource(TextSource):
         if row and "".join(names[len(row) :] + row[len(names) :]).strip():
             raise FairpipeError(
                 f"{self.path}, row {number:,}: {len(row)} field(s), but the header has "
-                f"{len(names)}. The row reads {listed(row, 4)}. Delete it if it is not data; "
+                f"{len(names)}. The row reads {quoted(row, 4)}. Delete it if it is not data; "
                 f"otherwise put quotes round each value that holds {self.delimiter!r} or a line "
                 "break, and keep the delimiters of empty cells."
             )

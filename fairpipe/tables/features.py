@@ -10,10 +10,10 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.categories import MISSING, Categories, CategoryReader
 from fairpipe.tables.columns import Column
-from fairpipe.tables.headers import listed
 from fairpipe.tables.identifiers import is_identifier, is_text_identifier
 from fairpipe.tables.numbers import NumberReader, check_widths
-from fairpipe.tables.spellings import MissingWords, often_missing
+from fairpipe.tables.spellings import MissingWords, na_like_values
+from fairpipe.tables.strings import quoted
 
 _NARROW = 64  # a wider table is held in float32
 _FEW_NAMES = 50
@@ -30,7 +30,7 @@ class FeatureColumn:
     categories: tuple[str, ...] | None = None  # in the order of their codes; None for numbers
 
 
-def first_places(columns: Sequence[FeatureColumn]) -> list[int]:
+def column_offsets(columns: Sequence[FeatureColumn]) -> list[int]:
     """Where each column starts in the matrix."""
     return [0, *accumulate(column.width for column in columns)][:-1]
 
@@ -90,7 +90,7 @@ class FeatureReader:
         if not self._is_categorical and len(words.names) > max(filled / 2, _FEW_NAMES):
             raise FairpipeError(
                 f"column {self._name!r} has {len(words.names):,} different values in {filled:,} "
-                f"rows, such as {listed(words.names[:3])}: names, dates, texts or numbers with "
+                f"rows, such as {quoted(words.names[:3])}: names, dates, texts or numbers with "
                 "units. Name it with --exclude or --text, or write plain numbers."
             )
         self.notes += words.notes
@@ -101,6 +101,6 @@ class FeatureReader:
         """Gaps do not count, nor do words such as NA that may stand for gaps."""
         votes = 0
         for text, rows in zip(map(str.strip, spellings), np.bincount(codes), strict=True):
-            if text and text not in self._missing and not often_missing([text]):
+            if text and text not in self._missing and not na_like_values([text]):
                 votes += rows if _NUMBER_OR_LIST.fullmatch(text) else -rows
         return votes > 0

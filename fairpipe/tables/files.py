@@ -18,8 +18,9 @@ from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.headers import listed
+from fairpipe.storage import sha256_of
 from fairpipe.tables.spellings import natural_order
+from fairpipe.tables.strings import quoted
 
 STDIN = Path("-")
 MAX_PACKING_RATIO = 200
@@ -83,9 +84,9 @@ class InputFile:
     def sha256(self) -> str:
         """Of the bytes as they came; for a folder, of each file's hash and name."""
         if not (given := self._as_given).is_dir():
-            return _sha256(given)
+            return sha256_of(given)
         names = (file.relative_to(given).as_posix() for file in files_in(given))
-        lines = (f"{_sha256(given / name)}  {name}\n" for name in names)
+        lines = (f"{sha256_of(given / name)}  {name}\n" for name in names)
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
     def check_unpacked_size(self, size: int) -> None:
@@ -109,7 +110,7 @@ class InputFile:
         names = [name for name in archive.namelist() if not re.search(r"(^|/)\.[^./]|/$", name)]
         if len(names) != 1:  # folders and hidden files do not count
             raise FairpipeError(
-                f"{self.path} holds {len(names):,} files ({listed(names, 4)}), where one table is "
+                f"{self.path} holds {len(names):,} files ({quoted(names, 4)}), where one table is "
                 "expected. Unpack it, and name the one you mean."
             )
         return archive.open(names[0])
@@ -163,8 +164,3 @@ def _is_among(path: Path, others: Iterable[Path]) -> bool:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

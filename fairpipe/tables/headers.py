@@ -1,42 +1,12 @@
 """Finding the header among a file's first rows, and a column in the header."""
 
 import difflib
-import os
 import re
-import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
+
+from fairpipe.tables.strings import casefold_key, quoted
 
 ROWS_SEARCHED = 50
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060"))
-
-
-def encodable(text: str) -> str:
-    """Replace lone surrogates, as in a tweet that was cut short: tokenisers reject them."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def tidied(name: str) -> str:
-    """Without the differences that nobody can see: spacing and the Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", encodable(name)).translate(_INVISIBLE).split())
-
-
-def folded(name: str) -> str:
-    """A key that ignores case, spacing and full-width letters."""
-    return tidied(unicodedata.normalize("NFKC", name)).casefold()
-
-
-def file_name(path: Path) -> str:
-    """A file's name for a report, with any bytes that are not text replaced."""
-    name = "stdin" if path == Path("-") else path.name or path.resolve().name
-    return os.fsencode(name).decode(errors="replace")
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Users' names for a message: quoted, and cut short if long or many."""
-    shown = [repr(name if len(name) <= 40 else name[:37] + "...") for name in names[:most]]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(shown) + rest
 
 
 class Header:
@@ -46,16 +16,16 @@ class Header:
         self.names, self.rows_above = list(names), rows_above
         self._by_folded_name: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._by_folded_name.setdefault(folded(name), []).append(position)
+            self._by_folded_name.setdefault(casefold_key(name), []).append(position)
 
     def matches(self, wanted: str) -> list[int]:
         """Exact matches; failing those, any in another case; failing those, `*` is a wildcard."""
-        if alike := self._by_folded_name.get(folded(wanted)):
+        if alike := self._by_folded_name.get(casefold_key(wanted)):
             return [position for position in alike if self.names[position] == wanted] or alike
         if "*" not in wanted:
             return []
-        pattern = re.compile(".*".join(map(re.escape, folded(wanted).split("*"))))
-        return [at for at, name in enumerate(self.names) if pattern.fullmatch(folded(name))]
+        pattern = re.compile(".*".join(map(re.escape, casefold_key(wanted).split("*"))))
+        return [at for at, name in enumerate(self.names) if pattern.fullmatch(casefold_key(name))]
 
     def score(self, wanted: Sequence[str]) -> tuple[int, int]:
         """How many of the wanted names it has, and how many named columns."""
@@ -65,14 +35,14 @@ class Header:
     def is_repeated_by(self, row: Sequence[str]) -> bool:
         """As in files that were joined end to end, where a byte-order mark hides a first quote."""
         return len(row) == len(self.names) > 1 and all(
-            folded(cell).strip('"') == folded(name).strip('"')
+            casefold_key(cell).strip('"') == casefold_key(name).strip('"')
             for cell, name in zip(row, self.names, strict=True)
         )
 
     def advice(self, wanted: str) -> str:
         """For a user who asked for a column that is not there."""
-        columns = f"Its columns are {listed(self.names, 12)}."
-        if nearest := difflib.get_close_matches(folded(wanted), self._by_folded_name, n=1):
+        columns = f"Its columns are {quoted(self.names, 12)}."
+        if nearest := difflib.get_close_matches(casefold_key(wanted), self._by_folded_name, n=1):
             return f"Did you mean {self.names[self._by_folded_name[nearest[0]][0]]!r}? {columns}"
         return f"{columns} If it has no header, add a row of names."
 

@@ -11,9 +11,10 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.files import InputFile
-from fairpipe.tables.headers import Header, folded, listed
+from fairpipe.tables.headers import Header
 from fairpipe.tables.options import ReadOptions
 from fairpipe.tables.source import TextSource
+from fairpipe.tables.strings import casefold_key, quoted
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _ROWS_PER_BATCH = 1024
@@ -73,7 +74,11 @@ class JsonSource(TextSource):
             )
         known = self._column_of
         for key in filterfalse(known.__contains__, row):
-            alike = (known[old] for old in known if old not in row and folded(old) == folded(key))
+            alike = (
+                known[old]
+                for old in known
+                if old not in row and casefold_key(old) == casefold_key(key)
+            )
             known[key] = next(alike, key)
             if known[key] != key:
                 self.notes.append(f"has the key {key!r} too, which was read as {known[key]!r}")
@@ -123,7 +128,7 @@ class JsonSource(TextSource):
             return self._by_pandas(value["data"], value.get("index"), value["columns"])
         if not found(value) and (tables := [key for key in value if _all_are(dict, value[key])]):
             if len(tables) > 1:
-                raise FairpipeError(f"{self.path} holds several tables ({listed(tables)}).")
+                raise FairpipeError(f"{self.path} holds several tables ({quoted(tables)}).")
             self.notes.append(f"was read from the rows under {tables[0]!r}")
             return value[tables[0]]
         if all(isinstance(column, list | dict) for column in inner):

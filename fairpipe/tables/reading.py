@@ -16,13 +16,13 @@ from fairpipe.tables.columns import Column, RowBatch
 from fairpipe.tables.delimited import DelimitedSource
 from fairpipe.tables.features import FeatureColumn, FeatureReader, feature_matrix
 from fairpipe.tables.files import InputFile
-from fairpipe.tables.headers import encodable, folded, listed, tidied
 from fairpipe.tables.identifiers import identifier_codes, identifier_hashes
 from fairpipe.tables.json_files import JSON_SUFFIXES, JsonSource
 from fairpipe.tables.numbers import NumberReader
 from fairpipe.tables.options import DEFAULT_OPTIONS, ReadOptions
 from fairpipe.tables.source import Source
-from fairpipe.tables.spellings import MissingWords, doubtful_notes, often_missing
+from fairpipe.tables.spellings import MissingWords, na_like_notes, na_like_values
+from fairpipe.tables.strings import casefold_key, encodable, normalised_name, quoted
 
 _OTHER_SPREADSHEETS = re.compile(rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}mimetype", re.DOTALL)
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff\s]*(\{\s*"|\[\s*[{\[])')
@@ -66,9 +66,9 @@ class TableFile:
         if not (found := self.header.matches(name)):
             raise FairpipeError(f"{self.path} has no column {name!r}. {self.header.advice(name)}")
         names = [self.header.names[position] for position in found]
-        if len(names) > 1 and len(set(map(folded, names))) > 1:
+        if len(names) > 1 and len(set(map(casefold_key, names))) > 1:
             raise FairpipeError(
-                f"{self.path}: {name!r} names more than one column ({listed(names)}). Name one."
+                f"{self.path}: {name!r} names more than one column ({quoted(names)}). Name one."
             )
         if names[0] != name:
             self._source.notes.append(f"has no column {name!r}, so {names[0]!r} was used")
@@ -84,7 +84,7 @@ class TableFile:
         for name in names:
             matches = ("*" in name and self.header.matches(name)) or [self.position(name)]
             for position in (at for at in matches if at not in excluded):
-                first = firsts.setdefault(tidied(self.header.names[position]), position)
+                first = firsts.setdefault(normalised_name(self.header.names[position]), position)
                 if first != position:
                     self._repeated[position] = first
         return {position: name for name, position in firsts.items()}
@@ -98,7 +98,7 @@ class TableFile:
         batch, file = None, str(self.path) if self.input else ""
         for batch in self._source.batches(sorted({*positions, *repeated, *repeated.values()})):
             for at, column in batch.columns.items():
-                column.name, column.file = tidied(names[at]), file
+                column.name, column.file = normalised_name(names[at]), file
                 column.row_numbers = batch.row_numbers
             for later, first in repeated.items():
                 texts = (np.array(batch.columns[at].texts(), object) for at in (first, later))
@@ -108,7 +108,7 @@ class TableFile:
         if batch is None:
             raise FairpipeError(f"{self.path} has a header but no rows. Add the data below it.")
         if twice := sorted({names[first] for first in repeated.values()}):
-            self._source.notes.append(f"repeats the column(s) {listed(twice)}, with equal values")
+            self._source.notes.append(f"repeats the column(s) {quoted(twice)}, with equal values")
 
     def column(self, batch: RowBatch, name: str) -> Column:
         return batch.columns[self.position(name)]
@@ -117,13 +117,13 @@ class TableFile:
         """As typed, but empty where a cell is one of the missing words."""
         texts = self.column(batch, name).texts()
         texts = ["" if text in self.missing else encodable(text) for text in texts]
-        self._doubtful[name].update(often_missing(texts))
+        self._doubtful[name].update(na_like_values(texts))
         return texts
 
     def hashes(self, batch: RowBatch, name: str) -> np.ndarray:
         """Of identifiers, which may all differ."""
         texts = self.column(batch, name).texts()
-        self._doubtful[name].update(t for t in often_missing(texts) if t not in self.missing)
+        self._doubtful[name].update(t for t in na_like_values(texts) if t not in self.missing)
         return identifier_hashes(texts)
 
     def numbers(self, batch: RowBatch, name: str) -> np.ndarray:
@@ -165,10 +165,10 @@ class TableFile:
         if skipped := [f"{rows:,} {why}" for why, rows in self._source.skipped.items() if rows]:
             notes.append(f"{self.path}: skipped rows: {', '.join(skipped)}")
         for name, words in self._doubtful.items():
-            notes += doubtful_notes(name, sorted(words))
+            notes += na_like_notes(name, sorted(words))
         notes += [
             f"column {name!r}: {unseen.total():,} row(s) hold a category that the model does not "
-            f"know ({listed(list(unseen))}), which was read as missing"
+            f"know ({quoted(list(unseen))}), which was read as missing"
             for name, unseen in self._unseen.items()
         ]
         return notes + self.number_reader.finish()
@@ -256,7 +256,7 @@ def read_table(
             notes.append(f"{column} holds row numbers or other ids, so it is not a feature")
     if matched and not (kept or texts):
         raise FairpipeError(
-            f"{file.path}: the only feature(s), {listed([*matched.values()])}, hold row numbers or "
+            f"{file.path}: the only feature(s), {quoted([*matched.values()])}, hold row numbers or "
             "other identifiers. Name other columns."
         )
     return Table(

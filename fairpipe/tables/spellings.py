@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from fairpipe.tables.headers import folded, listed
+from fairpipe.tables.strings import casefold_key, quoted
 
 MIDNIGHT = " 00:00:00"  # a date and this time is the date
 # 1.0 is 1. But 1.000 may be a thousand, and 1.10 and 007 may be codes, so those stay as typed.
@@ -20,7 +20,7 @@ _OFTEN_MISSING |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  
 
 def name_key(name: str) -> str:
     """Equal for spellings of one name."""
-    key = folded(name)
+    key = casefold_key(name)
     if _DATE_AND_TIME.fullmatch(key):
         with suppress(ValueError, OverflowError):
             time = datetime.fromisoformat(key.upper())
@@ -56,7 +56,7 @@ class MissingWords:
 NO_WORDS = MissingWords()
 
 
-def often_missing(texts: Iterable[str]) -> list[str]:
+def na_like_values(texts: Iterable[str]) -> list[str]:
     """Those that exports write for a missing value. They may be real too: NA is Namibia."""
     return [text for text in texts if text.lower() in _OFTEN_MISSING]
 
@@ -65,9 +65,9 @@ def missing_advice(words: Sequence[str]) -> str:
     return f"--missing {shlex.quote(','.join(words[:8]))}"
 
 
-def doubtful_notes(column: str, words: Sequence[str]) -> list[str]:
+def na_like_notes(column: str, words: Sequence[str]) -> list[str]:
     note = (
-        f"column {column!r}: {listed(words)} counts as a value; only an empty cell is missing. "
+        f"column {column!r}: {quoted(words)} counts as a value; only an empty cell is missing. "
         f"If it means no value, add {missing_advice(words)} (in Python, pass None)"
     )
     return [note] if words else []

@@ -15,8 +15,9 @@ from python_calamine import CalamineError, SheetVisibleEnum, load_workbook
 from fairpipe.errors import FairpipeError
 from fairpipe.tables.columns import Column, RowBatch, text_of
 from fairpipe.tables.files import InputFile
-from fairpipe.tables.headers import ROWS_SEARCHED, find_header, listed
+from fairpipe.tables.headers import ROWS_SEARCHED, find_header
 from fairpipe.tables.source import Source
+from fairpipe.tables.strings import quoted
 
 MAX_SHEET_CELLS = 50_000_000  # calamine holds every cell up to the farthest value
 _DAMAGE = (BadZipFile, CalamineError, EOFError, LookupError, OSError, RuntimeError, zlib.error)
@@ -47,7 +48,7 @@ class WorkbookSource(Source):
         self._shown = _errors_and_codes(file, self._sheet.name) if has_errors_or_zeros else {}
         self.skipped["above the header"] = self.header.rows_above
         if others := [sheet.name for sheet in headers if sheet is not self._sheet]:
-            self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {listed(others)}")
+            self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {quoted(others)}")
 
     def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         rows = self._data_rows()

@@ -14,12 +14,12 @@ from typing import Any
 from fairpipe.errors import FairpipeError
 from fairpipe.storage import atomic_file
 from fairpipe.tables.columns import Column, text_of
-from fairpipe.tables.headers import listed
 from fairpipe.tables.json_files import JSON_SUFFIXES
+from fairpipe.tables.strings import quoted
 
 Batches = Iterable[Sequence[Column]]
 
-_DELIMITERS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+DELIMITERS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_IN_EXCEL = 10**15
 _NEEDS_ESCAPE = re.compile(r"\r|_(?=x[0-9A-Fa-f]{4}_)")  # XML drops a CR; Excel's escape is _x000D_
@@ -41,7 +41,7 @@ def write_table(
     Nothing is left at `path` unless every batch was written.
     """
     suffix = path.suffix.lower()
-    if suffix not in (*_DELIMITERS, *JSON_SUFFIXES, ".parquet", ".xlsx") or path.is_dir():
+    if suffix not in (*DELIMITERS, *JSON_SUFFIXES, ".parquet", ".xlsx") or path.is_dir():
         raise FairpipeError(
             f"cannot write a table to {path}. Name a file that ends in .csv, .tsv, .parquet, "
             ".jsonl or .xlsx."
@@ -53,8 +53,8 @@ def write_table(
         )
     with atomic_file(path) as scratch:
         try:
-            if suffix in _DELIMITERS:
-                delimiter = _DELIMITERS[suffix]
+            if suffix in DELIMITERS:
+                delimiter = DELIMITERS[suffix]
                 return _write_delimited(scratch, names, batches, delimiter, escape_formulas)
             if suffix in JSON_SUFFIXES:
                 _write_json_lines(scratch, names, batches)
@@ -64,7 +64,7 @@ def write_table(
                 _write_workbook(scratch, names, batches)
         except UnicodeEncodeError as error:
             raise FairpipeError(
-                f"cannot write {path}: {listed([error.object])} holds half of a Unicode "
+                f"cannot write {path}: {quoted([error.object])} holds half of a Unicode "
                 "character. Mend that text, or write JSON Lines."
             ) from None
     return 0

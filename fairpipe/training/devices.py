@@ -48,7 +48,9 @@ def mixed_precision(device: torch.device, enabled: bool) -> AbstractContextManag
     return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
 
 
-def graphed(step: Callable[[Tensor], None], generator: torch.Generator) -> Callable[[Tensor], None]:
+def cuda_graph_step(
+    step: Callable[[Tensor], None], generator: torch.Generator
+) -> Callable[[Tensor], None]:
     """`step` as a CUDA graph, captured after a few real steps. A short batch runs eagerly."""
     graph = torch.cuda.CUDAGraph()
     graph.register_generator_state(generator)  # type: ignore[arg-type,unused-ignore]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 Objective = Literal["cross_entropy", "entropy"]
 
-_MOST_DEVIATIONS = 3  # so that an outlier's text is not drowned
+_MAX_DEVIATIONS = 3  # so that an outlier's text is not drowned
 
 
 def scaled_direction(gradient: Tensor, epsilon: float | Tensor) -> Tensor:
@@ -52,5 +52,5 @@ def protected_objective(
 
 def by_deviation(delta: Tensor, values: Tensor) -> Tensor:
     """Each row's δ [batch, ...], times how far its standardised value lies from the mean."""
-    deviations = values.nan_to_num().abs().clamp_max(_MOST_DEVIATIONS)
+    deviations = values.nan_to_num().abs().clamp_max(_MAX_DEVIATIONS)
     return delta * deviations.view(-1, *[1] * (delta.dim() - 1))

@@ -57,11 +57,13 @@ class Predictor(ABC):
 
     def packed(self) -> Arrays:
         """`to_arrays`, and the kind by which `unpacked` finds the class again."""
-        return self.to_arrays() | ({} if self.kind == _UNMARKED else {"kind": as_array(self.kind)})
+        return self.to_arrays() | (
+            {} if self.kind == _UNMARKED else {"kind": json_to_array(self.kind)}
+        )
 
     @staticmethod
     def unpacked(arrays: Mapping[str, np.ndarray]) -> "Predictor":
-        kind = from_array(arrays["kind"]) if "kind" in arrays else _UNMARKED
+        kind = json_from_array(arrays["kind"]) if "kind" in arrays else _UNMARKED
         if kind in _MODULES:
             import_module(_MODULES[kind])
         elif kind not in Predictor._kinds:
@@ -92,10 +94,10 @@ def status_of(dev_predictions: np.ndarray) -> Status:
     return "ok" if (dev_predictions != dev_predictions[0]).any() else "collapsed"
 
 
-def as_array(value: object) -> np.ndarray:
+def json_to_array(value: object) -> np.ndarray:
     """A JSON value among a predictor's arrays."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
-def from_array(array: np.ndarray) -> Any:
+def json_from_array(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())

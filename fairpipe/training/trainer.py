@@ -11,7 +11,7 @@ from torch import Tensor
 from fairpipe.evaluation.metrics import count_table, macro_f1
 from fairpipe.hardware import device_name
 from fairpipe.training.adam import Adam
-from fairpipe.training.devices import graphed, matmul_precision, on_device
+from fairpipe.training.devices import cuda_graph_step, matmul_precision, on_device
 from fairpipe.training.network import Network
 from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, TrainingParams
@@ -33,7 +33,7 @@ def train_stack(
     stack = Stack(objectives, problem, training, seed, device)
     shuffler = np.random.default_rng(seed)
     use_graph = compute.cuda_graphs and device.type == "cuda"
-    step = graphed(stack.step, stack.generator) if use_graph else stack.step
+    step = cuda_graph_step(stack.step, stack.generator) if use_graph else stack.step
     running = list(range(len(objectives)))  # the head at each position of the stack
     # A head counts as diverged until it has a dev score. Its history holds those scores.
     results = [Trained(stack.network(at), "diverged", details={"history": []}) for at in running]
@@ -70,7 +70,7 @@ def train_stack(
                 stack.keep(staying)
                 running = [running[position] for position in staying]
                 if use_graph:  # the captured graph points at the old tensors
-                    step = graphed(stack.step, stack.generator)
+                    step = cuda_graph_step(stack.step, stack.generator)
     return results
 
 

@@ -26,7 +26,7 @@ _in_job = ContextVar("in_job", default=False)
 
 
 class ComputeParams(Params):
-    """How work is spread. These change results by rounding at most, so no run is keyed on them."""
+    """How work is spread. Only a GPU's own random numbers change results by more than rounding."""
 
     device: Annotated[str, Field(pattern=DEVICE_PATTERN)] = "auto"
     workers: PositiveInt | None = None  # processes on the CPU; one a core by default

@@ -8,7 +8,7 @@ from fairpipe.data.inputs import Inputs
 from fairpipe.evaluation.metrics import count_table
 from fairpipe.methods import expand
 from fairpipe.methods.auto.method import Auto
-from fairpipe.methods.auto.model import CrossFitted
+from fairpipe.methods.auto.model import AutoModel
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread
 
@@ -43,5 +43,5 @@ def trained(rows, inputs=vectors, *, shape=None, dev=None, **fields):
 def counts_on(rows, results, inputs=vectors):
     """[point, class, group, predicted class]"""
     models = [result.predictor for result in results]
-    scores, shape = CrossFitted.block_logits(models, inputs(rows)), models[0].blend.bias.shape
+    scores, shape = AutoModel.block_logits(models, inputs(rows)), models[0].blend.bias.shape
     return np.array([count_table(rows.labels, rows.groups, own.argmax(1), shape) for own in scores])

@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
 from fairpipe.methods.auto.features import Featuriser
-from fairpipe.methods.auto.learning import _additive_losses
+from fairpipe.methods.auto.fit_learners import _additive_losses
 from fairpipe.methods.auto.ngrams import Ngrams, NgramSets
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Forest, Trees

@@ -19,8 +19,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from fairpipe.data.inputs import Inputs
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.criteria import RECALL
-from fairpipe.methods.auto.model import CrossFitted
-from fairpipe.training.predictor import as_array
+from fairpipe.methods.auto.model import AutoModel
+from fairpipe.training.predictor import json_to_array
 from tests.auto.problems import BALANCED, counts_on, rows_with, trained
 
 SIZES = np.array([[600, 200, 200], [200, 600, 200]])
@@ -39,7 +39,7 @@ def wrapping(estimator, rows=ROWS):
 @pytest.fixture
 def no_search(monkeypatch):
     """For tests that the decision rules do not bear on."""
-    monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 2)
+    monkeypatch.setattr("fairpipe.methods.auto.rule_search._STEPS", 2)
 
 
 class Fixed(ClassifierMixin, BaseEstimator):
@@ -103,13 +103,13 @@ def test_an_ordinary_pipeline_opens_without_trust_and_other_versions_are_named(n
     )
     model = wrapping(make_pipeline(SimpleImputer(), search))[BALANCED].predictor
     arrays = model.to_arrays()
-    assert np.array_equal(CrossFitted.from_arrays(arrays).logits(raw(NEW)), model.logits(raw(NEW)))
-    arrays["estimator.versions"] = as_array({"scikit-learn": "0.1"})
+    assert np.array_equal(AutoModel.from_arrays(arrays).logits(raw(NEW)), model.logits(raw(NEW)))
+    arrays["estimator.versions"] = json_to_array({"scikit-learn": "0.1"})
     with pytest.warns(UserWarning, match=r"pip install scikit-learn==0\.1"):
-        CrossFitted.from_arrays(arrays)
+        AutoModel.from_arrays(arrays)
     arrays["estimator.skops"] = arrays["estimator.skops"][:100]
     with pytest.raises(FairpipeError, match=r"does not open.*saved with scikit-learn 0\.1"):
-        CrossFitted.from_arrays(arrays)
+        AutoModel.from_arrays(arrays)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,6 @@ def test_other_types_open_once_they_are_trusted(estimator, name, no_search):
     model = wrapping(estimator)[BALANCED].predictor
     arrays = model.to_arrays()
     with pytest.raises(FairpipeError, match=f"--trust {name}"):
-        CrossFitted.from_arrays(arrays)
-    loaded = CrossFitted.from_arrays(arrays, trusted=[name])
+        AutoModel.from_arrays(arrays)
+    loaded = AutoModel.from_arrays(arrays, trusted=[name])
     assert np.array_equal(loaded.logits(raw(NEW)), model.logits(raw(NEW)))

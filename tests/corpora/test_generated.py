@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fairpipe.data.resampling import SettingParams, resample
+from fairpipe.data.settings import SettingParams, resample
 from fairpipe.encoders import encode
 from tests.corpora.upstream import as_corpus, as_encoder
 

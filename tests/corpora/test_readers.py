@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from fairpipe.data.dataset import SPLITS
-from fairpipe.data.splitting import count_repeats, drop_repeats
+from fairpipe.data.splitting import drop_duplicate_texts, note_duplicate_texts
 from fairpipe.errors import FairpipeError
 from tests.corpora.upstream import POOLS, as_corpus, biographies, tweets, twitteraae_line
 
@@ -51,10 +51,10 @@ def test_a_fingerprint_follows_the_content_of_its_rows_only():
 def test_repeats_are_counted_or_dropped_from_the_earlier_split():
     corpus = as_corpus({"kind": "generated_tweets", "pools": POOLS}).build()
     corpus = replace(corpus, texts=[corpus.texts[-1], *corpus.texts[1:]])
-    assert count_repeats(corpus).notes == [
+    assert note_duplicate_texts(corpus).notes == [
         "1 of 160 test texts and 0 of 160 dev texts also occur in training."
     ]
-    assert drop_repeats(corpus).texts == corpus.texts[1:]
+    assert drop_duplicate_texts(corpus).texts == corpus.texts[1:]
 
 
 @pytest.mark.parametrize("kind", ["moji_text", "twitteraae"])

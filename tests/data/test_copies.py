@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fairpipe.data.copies import copied_inputs, copied_rows, interpolated_cells
+from fairpipe.data.duplicates import duplicate_ids, duplicate_row_ids, interpolated_cells
 
 RANDOM = np.random.default_rng(0)
 VARIED = RANDOM.normal(size=(2000, 6)).round(2)
@@ -13,7 +13,7 @@ ONE_HOT = np.eye(5)[CATEGORIES].reshape(2000, -1)
 
 
 def sets_of(features):
-    return len(np.unique(copied_rows(features, np.arange(features.shape[0]) % 4)))
+    return len(np.unique(duplicate_row_ids(features, np.arange(features.shape[0]) % 4)))
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -37,7 +37,7 @@ def test_many_rows_of_default_values_are_not_copies():
 
 def test_a_new_id_does_not_make_a_copy_differ():
     rows = np.c_[np.vstack([VARIED, VARIED[:300]]), RANDOM.choice(10**9, 2300, replace=False)]
-    assert len(np.unique(copied_inputs([], rows, np.zeros(2300, int)))) == 2000
+    assert len(np.unique(duplicate_ids([], rows, np.zeros(2300, int)))) == 2000
 
 
 @pytest.mark.parametrize(("width", "originals"), [(3, 60), (8, 60), (30, 60), (8, 500)])

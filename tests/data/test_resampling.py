@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from fairpipe.data.dataset import SPLITS, Dataset
-from fairpipe.data.resampling import SettingParams, resample
+from fairpipe.data.settings import SettingParams, resample
 from fairpipe.errors import FairpipeError
 
 # The authors' counts: happy-AAE, happy-SAE, sad-AAE, sad-SAE in train, then in dev and in test.

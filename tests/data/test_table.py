@@ -4,8 +4,8 @@ import pytest
 
 from fairpipe.corpora.table import TableParams
 from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN
-from fairpipe.data.resampling import SettingParams, resample
-from fairpipe.data.scores import columns_by_class
+from fairpipe.data.score_columns import columns_by_class
+from fairpipe.data.settings import SettingParams, resample
 from fairpipe.data.splitting import fold_rows, split_rows
 from fairpipe.data.table import TableSpec, read_dataset
 from fairpipe.errors import FairpipeError
@@ -110,7 +110,7 @@ def test_vectors_follow_their_rows(tmp_path):
     assert dataset.inputs.texts[:, 1].tolist() == [
         f"text {2 * x:.0f}!" for x in dataset.vectors[:, 0]
     ]
-    assert dataset.inputs.levels == (3,) and dataset.dev_is_drawn
+    assert dataset.inputs.levels == (3,) and dataset.dev_split_is_random
     with pytest.raises(FairpipeError, match="200 rows, but there are 3 vectors"):
         read_dataset(spec, np.eye(3))
 

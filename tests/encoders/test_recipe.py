@@ -42,7 +42,7 @@ def declared(bert, folder, recipe):
 
 
 def params_of(name):
-    return TransformerParams.named(str(name)).as_declared()
+    return TransformerParams.named(str(name)).with_model_defaults()
 
 
 def vectors(folder):

@@ -15,8 +15,8 @@ from fairpipe.evaluation.scores import (
     NAMES,
     Scored,
     accuracy_estimate,
-    area_estimate,
-    dominated_area,
+    hypervolume,
+    hypervolume_estimate,
     levels_down,
     not_worse_than_best,
 )
@@ -178,13 +178,13 @@ twentieths = st.integers(6, 20).map(lambda steps: steps / 20)
 def test_the_area_is_the_count_of_dominated_squares(points):
     centres = np.arange(0.525, 1, 0.05)
     squares = [any(x < f1 and y < fair for f1, fair in points) for x in centres for y in centres]
-    assert dominated_area(*np.reshape(points, (-1, 2)).T) == pytest.approx(sum(squares) / 400)
+    assert hypervolume(*np.reshape(points, (-1, 2)).T) == pytest.approx(sum(squares) / 400)
 
 
 def test_a_better_frontier_has_a_significantly_larger_area():
     wide = [scored(stereotyped(0.3, 0.8)), scored(stereotyped(0.04, 0.75))]
-    assert area_estimate(wide).value == pytest.approx(0.3 * 0.2 + 0.25 * 0.26)
-    assert (area_estimate(wide) - area_estimate(wide[:1])).interval().low > 0
+    assert hypervolume_estimate(wide).value == pytest.approx(0.3 * 0.2 + 0.25 * 0.26)
+    assert (hypervolume_estimate(wide) - hypervolume_estimate(wide[:1])).interval().low > 0
 
 
 def test_the_area_of_many_equal_points_is_covered_although_luck_inflates_it():
@@ -194,6 +194,6 @@ def test_the_area_of_many_equal_points_is_covered_although_luck_inflates_it():
         tables = [counts_of(rng.binomial(15, stereotyped(0.2)), 15) for _ in range(20)]
         return Scored.from_blocks(np.array([tables]), "rows")
 
-    found = [area_estimate([point() for _ in range(6)]).interval() for _ in range(40)]
+    found = [hypervolume_estimate([point() for _ in range(6)]).interval() for _ in range(40)]
     assert np.mean([area.value for area in found]) > 0.2 * 0.3 + 0.005
     assert np.mean([area.low <= 0.2 * 0.3 <= area.high for area in found]) >= 0.9

@@ -24,7 +24,7 @@ def test_intervals_cover_the_truth(scenario):
 
 
 def test_the_simulation_catches_repeats_taken_for_one_model(monkeypatch):
-    monkeypatch.setattr(estimate, "quantile", lambda level, freedom: 2.0 * (freedom > 4))
+    monkeypatch.setattr(estimate, "quantile", lambda level, dof: 2.0 * (dof > 4))
     scenario = Scenario("2x2 of 1000", (0.3, 0.1), repeats=3, spread=0.08)
     assert "accuracy" in misses(scenario, simulate(scenario, 10), 10)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from fairpipe.evaluation import metrics, ranking
+from fairpipe.evaluation import metrics, score_metrics
 from fairpipe.evaluation.bounds import Rates
 from fairpipe.evaluation.criteria import CRITERIA, RATES, RECALL, criterion_named
 from fairpipe.evaluation.metrics import count_table
@@ -170,7 +170,7 @@ def test_auc_equals_scikit_learns_with_ties_and_weights_and_is_as_wide_as_a_boot
 
     def area(rows):
         sample = Sample(labels, np.zeros_like(labels), (2, 1), weights=weights).select(rows)
-        return ranking.auc(sample, 1, scores[rows])
+        return score_metrics.auc(sample, 1, scores[rows])
 
     found = area(slice(None))
     assert found.value == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))

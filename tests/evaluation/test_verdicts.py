@@ -15,13 +15,13 @@ def mean_over_criteria(shares, event):
 
 def test_intervals_and_verdicts_hold_with_tiny_groups_copies_units_and_weights():
     shares = verdicts.simulate(TOGETHER, TRIALS)
-    assert mean_over_criteria(shares, "covered") >= verdicts.LEAST_COVERAGE
-    assert mean_over_criteria(shares, "false met") <= verdicts.MOST_FALSE_MET
+    assert mean_over_criteria(shares, "covered") >= verdicts.MIN_COVERAGE
+    assert mean_over_criteria(shares, "false met") <= verdicts.MAX_FALSE_MET
 
 
 def test_a_fair_model_with_enough_rows_meets_the_bound():
     shares = verdicts.simulate(verdicts.FAIR, 10)
-    assert min(shares[f"met {name}"] for name in [*CRITERIA, "min_recall"]) >= verdicts.LEAST_POWER
+    assert min(shares[f"met {name}"] for name in [*CRITERIA, "min_recall"]) >= verdicts.MIN_POWER
 
 
 def test_the_simulation_catches_an_audit_that_ignores_units(monkeypatch):
@@ -29,4 +29,4 @@ def test_the_simulation_catches_an_audit_that_ignores_units(monkeypatch):
     (scenario,) = (design for design in verdicts.DESIGNS if design.name == "uneven units")
     shares = verdicts.simulate(replace(scenario, bias=0.4), TRIALS)
     assert mean_over_criteria(shares, "covered") < 0.8
-    assert mean_over_criteria(shares, "false met") > verdicts.MOST_FALSE_MET
+    assert mean_over_criteria(shares, "false met") > verdicts.MAX_FALSE_MET

@@ -67,7 +67,7 @@ def test_dvc_reruns_exactly_what_a_change_affects(checkout):
 
     before = results(checkout)
     done = command(checkout, "dvc", "exp", "run", "--name", "weak", "-S", "loss.rho=0.1")
-    assert stages_run(done) == {"results"}
+    assert stages_run(done) == {"own", "results"}
     after = results(checkout)
     moved = {method for (setting, method), row in after.items() if row != before[setting, method]}
     assert moved == {"configured"}
@@ -91,3 +91,15 @@ def test_a_method_added_as_the_docs_say_joins_the_comparison(checkout):
     command(checkout, sys.executable, "-m", "fairpipe", "reproduce", "--out", ".")
     assert ("stereo-0.8", "smoothed") in results(checkout)
     assert "smoothed" in (checkout / "reports/demo/compare/tables/compare.tex").read_text("utf-8")
+
+
+def test_dvc_is_told_of_a_change_in_vectors_or_a_local_encoder(checkout):
+    (checkout / "encoder").mkdir()
+    corpus = {"file": "rows.csv", "vectors": "rows.npy"}
+    write_params(checkout, {"own": {"mine": {"corpus": corpus, "encoder": {"model": "encoder"}}}})
+    seen = set()
+    for name in "rows.csv", "rows.npy", "encoder/config.json":
+        (checkout / name).write_text(name)
+        command(checkout, sys.executable, "-m", "stages", "track", "mine")
+        seen.add((checkout / "data/own/mine.json").read_text())
+    assert len(seen) == 3

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairpipe.cli import main
-from fairpipe.data.resampling import block_numbers
+from fairpipe.data.settings import block_numbers
 from fairpipe.experiment import compare
 from fairpipe.methods import method_named
 from fairpipe.records import RecordFolder

@@ -47,9 +47,9 @@ def quick_training(monkeypatch):
     from fairpipe.training.problem import TrainingParams
 
     quick = TrainingParams(hidden=8, epochs=3, batch_size=64, learning_rate=0.05)
-    monkeypatch.setattr("fairpipe.fitting.plan.training_for", lambda rows: quick)
+    monkeypatch.setattr("fairpipe.fitting.plan.default_training", lambda rows: quick)
     monkeypatch.setattr("fairpipe.pages.charts.chart", lambda *_: SimpleNamespace(png=b""))
-    monkeypatch.setattr("fairpipe.methods.auto.training.FOLDS", 3)
-    monkeypatch.setattr("fairpipe.methods.auto.rule._STEPS", 40)
-    monkeypatch.setattr("fairpipe.methods.auto.learning._MOST_EPOCHS", 2)
-    monkeypatch.setattr("fairpipe.methods.auto.trees._LEAST_ROWS", 10**9)
+    monkeypatch.setattr("fairpipe.methods.auto.cross_fit.FOLDS", 3)
+    monkeypatch.setattr("fairpipe.methods.auto.rule_search._STEPS", 40)
+    monkeypatch.setattr("fairpipe.methods.auto.fit_learners._MAX_EPOCHS", 2)
+    monkeypatch.setattr("fairpipe.methods.auto.trees._MIN_ROWS", 10**9)

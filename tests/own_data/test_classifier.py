@@ -205,3 +205,10 @@ def test_a_frozen_estimator_is_repaired_and_not_trained_again(quick_training):
     ]
     assert gaps[0] < gaps[1] / 2
     np.testing.assert_array_equal(given.coef_, weights)
+
+
+def test_a_second_fit_forgets_the_names_of_the_first(quick_training):
+    frame = frame_of(*biased_rows(300))
+    model, given = FairClassifier(), {"y": frame.label, "sensitive_features": frame.group}
+    assert list(model.fit(frame[["x0", "x2"]], **given).feature_names_in_) == ["x0", "x2"]
+    assert not hasattr(model.fit(frame[["x0"]].to_numpy(), **given), "feature_names_in_")

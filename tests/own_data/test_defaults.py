@@ -45,7 +45,7 @@ def random_problem(seed, rows=900):
         group_names=list(map(str, range(shape[1]))),
         origin="generated",
         description="",
-        dev_is_drawn=True,
+        dev_split_is_random=True,
     )
 
 

@@ -15,7 +15,7 @@ from transformers import AutoModel, pipeline
 
 from fairpipe import FairClassifier, load
 from fairpipe.cli import main
-from fairpipe.encoders.tokens.stock_heads import _CAN_AVERAGE, STOCK_HEADS
+from fairpipe.encoders.tokens.hf_heads import _CAN_AVERAGE, STOCK_HEADS
 from fairpipe.fitting import plan
 from fairpipe.fitting.model import Model
 from fairpipe.methods import all_methods, perturb_tokens
@@ -39,9 +39,9 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def rows(fairpipe, monkeypatch):
     """A small table in rows.csv, and training that takes a few steps in this process."""
-    real = plan.finetuning_for
+    real = plan.default_finetuning
     brief = {"epochs": 1, "evaluations_per_epoch": 2, "protected_epochs": 1, "batch_size": 32}
-    monkeypatch.setattr(plan, "finetuning_for", lambda *a: real(*a).model_copy(update=brief))
+    monkeypatch.setattr(plan, "default_finetuning", lambda *a: real(*a).model_copy(update=brief))
     monkeypatch.setattr(plan, "cpu_count", lambda: 1)
     monkeypatch.setattr(perturb_tokens.PerturbWord, "default_grid", {"epsilon": [0.1, 0.3]})
     (frame := biased_texts(240)).to_csv("rows.csv", index=False)

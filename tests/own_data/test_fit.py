@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.fitting.head import fit_calibration
+from fairpipe.fitting.calibrated import fit_calibration
 from tests.own_data.generated import biased_rows, frame_of, long_tailed_rows
 
 FIT = "fit a.csv --label label --group group --features x* --out model"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from scipy.special import expit, softmax
 
 from fairpipe import audit, load
@@ -62,6 +63,8 @@ def test_choose_takes_a_frontier_of_the_second_format(fairpipe):
     assert fairpipe("choose --max-gap 0.5 --out loose", kept / "repair").status == 0
     strict = fairpipe("choose --max-gap 0.05 --out strict --json", kept / "repair")
     assert strict.status == 3 and strict.json["config"]["point"] > 10
+    for folder in kept / "repair", Path("strict"):  # the number is the rule's, as in the docs
+        assert [load(folder).config_["point"]] == load_file(folder / "weights.safetensors")["point"]
     rows = pd.read_csv(kept / "rows.csv").dropna(subset="p")
     before, after = (load(folder).predict_proba(rows) for folder in (kept / "repair", "strict"))
     np.testing.assert_array_equal(before, after)

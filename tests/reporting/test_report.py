@@ -12,9 +12,9 @@ import pytest
 from fairpipe.reporting.comparison import write_comparison
 from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.ranking import Ranking
-from fairpipe.reporting.report import write_compared, write_report
+from fairpipe.reporting.report import write_report, write_selected_methods
 from fairpipe.reporting.results import group_by_setting
-from fairpipe.reporting.scores import searched_scores, write_scores
+from fairpipe.reporting.score_files import grid_search_scores, write_scores
 from tests.reporting.synthetic import as_printed, counts, frame, runs
 
 
@@ -121,16 +121,16 @@ def test_equal_records_give_equal_bytes_in_any_order(tmp_path):
     for name, rows in ("a", records), ("b", records[::-1]):
         write_all_scores(rows, tmp_path / name / "sample")
         write_report(rows, tmp_path / name / "sample")
-        write_compared(rows, tmp_path / name / "sample", ["inlp"])
+        write_selected_methods(rows, tmp_path / name / "sample", ["inlp"])
     assert files(tmp_path / "a") == files(tmp_path / "b")
     assert (tmp_path / "a/sample/compare/figures/compare.pdf").exists()
-    write_compared(records, tmp_path / "a/sample", [])
+    write_selected_methods(records, tmp_path / "a/sample", [])
     assert not (tmp_path / "a/sample/compare").exists()
 
 
 def test_reports_import_no_torch_and_scores_no_matplotlib():
     program = (
-        "import sys, fairpipe.reporting.scores\n"
+        "import sys, fairpipe.reporting.score_files\n"
         "assert 'matplotlib' not in sys.modules\n"
         "import fairpipe.reporting.report, fairpipe.reporting.comparison\n"
         "assert 'torch' not in sys.modules"
@@ -139,7 +139,7 @@ def test_reports_import_no_torch_and_scores_no_matplotlib():
 
 
 def write_all_scores(records, folder):
-    write_scores(records, folder, searched_scores(records))
+    write_scores(records, folder, grid_search_scores(records))
 
 
 def scores_of(tmp_path, *lists):
@@ -262,7 +262,7 @@ def test_where_no_class_has_two_groups_the_gap_is_undefined_and_never_zero(tmp_p
     records = frame(*(runs("s", name, 0.7, 0, **cells) for name in ("vanilla", "auto")))
     assert "no gap can be measured" in write_comparison(records, tmp_path)
     write_report(records, tmp_path)
-    write_compared(records, tmp_path, ["auto"])
+    write_selected_methods(records, tmp_path, ["auto"])
     results = pd.read_csv(tmp_path / "results.csv")
     assert results.gap_rms.isna().all()
     assert set(results["flags"]) == {"empty_cells"}

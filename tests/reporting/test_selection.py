@@ -59,8 +59,9 @@ def test_a_failed_run_is_chosen_only_if_all_failed():
     assert chosen(frame(failed), "main", "m") == [9]
 
 
-def test_a_method_that_cross_validates_is_taken_where_fit_chose():
+def test_a_method_that_cross_validates_is_taken_where_fit_chose_or_else_by_dto():
     records = frame(grid("m", POINTS, cross_validates=True))
+    assert chosen(records, "main", "m") == chosen(frame(grid("m", POINTS)), "main", "m") != []
     records.loc[3, "fit_choice"] = True
     assert chosen(records, "main", "m") == [4]
 

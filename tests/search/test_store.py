@@ -9,7 +9,7 @@ import pytest
 import fairpipe
 from fairpipe.methods import all_methods
 from fairpipe.methods.ldam import LdamClassWeighted
-from fairpipe.search import keys
+from fairpipe.search import cache_keys
 from fairpipe.search.runs import Run
 from fairpipe.search.store import RunStore
 from fairpipe.storage import cache_folder
@@ -54,12 +54,14 @@ def test_every_format_still_opens(version):
 
 
 def key_now():
-    return keys.code_key.__wrapped__(LdamClassWeighted)
+    return cache_keys.code_key.__wrapped__(LdamClassWeighted)
 
 
 def test_a_run_is_keyed_on_the_versions_of_the_solvers(monkeypatch):
-    before, version = key_now(), keys.version
-    monkeypatch.setattr(keys, "version", lambda name: "0" if name == "scipy" else version(name))
+    before, version = key_now(), cache_keys.version
+    monkeypatch.setattr(
+        cache_keys, "version", lambda name: "0" if name == "scipy" else version(name)
+    )
     assert key_now() != before
 
 
@@ -68,7 +70,7 @@ def test_a_run_is_keyed_on_the_versions_of_the_solvers(monkeypatch):
     [
         ("methods/ldam.py", True),
         ("methods/reweighting.py", True),  # a base class
-        ("methods/counts.py", True),
+        ("methods/class_weights.py", True),
         ("training/layers.py", True),
         ("evaluation/metrics.py", True),
         ("search/runner.py", True),
@@ -86,7 +88,7 @@ def test_a_run_is_keyed_on_the_code_that_decides_it(file, retrains, monkeypatch)
 def test_the_key_covers_what_a_built_in_methods_own_code_imports():
     plumbing = r"errors|hardware|progress|schema|storage"
     for method in all_methods().values():
-        files = keys.code_files(method)
+        files = cache_keys.code_files(method)
         own = Path(sys.modules[method.__module__].__file__)
         for file in own.parent.glob("*.py") if own.parent.name != "methods" else [own]:
             for module in re.findall(r"from fairpipe\.([\w.]+) import", file.read_text("utf-8")):

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fairpipe.errors import FairpipeError
 from fairpipe.tables import MISSING
-from fairpipe.tables.arrays import categories_of, groups_of, numbers_of, pairing_notes
+from fairpipe.tables.arrays import categories_of, groups_of, index_mismatch_notes, numbers_of
 
 WORDS = ["b", "a", None, "b"]
 BIG = [2**53 + 1, 2**53, None, 2**53 + 1]  # equal as floats
@@ -187,8 +187,8 @@ def test_scores_are_one_finite_number_a_row():
 def test_only_the_same_index_in_another_order_is_noted():
     y = pd.Series(OTHERS, index=[5, 6, 7, 8])
     for other in (y, y.to_frame(), y.reset_index(drop=True), y[:3], OTHERS, None):
-        assert not pairing_notes(y_true=y, groups=other)
+        assert not index_mismatch_notes(y_true=y, groups=other)
     for other in (y[::-1], y[::-1].to_frame(), {"g": y[::-1]}, [y[::-1]]):
-        [note] = pairing_notes(y_true=y.reset_index(drop=True), y_pred=y, groups=other)
+        [note] = index_mismatch_notes(y_true=y.reset_index(drop=True), y_pred=y, groups=other)
         assert "indexes of y_pred and groups" in note
         assert "paired by position" in note

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from fairpipe.encoders.tokens.params import ScratchDeepMojiParams
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.metrics import Scores, count_table
-from fairpipe.evaluation.recovery import recovered_variance
+from fairpipe.evaluation.probes import probe_r2
 from fairpipe.methods.perturb_tokens import Finetuned, PerturbEntropy, PerturbNoise, PerturbWord
 from fairpipe.search.runner import train_runs
 from fairpipe.tables.bins import binned, quartile_edges
@@ -95,7 +95,7 @@ def test_a_probe_recovers_the_share_of_variance_that_the_vectors_hold():
 
     def recovered(values):
         values[:, ::10] = np.nan
-        return recovered_variance(1e-6 * vectors[0], values[0], 1e-6 * vectors[1], values[1], 0)
+        return probe_r2(1e-6 * vectors[0], values[0], 1e-6 * vectors[1], values[1], 0)
 
     half = recovered(40 + 9 * (vectors[..., 0] + noise))
     assert half == pytest.approx({"linear": 0.5, "mlp": 0.5}, abs=0.07)
@@ -103,7 +103,7 @@ def test_a_probe_recovers_the_share_of_variance_that_the_vectors_hold():
     assert bent["linear"] < 0.03 < 0.5 < bent["mlp"]
     assert recovered(noise) == pytest.approx({"linear": 0, "mlp": 0}, abs=0.03)
     with pytest.raises(FairpipeError, match="there are 5 and 5"):
-        recovered_variance(vectors[0, :5], np.ones(5), vectors[1, :5], np.ones(5), 0)
+        probe_r2(vectors[0, :5], np.ones(5), vectors[1, :5], np.ones(5), 0)
 
 
 def test_quartile_edges_leave_no_bin_empty():

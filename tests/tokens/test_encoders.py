@@ -12,7 +12,7 @@ from fairpipe.encoders.tokens.deepmoji_words import read_vocabulary
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
 from fairpipe.errors import FairpipeError
 from fairpipe.methods.perturb_tokens import Finetuned, InlpFinetuned, PerturbWord, _predictor
-from fairpipe.search.keys import encoder_key
+from fairpipe.search.cache_keys import encoder_key
 from fairpipe.search.runner import train_runs
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
@@ -104,9 +104,9 @@ def test_a_transformer_with_its_table_cut_down_equals_the_frozen_one(bert, pooli
 @pytest.mark.parametrize("pooling", ["mean", "cls", "max", "lasttoken"])
 def test_fine_tuning_starts_from_the_vectors_of_the_declared_recipe(bert, tmp_path, pooling):
     folder = with_recipe(bert["model"], tmp_path / "private-name" / "model", pooling)
-    params = TrainableTransformerParams.named(str(folder)).as_declared()
+    params = TrainableTransformerParams.named(str(folder)).with_model_defaults()
     texts = [*TEXTS, "love " * 50]
-    expected = as_encoder({"kind": "transformer", "model": str(folder)}).as_declared()
+    expected = as_encoder({"kind": "transformer", "model": str(folder)}).with_model_defaults()
     expected = expected.load("cpu").encode(texts)
     corpus = loaded(params, texts)
     model = TokenModel(corpus, 4, seed=0)

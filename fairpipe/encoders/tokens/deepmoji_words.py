@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anyascii import anyascii
 
-from fairpipe.errors import explained
+from fairpipe.errors import as_user_error
 
 UNKNOWN = "CUSTOM_UNKNOWN"
 _LETTERS = "[A-Za-z]+"
@@ -49,7 +49,9 @@ _PLACEHOLDERS = {
 
 def read_vocabulary(file: Path) -> dict[str, int]:
     problem = f"{file} is not DeepMoji's vocabulary"
-    with explained(problem, "Delete it and fetch it again.", ValueError, TypeError, AttributeError):
+    with as_user_error(
+        problem, "Delete it and fetch it again.", ValueError, TypeError, AttributeError
+    ):
         vocabulary = json.loads(file.read_bytes())
         if UNKNOWN not in vocabulary or set(vocabulary.values()) != set(range(len(vocabulary))):
             raise ValueError(f"it lacks {UNKNOWN}, or its ids do not count up from 0")

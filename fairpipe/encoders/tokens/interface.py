@@ -62,7 +62,7 @@ class TokenEncoder(nn.Module, ABC):
         """Sentence vectors: [batch, width]."""
 
     @abstractmethod
-    def draw_weights(self) -> None:
+    def init_weights(self) -> None:
         """Initialise the weights that are not pre-trained, from torch's global generator."""
 
     def options(self) -> list[str]:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt
 
-from fairpipe.downloads import Download, Sourced, pinned
+from fairpipe.downloads import Download, DownloadableParams, pinned
 from fairpipe.encoders.base import BaseEncoderParams
 from fairpipe.encoders.hub import HubModelParams
 from fairpipe.encoders.pretrained import load_pretrained, tokenise
 from fairpipe.encoders.recipe import declared_recipe
 from fairpipe.encoders.tokens.deepmoji_words import read_vocabulary, split_words, word_ids
-from fairpipe.encoders.tokens.stock_heads import Activation, stock_head
+from fairpipe.encoders.tokens.hf_heads import Activation, hf_classifier_head
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.encoders.word_vectors import FastTextParams, InputEmbeddingsParams
 from fairpipe.errors import FairpipeError
@@ -44,7 +44,7 @@ class TrainableTransformerParams(HubModelParams):
     def label(self) -> str:
         return f"{self.short_name} (fine-tuned, {self.pooling.replace('cls', 'CLS')})"
 
-    def as_declared(self) -> Self:
+    def with_model_defaults(self) -> Self:
         """A copy that follows the model's recipe, with the head of transformers' own classifier.
 
         With no recipe it pools as that classifier does. The task head takes the place of any
@@ -59,13 +59,13 @@ class TrainableTransformerParams(HubModelParams):
         wanted = min(recipe.max_tokens, _MAX_DECLARED_TOKENS) if recipe else self.max_tokens
         tokeniser, network = load_pretrained(self, wanted)
         changes: dict[str, object] = {}
-        if head := stock_head(network.config):
+        if head := hf_classifier_head(network.config):
             changes |= {"pooling": "cls", "head_activation": head.activation}
         if recipe:
             changes |= vars(recipe)
         return self.model_copy(update=changes | {"max_tokens": tokeniser.model_max_length})
 
-    def load_whole(self) -> "tuple[PreTrainedTokenizerBase, PreTrainedModel]":
+    def load_full_vocabulary(self) -> "tuple[PreTrainedTokenizerBase, PreTrainedModel]":
         """A tokeniser that applies the prompt, and the network with its whole vocabulary."""
         from tokenizers import normalizers
         from transformers import PreTrainedTokenizerFast
@@ -96,16 +96,16 @@ class TrainableTransformerParams(HubModelParams):
         self, texts: Sequence[str], special_tokens: bool = True
     ) -> "tuple[Tokens, Transformer]":
         from fairpipe.encoders.tokens.interface import Tokens
-        from fairpipe.encoders.tokens.transformer import Transformer, keep_vocabulary
+        from fairpipe.encoders.tokens.transformer import Transformer, prune_embeddings
 
-        tokeniser, network = self.load_whole()
+        tokeniser, network = self.load_full_vocabulary()
         token_ids = tokenise(tokeniser, texts, tokeniser.model_max_length, special_tokens)
         tokens = Tokens.from_lists(token_ids).compacted()
-        keep_vocabulary(network, tokens.vocabulary)
+        prune_embeddings(network, tokens.vocabulary)
         return tokens, Transformer(network, self.pooling, self.head_activation)
 
 
-class PublishedDeepMoji(Sourced):
+class PublishedDeepMoji(DownloadableParams):
     """What frozen and trainable DeepMoji share. The published weights decide the widths."""
 
     kind: Literal["deepmoji"] = "deepmoji"

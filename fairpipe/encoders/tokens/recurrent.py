@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from fairpipe.encoders.tokens.interface import TokenEncoder, masked_mean
 from fairpipe.encoders.tokens.lstm import HardSigmoidBiLSTM
 from fairpipe.encoders.tokens.transformer import Transformer
-from fairpipe.errors import FairpipeError, explained
+from fairpipe.errors import FairpipeError, as_user_error
 
 
 class Recurrent(TokenEncoder):
@@ -27,7 +27,7 @@ class Recurrent(TokenEncoder):
     def pool(self, words: Tensor, mask: Tensor) -> Tensor:
         return masked_mean(self.states(words, mask), mask)
 
-    def draw_weights(self) -> None:
+    def init_weights(self) -> None:
         self.lstm_0.reset_parameters()
         self.lstm_1.reset_parameters()
 
@@ -79,9 +79,9 @@ class DeepMoji(Recurrent):
         weights = (states @ self.attention).masked_fill(~mask, -torch.inf).softmax(dim=1)
         return (weights.unsqueeze(-1) * states).sum(dim=1)
 
-    def draw_weights(self) -> None:
+    def init_weights(self) -> None:
         if not self.pretrained:
-            super().draw_weights()
+            super().init_weights()
             nn.init.uniform_(self.table.weight, -0.5, 0.5)
             nn.init.normal_(self.attention, std=0.05)
 
@@ -93,7 +93,7 @@ def read_deepmoji(file: Path, vocabulary_size: int, ids: list[int] | None = None
         state = torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise FairpipeError(f"{file} is damaged or holds more than tensors. {advice}") from error
-    with explained(f"{file} does not hold DeepMoji's weights", advice):
+    with as_user_error(f"{file} does not hold DeepMoji's weights", advice):
         table = state["embed.weight"]
         if len(table) != vocabulary_size:
             raise ValueError(f"it has {len(table):,} word vectors for {vocabulary_size:,} words")

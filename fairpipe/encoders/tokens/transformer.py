@@ -41,7 +41,7 @@ class Transformer(TokenEncoder):
                 return states.masked_fill(~mask.unsqueeze(-1), -torch.inf).amax(dim=1)
         return masked_mean(states, mask)
 
-    def draw_weights(self) -> None:
+    def init_weights(self) -> None:
         pass
 
     def options(self) -> list[str]:
@@ -50,7 +50,7 @@ class Transformer(TokenEncoder):
         return [self.pooling, self.head_activation, json.dumps(config, sort_keys=True)]
 
 
-def keep_vocabulary(network: "PreTrainedModel", ids: list[int] | None = None) -> list[int]:
+def prune_embeddings(network: "PreTrainedModel", ids: list[int] | None = None) -> list[int]:
     """Cut the network's embedding table down to these tokens (by default, all). Returns them."""
     table = network.get_input_embeddings()
     ids = list(range(len(table.weight))) if ids is None else ids

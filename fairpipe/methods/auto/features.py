@@ -13,7 +13,7 @@ from fairpipe.methods.auto.ngrams import Block, Ngrams, NgramSets, units_with
 _VECTOR_VARIANCE = 32  # in all: as much as this many columns of a table
 _NARROW = 256  # columns: a sparse matrix this narrow is read as a table,
 _FULL = 0.25  # and so is any column with this share of values that are not zero
-_MOST_WEIGHTS = 2**22  # in a block of n-grams, over all classes and groups
+_MAX_WEIGHTS = 2**22  # in a block of n-grams, over all classes and groups
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Featuriser:
             sample = inputs.vectors[:: 1 + len(inputs) // 20_000]
             centre, variance = sample.mean(axis=0), float(sample.var(axis=0).sum()) or 1.0
         sets = None if inputs.texts is None else NgramSets.of(inputs.texts)
-        most = min(2**18, _MOST_WEIGHTS // outputs)
+        most = min(2**18, _MAX_WEIGHTS // outputs)
         ngrams = Ngrams(none, none, none) if sets is None else Ngrams.fit(sets, units, most)
         spread = np.sqrt([variance / _VECTOR_VARIANCE], dtype=np.float32)
         featuriser = cls(Scaling.fit(table, levels), ngrams, centre, spread, full, typical)

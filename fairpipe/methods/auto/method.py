@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from fairpipe.data.copies import distinct_rows
+from fairpipe.data.duplicates import distinct_rows
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of
 from fairpipe.methods.colours import VERMILION
@@ -30,7 +30,7 @@ class Auto(Method):
     stackable_fields = ("point",)
     infers_group = cpu_only = True
     reads = "inputs"
-    takes_raw_rows = True
+    handles_weights_and_missing_groups = True
 
     point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the given one
     train_on_dev: bool = True  # if not, it aims at the shares that the cells have in dev
@@ -53,7 +53,7 @@ class Auto(Method):
         seed: int,
         compute: ComputeParams,
     ) -> list[Trained]:
-        from fairpipe.methods.auto.training import cross_fit
+        from fairpipe.methods.auto.cross_fit import cross_fit
 
         first, train, dev = configs[0], problem.train, problem.dev
         inputs = first.inputs(train)

@@ -8,13 +8,13 @@ import numpy as np
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.methods.auto.features import Featuriser
-from fairpipe.methods.auto.members import (
+from fairpipe.methods.auto.learners import (
+    BaseLearner,
+    ClassGroupLogits,
     GivenScores,
     Linear,
-    Member,
-    Perceptron,
+    Mlp,
     SparseLinear,
-    Terms,
 )
 from fairpipe.methods.auto.trees import Trees
 from fairpipe.methods.auto.wrapped import Wrapped
@@ -25,7 +25,7 @@ _MEMBERS: dict[str, Any] = {
     "scores": GivenScores,
     "estimator": Wrapped,
     "linear": Linear,
-    "perceptron": Perceptron,
+    "perceptron": Mlp,
     "sparse": SparseLinear,
     "trees": Trees,
 }
@@ -42,7 +42,9 @@ class Blend:
     mixing: np.ndarray  # [cell, score]: small weights of every class's and group's score
     bias: np.ndarray  # [class, group]
 
-    def __call__(self, members: Sequence[Terms], allowed: np.ndarray | None) -> np.ndarray:
+    def __call__(
+        self, members: Sequence[ClassGroupLogits], allowed: np.ndarray | None
+    ) -> np.ndarray:
         """P(class, group | x) as [class, group, row]. `allowed` is [group, row]."""
         logits = self.logits(*blend_features(members))
         if allowed is not None:
@@ -60,12 +62,12 @@ class Blend:
 
 
 @dataclass(frozen=True)
-class CrossFitted(Predictor):
+class AutoModel(Predictor):
     """A whole frontier, of which one `point` predicts."""
 
     kind = "auto"
     featuriser: Featuriser
-    members: dict[str, Member]
+    members: dict[str, BaseLearner]
     blend: Blend
     rules: np.ndarray  # [point, class, 2, group]; see `estimates.py`
     # [point, group + 1, class]. In a repair, the first points add these to the given model's scores
@@ -113,7 +115,10 @@ class CrossFitted(Predictor):
             # In double precision, a row's result does not depend on the rows beside it.
             features = replace(features, dense=features.dense.astype(np.float64))
             each = (member.terms(features, slice(None), shape) for member in self.members.values())
-            terms = [Terms(classes.astype(float), groups.astype(float)) for classes, groups in each]
+            terms = [
+                ClassGroupLogits(classes.astype(float), groups.astype(float))
+                for classes, groups in each
+            ]
             yield batch, self.blend(terms_to_blend(terms, batch), allowed_groups(batch, shape[1]))
 
     def to_arrays(self) -> Arrays:
@@ -138,14 +143,14 @@ class CrossFitted(Predictor):
         return cls(featuriser, members, blend, arrays["rules"], arrays["offsets"], point)
 
 
-def terms_to_blend(terms: Sequence[Terms], inputs: Inputs) -> list[Terms]:
+def terms_to_blend(terms: Sequence[ClassGroupLogits], inputs: Inputs) -> list[ClassGroupLogits]:
     """In a repair only the given scores tell the class. Other inputs only tell the group."""
     if inputs.scores is None:
         return list(terms)
     return [terms[0], *(other._replace(classes=0 * other.classes) for other in terms[1:])]
 
 
-def blend_features(members: Sequence[Terms]) -> tuple[list[np.ndarray], np.ndarray]:
+def blend_features(members: Sequence[ClassGroupLogits]) -> tuple[list[np.ndarray], np.ndarray]:
     """Each term [class or 1, group or 1, row], and each member's mean scores [score, row]."""
     terms = [np.moveaxis(term, 0, -1).copy() for member in members for term in member]
     terms = [term - term.mean(axis=(0, 1)) for term in terms]

@@ -15,7 +15,7 @@ from scipy import sparse
 from fairpipe.data.inputs import MIN_UNITS
 
 _LENGTHS = 3, 4, 5  # of a character n-gram
-_MOST_LETTERS = 30  # read from one word
+_MAX_LETTERS = 30  # read from one word
 _UNITS_AT_ONCE = 20_000
 
 Block = list[Any]  # a matrix of features, as the factors of which it is the product
@@ -120,7 +120,7 @@ class NgramSets:
 
 
 def _pieces(word: str) -> list[str]:
-    word = f"<{word[:_MOST_LETTERS]}>"
+    word = f"<{word[:_MAX_LETTERS]}>"
     return [word[at : at + size] for size in _LENGTHS for at in range(len(word) - size + 1)]
 
 

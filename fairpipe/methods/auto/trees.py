@@ -15,19 +15,19 @@ import numpy as np
 from scipy.special import log_softmax
 
 from fairpipe.data.inputs import MIN_UNITS
-from fairpipe.data.scaling import MOST_LEVELS
+from fairpipe.data.scaling import MAX_LEVELS
 from fairpipe.methods.auto.features import Features
-from fairpipe.methods.auto.members import RowIndex, Shape, Terms
+from fairpipe.methods.auto.learners import ClassGroupLogits, RowIndex, Shape
 from fairpipe.methods.auto.targets import Fold
 from fairpipe.progress import say
 
 _LEAVES = 16
 _MISSING = 255  # the byte of a missing value
 _EVERY_LEAF = 2**_LEAVES - 1
-_LEAST_ROWS, _CHECKED_ROWS = 100, 200
+_MIN_ROWS, _CHECKED_ROWS = 100, 200
 _TREES_AT_ONCE, _ROWS_AT_ONCE, _FEW_ROWS = 512, 512, 64
-_MOST_TREES = 2000  # in one fold
-_WIDEST, _MOST_MEASURED = 2000, 200  # columns, and those with many values
+_MAX_TREES = 2000  # in one fold
+_WIDEST, _MAX_MEASURED = 2000, 200  # columns, and those with many values
 
 Reached = tuple[slice, int, np.ndarray]  # rows, a variant, and the leaves left to them: [row, tree]
 
@@ -152,7 +152,7 @@ class Trees:
         if not 0 < table.shape[1] <= _WIDEST:
             return False
         sample = table[:: 1 + len(table) // 1000]
-        return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MOST_MEASURED
+        return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MAX_MEASURED
 
     @classmethod
     def fit(cls, features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Self]:
@@ -161,7 +161,7 @@ class Trees:
         )
         codes, is_category = _bytes(features.table, edges), features.levels > 2
         labels, groups, shape = folds[0].train.labels, folds[0].train.groups, folds[0].train.shape
-        with_class = np.column_stack([codes, np.minimum(labels, MOST_LEVELS - 1)])
+        with_class = np.column_stack([codes, np.minimum(labels, MAX_LEVELS - 1)])
         kinds, models = np.append(is_category, True), []
         for fold in folds:
             weights = np.stack([part.weights for part in fold])
@@ -170,12 +170,14 @@ class Trees:
             models.append(cls(edges, of_class, of_group))
         return models
 
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
         codes = _bytes(features.table[rows], self.edges)
-        groups = self.groups.scores(codes, min(shape[0], MOST_LEVELS))
+        groups = self.groups.scores(codes, min(shape[0], MAX_LEVELS))
         groups = groups.take(np.arange(shape[0]), axis=1, mode="clip")
         classes = self.classes.scores(codes).transpose(0, 2, 1)
-        return Terms(classes.astype(np.float32), log_softmax(groups, axis=2).astype(np.float32))
+        return ClassGroupLogits(
+            classes.astype(np.float32), log_softmax(groups, axis=2).astype(np.float32)
+        )
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -192,8 +194,8 @@ def _edges(column: np.ndarray, levels: int) -> np.ndarray:
     present = np.sort(column[~np.isnan(column)]).astype(np.float64)
     if not levels:
         values = np.unique(present)
-        if len(values) > MOST_LEVELS:
-            shares = np.linspace(0, 1, MOST_LEVELS // 2)
+        if len(values) > MAX_LEVELS:
+            shares = np.linspace(0, 1, MAX_LEVELS // 2)
             values = np.union1d(
                 *(np.quantile(x, shares, method="lower") for x in (present, values))
             )
@@ -201,7 +203,7 @@ def _edges(column: np.ndarray, levels: int) -> np.ndarray:
         ranks = ranks[(ranks >= MIN_UNITS) & (ranks <= len(present) - MIN_UNITS)]
         ranks = ranks[np.unique(ranks // MIN_UNITS, return_index=True)[1]]
         edges = present[ranks - 1] / 2 + present[ranks] / 2
-    return np.append(edges, np.full(MOST_LEVELS, np.inf))[:MOST_LEVELS]
+    return np.append(edges, np.full(MAX_LEVELS, np.inf))[:MAX_LEVELS]
 
 
 def _bytes(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -227,14 +229,14 @@ def _grow(
     present = np.unique(targets[train])
     check = (weights[1] > 0) & np.isin(targets, present)
     no_trees = Forest._blank(0, np.zeros(0), np.zeros(outputs, np.float32))
-    if len(present) < 2 or train.sum() < _LEAST_ROWS or not check.any():
+    if len(present) < 2 or train.sum() < _MIN_ROWS or not check.any():
         return no_trees
     values = np.where(codes == _MISSING, np.nan, codes)
     values[:, np.isnan(values[train]).all(axis=0)] = 0  # scikit-learn cannot bin an empty column
     is_even = np.ptp(weights[0, train]) == 0  # weights make scikit-learn's binning much slower
     model = HistGradientBoostingClassifier(
         learning_rate=0.15,
-        max_iter=int(np.clip(_MOST_TREES // len(present), 30, 400)),
+        max_iter=int(np.clip(_MAX_TREES // len(present), 30, 400)),
         max_leaf_nodes=_LEAVES,
         min_samples_leaf=10,
         l2_regularization=5.0,

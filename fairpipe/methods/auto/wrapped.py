@@ -12,9 +12,9 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.methods.auto import skops_files
 from fairpipe.methods.auto.features import Features
-from fairpipe.methods.auto.members import RowIndex, Shape, Terms
+from fairpipe.methods.auto.learners import ClassGroupLogits, RowIndex, Shape
 from fairpipe.methods.auto.targets import Fold
-from fairpipe.training.predictor import Arrays, as_array, from_array
+from fairpipe.training.predictor import Arrays, json_from_array, json_to_array
 
 _ABSENT = np.log(1e-3)  # the score of a class that a fold's rows lack
 _LABEL_PARAMS = re.compile(r"(.*__)?(class_weight|class_prior|priors|scale_pos_weight)")
@@ -91,7 +91,7 @@ class Wrapped:
         warnings.warn("the estimator could not learn the groups from X", stacklevel=2)
         return cls([(of_class, None)])
 
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
         inputs = features.inputs[rows]
         scores = np.zeros((len(inputs), sum(shape)), np.float32)
         for fold in self.folds:
@@ -100,7 +100,7 @@ class Wrapped:
                     in_fold = np.full(part.shape, _ABSENT)
                     in_fold[:, scorer.columns] = scorer.scores(inputs.raw)
                     part += in_fold / len(self.folds)
-        return Terms.additive(scores, shape[0])
+        return ClassGroupLogits.additive(scores, shape[0])
 
     def decisions(self, raw: Any) -> np.ndarray:
         """A frozen estimator's own predictions, as class codes."""
@@ -115,11 +115,11 @@ class Wrapped:
     def saved(self) -> Arrays:
         lists = [[scorer and list(scorer) for scorer in fold] for fold in self.folds]
         saved, versions = skops_files.dump(lists)
-        return {"skops": np.frombuffer(saved, np.uint8), "versions": as_array(versions)}
+        return {"skops": np.frombuffer(saved, np.uint8), "versions": json_to_array(versions)}
 
     @classmethod
     def load(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str]) -> Self:
-        versions = from_array(arrays.get("estimator.versions", as_array({})))
+        versions = json_from_array(arrays.get("estimator.versions", json_to_array({})))
         folds = skops_files.load(arrays["estimator.skops"].tobytes(), versions, trusted)
         return cls([tuple(map(_loaded, fold)) for fold in folds])
 

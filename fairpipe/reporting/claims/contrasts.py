@@ -9,15 +9,15 @@ from statistics import fmean
 
 from fairpipe.evaluation.estimate import LEVEL, Estimate, Interval, bonferroni, mean
 from fairpipe.reporting.claims.ranges import stops_short_of_the_paper
-from fairpipe.reporting.labels import GAP, METRIC_LABELS, listed
+from fairpipe.reporting.labels import GAP, METRIC_LABELS, and_list
 from fairpipe.reporting.published import Effect, Replication
-from fairpipe.reporting.results import NEGLIGIBLE_GAP, Result
+from fairpipe.reporting.results import TIED_GAP, Result
 
 STATES = ("false", "open", "tie", "true")  # from the worst for a claim to the best
 
 # The largest difference that does not matter. A mix of macro-F1 and a gap gets the stricter.
 _NEGLIGIBLE = dict.fromkeys(("accuracy", "macro_f1", "area", "dto", "trade_off"), 0.01)
-_NEGLIGIBLE |= dict.fromkeys((GAP, "fairness"), NEGLIGIBLE_GAP)
+_NEGLIGIBLE |= dict.fromkeys((GAP, "fairness"), TIED_GAP)
 _LOWER_IS_BETTER = {GAP, "dto"}
 
 
@@ -28,7 +28,7 @@ class Contrast:
     effects: Mapping[str, Effect]  # by setting, or by value of ε
     bound: float = 0  # the claim's own tolerance, if it states one
     tied: str = ""  # the two things to name if there is a tie
-    tie_supports: bool = False  # the claim says only that none is better
+    is_non_inferiority: bool = False  # the claim says only that none is better
     lacking: str = ""  # why the runs could refute it, but not show it
     among: int = 1  # the number of the claim's contrasts
 
@@ -58,14 +58,14 @@ class Contrast:
     @property
     def threshold(self) -> float:
         """What the mean must be shown to exceed."""
-        return -self.negligible if self.tie_supports else self.bound
+        return -self.negligible if self.is_non_inferiority else self.bound
 
     @cached_property
     def state(self) -> str:
-        return "open" if self.obstacle else self._state_of(self.mean)
+        return "open" if self.undecided_reason else self._state_of(self.mean)
 
     @cached_property
-    def obstacle(self) -> str:
+    def undecided_reason(self) -> str:
         """Why it stays open, where its interval alone does not say.
 
         All of a claim's contrasts must hold to uphold it, so each is tested at 95%. Any one refutes
@@ -107,10 +107,10 @@ class Contrast:
         if any(result.is_single_run for result in effect.results):
             return "A single repeat cannot show how much training varies."
         if narrow := [result.label for result in losers if stops_short_of_the_paper(result)]:
-            return f"The grid of {listed(narrow)} was too narrow to decide this."
+            return f"The grid of {and_list(narrow)} was too narrow to decide this."
         failed = [result.label for result in winners if result.failures]
         if failed and self.metric in (GAP, "fairness", "rim"):
-            return f"A run of {listed(failed)} collapsed or diverged, which closes any gap."
+            return f"A run of {and_list(failed)} collapsed or diverged, which closes any gap."
         return ""
 
 

@@ -8,7 +8,7 @@ from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.results import Result
 
 SMALLEST_EPSILON = 0.1
-PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
+EPSILON_PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
 
 _PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as they give it
 
@@ -30,7 +30,7 @@ def stops_short_of_the_paper(result: Result) -> bool:
         "rho": (0.01 if in_table_1 else 1e-4, 100),
         "lam": (0.01 if in_table_1 else 1e-4, 100),
         "directions": (1, {"professions": 300, "professions-static": 150}.get(setting, 200)),
-        "epsilon": (SMALLEST_EPSILON, PLATEAU[1]),
+        "epsilon": (SMALLEST_EPSILON, EPSILON_PLATEAU[1]),
     }
     for key, end in result.grid_edges.items():
         run = result.runs[[config[key] == end for config in result.runs.config]].iloc[0]

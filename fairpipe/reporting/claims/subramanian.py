@@ -4,7 +4,7 @@ from itertools import permutations
 
 from fairpipe.reporting.claims.contrasts import Contrast, Contrasts, LargestDifference, leads
 from fairpipe.reporting.claims.verdicts import Paper
-from fairpipe.reporting.labels import IMBALANCE, METRIC_LABELS, SKEW, STEREO, places_label
+from fairpipe.reporting.labels import IMBALANCE, METRIC_LABELS, SKEW, STEREO, settings_label
 from fairpipe.reporting.published import Effect, Replication
 
 PAPER = Paper(
@@ -124,7 +124,7 @@ def s12(ours: Replication) -> Contrasts:
         return [first - second for first, second in permutations(fairness, 2)]
 
     effects = {
-        places_label(IMBALANCE): LargestDifference.between(moves("ldam_iw"), moves("ldam_reg"))
+        settings_label(IMBALANCE): LargestDifference.between(moves("ldam_iw"), moves("ldam_reg"))
     }
     yield Contrast("Range of fairness: LDAM_iw minus LDAM_reg", "fairness", effects)
 

@@ -9,7 +9,7 @@ from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.claims import subramanian, wang
 from fairpipe.reporting.claims.contrasts import Contrast
 from fairpipe.reporting.claims.verdicts import ClaimVerdict, Paper, conclusion_verdict
-from fairpipe.reporting.labels import places_label
+from fairpipe.reporting.labels import settings_label
 from fairpipe.reporting.results import Setting, repeat_range
 from fairpipe.reporting.tables import Bold, Row
 
@@ -39,7 +39,7 @@ def conclusion_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[
                 evidence.append({"Effect": claim.missing})
             for contrast in claim.contrasts:
                 if contrast is claim.contrasts[0] or contrast is claim.weakest:
-                    state = contrast.obstacle or _STATE_WORDS[contrast.state]
+                    state = contrast.undecided_reason or _STATE_WORDS[contrast.state]
                     evidence.append(_evidence(contrast, state if is_mixed else ""))
         verdict = conclusion_verdict(claims).capitalize()
         rows.append({"Conclusion": Bold(text), "Verdict": Bold(verdict), **evidence[0]})
@@ -85,14 +85,14 @@ def claims_csv(verdicts: Iterable[ClaimVerdict]) -> pd.DataFrame:
         if verdict.contrasts:
             weakest, interval = verdict.weakest, verdict.weakest.mean.interval()
             row |= {"effect": interval.value, "low": interval.low, "high": interval.high}
-            row["contrast"] = f"{weakest.name}, at {places_label(weakest.counted)}"
+            row["contrast"] = f"{weakest.name}, at {settings_label(weakest.counted)}"
             row |= {"needs_above": float(weakest.threshold), "published": weakest.mean.published}
         rows.append(row)
     return pd.DataFrame(rows, columns=_CSV_COLUMNS)
 
 
 def _evidence(contrast: Contrast, remark: str) -> Row:
-    text = f"{contrast.name}, at {places_label(contrast.counted)}"
+    text = f"{contrast.name}, at {settings_label(contrast.counted)}"
     if contrast.threshold:
         text += f" (must exceed {contrast.threshold:g})".replace("-", "−")
     return {

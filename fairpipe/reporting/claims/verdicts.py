@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fairpipe.reporting.claims.contrasts import STATES, Contrast, Contrasts
-from fairpipe.reporting.labels import listed, places_label
+from fairpipe.reporting.labels import and_list, settings_label
 from fairpipe.reporting.published import PUBLISHED, NotRun, Published, Replication
 from fairpipe.reporting.results import Setting
 
@@ -67,7 +67,7 @@ class ClaimVerdict:
     @property
     def finding(self) -> str:
         states = {
-            "true" if c.state == "tie" and c.tie_supports else c.state for c in self.contrasts
+            "true" if c.state == "tie" and c.is_non_inferiority else c.state for c in self.contrasts
         }
         if states == {"true", "tie"}:
             return "partly true"
@@ -108,18 +108,18 @@ class ClaimVerdict:
         """What a reader needs beside the verdict and its weakest contrast."""
         if not self.contrasts:
             return self.missing
-        sentences = list(dict.fromkeys(contrast.obstacle for contrast in self.contrasts))
+        sentences = list(dict.fromkeys(contrast.undecided_reason for contrast in self.contrasts))
         opposite = [
-            f"{places_label(contrast.exceptions)} ({contrast.name})"
+            f"{settings_label(contrast.exceptions)} ({contrast.name})"
             for contrast in self.contrasts
             if contrast.exceptions and contrast.state != "false" and len(contrast.effects) > 1
         ]
         if self.ties:
             sentences.append(f"Tied: {'; '.join(self.ties)}.")
         if opposite:
-            sentences.append(f"The opposite is shown at {listed(opposite)}.")
+            sentences.append(f"The opposite is shown at {and_list(opposite)}.")
         if broken := self.broken_in_paper:
-            sentences.append(f"The paper's own table breaks it at {places_label(broken)}.")
+            sentences.append(f"The paper's own table breaks it at {settings_label(broken)}.")
         return " ".join(filter(None, [*sentences, self.claim.caveat]))
 
 

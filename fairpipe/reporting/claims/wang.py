@@ -6,9 +6,10 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
+from fairpipe.evaluation import metrics
 from fairpipe.evaluation.estimate import Estimate
 from fairpipe.reporting.claims.contrasts import Contrast, Contrasts, lead, leads, measured
-from fairpipe.reporting.claims.ranges import PLATEAU, SMALLEST_EPSILON, paper_epsilon
+from fairpipe.reporting.claims.ranges import EPSILON_PLATEAU, SMALLEST_EPSILON, paper_epsilon
 from fairpipe.reporting.claims.verdicts import Paper
 from fairpipe.reporting.labels import GAP, HEADLINE_SETTING, STEREO
 from fairpipe.reporting.published import Effect, NotRun, Replication
@@ -185,7 +186,7 @@ def w14(ours: Replication) -> Contrasts:
 def w15(ours: Replication) -> Contrasts:
     """At the largest ε, a trained encoder loses less accuracy than a frozen one."""
     largest, (trained, frozen) = _at_equal_epsilon(ours, "perturb_word_frozen").popitem()
-    if paper_epsilon(trained.first) < PLATEAU[1] / _NEAR:
+    if paper_epsilon(trained.first) < EPSILON_PLATEAU[1] / _NEAR:
         raise NotRun("The two encoders share no ε as large as the paper's largest.")
     effects = {largest: -_extra_fall(ours, "accuracy", trained, frozen)}
     yield Contrast("Accuracy lost: frozen minus trained encoder", "accuracy", effects)
@@ -206,7 +207,7 @@ def w16(ours: Replication) -> Contrasts:
 @PAPER.claim("figure5")
 def w17(ours: Replication) -> Contrasts:
     """From ε = 0.7 to 6.6, for embeddings of norm 4, the gap removed varies by at most 0.05."""
-    results, (start, end) = _by_epsilon(ours, _WORD), PLATEAU
+    results, (start, end) = _by_epsilon(ours, _WORD), EPSILON_PLATEAU
     sizes = {name: paper_epsilon(result.first) for name, result in results.items()}
     inside = [name for name, size in sizes.items() if start <= size <= end]
     if len(inside) < 2:
@@ -224,10 +225,10 @@ def w18(ours: Replication) -> Contrasts:
     results = _by_epsilon(ours, _WORD)
     sizes = {name: paper_epsilon(result.first) for name, result in results.items()}
     values = list(sizes.values())
-    if len(values) < 3 or values[0] > SMALLEST_EPSILON * _NEAR or values[-1] < PLATEAU[1]:
+    if len(values) < 3 or values[0] > SMALLEST_EPSILON * _NEAR or values[-1] < EPSILON_PLATEAU[1]:
         raise NotRun("The grid of ε does not reach the paper's smallest and largest values.")
     smallest, *inner, largest = sizes
-    middle = min(inner, key=lambda name: abs(sizes[name] - PLATEAU[0]))
+    middle = min(inner, key=lambda name: abs(sizes[name] - EPSILON_PLATEAU[0]))
     for metric, extreme, name in (
         (GAP, smallest, f"Gap: at {smallest} minus at {middle}"),
         ("accuracy", largest, f"Accuracy: at {middle} minus at {largest}"),
@@ -270,7 +271,7 @@ def w21(ours: Replication) -> Contrasts:
 
     def late_change(history: list[dict]) -> float:
         points = [point for point in history if point[GAP] is not None]
-        dto = np.array([np.hypot(1 - point["macro_f1"], point[GAP]) for point in points])
+        dto = np.array([metrics.dto(point["macro_f1"], point[GAP]) for point in points])
         is_late = np.array([point["epoch"] > 2 for point in points])
         if is_late.all() or not is_late.any():
             raise NotRun("There are no runs of more than 2 epochs.")

@@ -77,7 +77,9 @@ class Batcher:
 
     def __init__(self, corpus: TokenCorpus, batch_size: int, device: torch.device) -> None:
         self.batch_size, self.device = batch_size, device
-        self.most_tokens: int | None = None  # at once, padding included; set when memory runs out
+        self.max_tokens_at_once: int | None = (
+            None  # at once, padding included; set when memory runs out
+        )
         self.host_lengths = lengths = corpus.tokens.lengths
         self.ids, self.lengths = self._upload(corpus.tokens.ids), self._upload(lengths)
         self.starts = self._upload(lengths.cumsum() - lengths)
@@ -111,7 +113,11 @@ class Batcher:
         """`work([batch])`. Whenever memory runs out, it starts again on parts half as large."""
         texts, length = batch.ids.shape
         while True:
-            rows = min(texts, max(1, self.most_tokens // length)) if self.most_tokens else texts
+            rows = (
+                min(texts, max(1, self.max_tokens_at_once // length))
+                if self.max_tokens_at_once
+                else texts
+            )
             try:
                 return work(batch.split(rows))
             except RuntimeError as error:
@@ -123,7 +129,7 @@ class Batcher:
                         "use fewer tokens a text, a smaller encoder or another device"
                     ) from error
             release_memory()
-            self.most_tokens = math.ceil(rows / 2) * length
+            self.max_tokens_at_once = math.ceil(rows / 2) * length
             say(f"{rows} texts of {length} tokens do not fit in memory; taking them in halves")
 
     def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[TokenBatch]:

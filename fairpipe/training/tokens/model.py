@@ -51,7 +51,7 @@ class TokenModel(nn.Module):
         self.encoder = copy.deepcopy(corpus.encoder)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.encoder.draw_weights()
+            self.encoder.init_weights()
             self.task_head = MlpHead(
                 self.encoder.width, hidden, corpus.shape[0], self.encoder.head_activation
             )

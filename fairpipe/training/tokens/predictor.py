@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from fairpipe.encoders.tokens import TokenEncoderParams
 from fairpipe.encoders.tokens.interface import TokenEncoder
 from fairpipe.training.network import Layer
-from fairpipe.training.predictor import Arrays, Predictor, as_array, from_array
+from fairpipe.training.predictor import Arrays, Predictor, json_from_array, json_to_array
 from fairpipe.training.tokens.batches import Batcher, TokenCorpus
 from fairpipe.training.tokens.model import ACTIVATIONS, to_device
 
@@ -82,16 +82,18 @@ class RecurrentPredictor(TokenPredictor):
 
     def to_arrays(self) -> Arrays:
         description = [self.params.model_dump(mode="json"), self.vocabulary]
-        return self._weights() | {DESCRIPTION: as_array(description)}
+        return self._weights() | {DESCRIPTION: json_to_array(description)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        values, vocabulary = from_array(arrays[DESCRIPTION])
+        values, vocabulary = json_from_array(arrays[DESCRIPTION])
         params: Any = TypeAdapter(TokenEncoderParams).validate_python(values)
-        return cls(params, under("encoder", arrays), under("task_head", arrays), vocabulary)
+        return cls(
+            params, strip_prefix("encoder", arrays), strip_prefix("task_head", arrays), vocabulary
+        )
 
 
-def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+def strip_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """The arrays named `prefix.NAME`, by NAME."""
     start = f"{prefix}."
     return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}

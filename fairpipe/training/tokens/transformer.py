@@ -13,11 +13,16 @@ import torch
 from fairpipe.encoders.batching import encode_in_batches
 from fairpipe.encoders.pretrained import count_truncated, tokenise
 from fairpipe.encoders.tokens.params import TrainableTransformerParams
-from fairpipe.encoders.tokens.transformer import Transformer, keep_vocabulary
+from fairpipe.encoders.tokens.transformer import Transformer, prune_embeddings
 from fairpipe.errors import FairpipeError, first_line
-from fairpipe.training.predictor import Arrays, as_array, from_array
+from fairpipe.training.predictor import Arrays, json_from_array, json_to_array
 from fairpipe.training.tokens.model import to_device
-from fairpipe.training.tokens.predictor import DESCRIPTION, TokenPredictor, load_trained, under
+from fairpipe.training.tokens.predictor import (
+    DESCRIPTION,
+    TokenPredictor,
+    load_trained,
+    strip_prefix,
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,8 @@ class TransformerPredictor(TokenPredictor):
         cls, params: TrainableTransformerParams, encoder: Arrays, head: Arrays, tokens: list[int]
     ) -> Self:
         """From weights whose embedding table has only `tokens`."""
-        tokeniser, network = params.load_whole()
-        vocabulary, whole = keep_vocabulary(network), Transformer(network)
+        tokeniser, network = params.load_full_vocabulary()
+        vocabulary, whole = prune_embeddings(network), Transformer(network)
         load_trained(whole, vocabulary, encoder, tokens)
         network.config.architectures = [type(network).__name__]
         with tempfile.TemporaryDirectory() as folder:
@@ -79,7 +84,7 @@ class TransformerPredictor(TokenPredictor):
         architecture = getattr(transformers, config.architectures[0])
         if not issubclass(architecture, transformers.PreTrainedModel):
             raise TypeError(f"{config.architectures[0]} is no network")
-        keep_vocabulary(network := architecture(config))
+        prune_embeddings(network := architecture(config))
         encoder = Transformer(network, self.params.pooling).eval()
         encoder.load_state_dict({name: torch.tensor(array) for name, array in self.encoder.items()})
         return tokeniser, encoder
@@ -90,14 +95,16 @@ class TransformerPredictor(TokenPredictor):
 
     def to_arrays(self) -> Arrays:
         files = {f"files.{name}": content for name, content in self.files.items()}
-        description = as_array(self.params.model_dump(mode="json"))
+        description = json_to_array(self.params.model_dump(mode="json"))
         return self._weights() | files | {DESCRIPTION: description}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        params = TrainableTransformerParams.model_validate(from_array(arrays[DESCRIPTION]))
+        params = TrainableTransformerParams.model_validate(json_from_array(arrays[DESCRIPTION]))
         params = params.model_copy(update={"model": _without_path(params.model)})
-        return cls(params, *(under(part, arrays) for part in ("encoder", "task_head", "files")))
+        return cls(
+            params, *(strip_prefix(part, arrays) for part in ("encoder", "task_head", "files"))
+        )
 
 
 def _without_path(model: str) -> str:

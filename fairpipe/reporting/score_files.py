@@ -30,7 +30,7 @@ _RESULT_COLUMNS = (
 _HEADLINE_METHODS = ("vanilla", "ldam_reg", "auto", "finetuned", "perturb_word")
 
 
-def searched_scores(records: pd.DataFrame) -> dict[str, Any]:
+def grid_search_scores(records: pd.DataFrame) -> dict[str, Any]:
     """The scores of all but the model under `loss`, as JSON values."""
     settings = distinct(group_by_setting(records[records.method != CONFIGURED]))
     results = [result for setting in settings for result in setting.results()]
@@ -48,7 +48,7 @@ def searched_scores(records: pd.DataFrame) -> dict[str, Any]:
 
 
 def write_scores(records: pd.DataFrame, folder: Path, searched: dict[str, Any]) -> None:
-    """Score the model under `loss`, and write it beside the `searched_scores`.
+    """Score the model under `loss`, and write it beside the `grid_search_scores`.
 
     The files are results.csv, frontiers.csv, learning_curves.csv and metrics.json.
     """

@@ -64,7 +64,7 @@ def audit(
     groups = arrays.group_columns_of(sensitive_features, rows, bins or {})
     named = [labels, *(predictions for predictions, _ in models.values()), *groups]
     notes = [note for column in named if column for note in column.notes]
-    notes += arrays.pairing_notes(
+    notes += arrays.index_mismatch_notes(
         y_true=y_true,
         y_pred=y_pred,
         y_score=y_score,

@@ -8,26 +8,26 @@ from scipy.special import softmax
 
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of, fold_rows
-from fairpipe.evaluation.metrics import independent_rows
-from fairpipe.methods.auto import learning
-from fairpipe.methods.auto.estimates import RateEstimator
+from fairpipe.evaluation.metrics import effective_sample_sizes
+from fairpipe.methods.auto import fit_learners
 from fairpipe.methods.auto.features import Features, Featuriser
-from fairpipe.methods.auto.members import GivenScores, Member, Terms
-from fairpipe.methods.auto.model import CrossFitted, allowed_groups, terms_to_blend
-from fairpipe.methods.auto.rule import frontier, plain_rule
+from fairpipe.methods.auto.learners import BaseLearner, ClassGroupLogits, GivenScores
+from fairpipe.methods.auto.model import AutoModel, allowed_groups, terms_to_blend
+from fairpipe.methods.auto.rule_rates import RateEstimator
+from fairpipe.methods.auto.rule_search import frontier, plain_rule
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Trees
 from fairpipe.methods.auto.wrapped import Wrapped, is_frozen
 from fairpipe.training.problem import Problem, Rows
 
 FOLDS = 5
-_MOST_ROWS, _MOST_SCORES = 60_000, 400_000  # rows, and rows × classes, for the blend and the rules
+_MAX_ROWS, _MAX_SCORES = 60_000, 400_000  # rows, and rows × classes, for the blend and the rules
 _PRIOR_DEV_ROWS = 20  # with the shares of all rows, so that a cell that dev lacks still counts
 
 
 def cross_fit(
     inputs: Inputs, rows: Rows, is_dev: np.ndarray, problem: Problem, seed: int
-) -> tuple[CrossFitted, np.ndarray]:
+) -> tuple[AutoModel, np.ndarray]:
     """The model, and P(class, group | x) of each row by base models that did not train on it.
 
     `rows` gives the labels, groups, units and weights; a group of -1 is unknown. No base model
@@ -58,11 +58,11 @@ def cross_fit(
     del features
 
     # Blend their out-of-fold scores.
-    kept, scale = _sample(cells, min(_MOST_ROWS, max(_MOST_SCORES // shape[0], 10_000)), rng)
+    kept, scale = _sample(cells, min(_MAX_ROWS, max(_MAX_SCORES // shape[0], 10_000)), rng)
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
-    sampled = [Terms(classes[kept], groups[kept]) for classes, groups in terms]
+    sampled = [ClassGroupLogits(classes[kept], groups[kept]) for classes, groups in terms]
     wraps_model = inputs.scores is not None or problem.estimator is not None
-    blend = learning.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model)
+    blend = fit_learners.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model)
     joint = calibrated = blend(terms, allowed)
     shares = seen = targets.cell_sizes / targets.cell_sizes.sum()
     if is_dev.any():
@@ -73,11 +73,11 @@ def cross_fit(
 
     # Search for the rules.
     known = rows.groups >= 0
-    sizes = independent_rows(
+    sizes = effective_sample_sizes(
         rows.labels[known], rows.groups[known], units[known], weights[known], shape
     )
     rates = RateEstimator.of(joint[..., kept], calibrated[..., kept], sample, shares, sizes)
-    model = CrossFitted(featuriser, members, blend, np.zeros(0), np.zeros(0), point=0)
+    model = AutoModel(featuriser, members, blend, np.zeros(0), np.zeros(0), point=0)
     return _with_rules(model, rates, inputs[kept], problem), joint
 
 
@@ -87,7 +87,7 @@ def _base_models(
     problem: Problem,
     weights: np.ndarray | None,
     rng: np.random.Generator,
-) -> Iterator[tuple[str, Sequence[Member]]]:
+) -> Iterator[tuple[str, Sequence[BaseLearner]]]:
     """Each kind of model that suits the inputs, trained in each fold."""
     if features.inputs.scores is not None:
         yield "scores", [GivenScores()] * len(folds)
@@ -96,27 +96,27 @@ def _base_models(
         raw = features.inputs.raw
         yield "estimator", [Wrapped.fit(estimator, raw, fold, classes, weights) for fold in folds]
     if features.dense.size:
-        yield "linear", learning.linear(features, folds)
-        yield "perceptron", learning.perceptron(features, folds, rng)
+        yield "linear", fit_learners.linear(features, folds)
+        yield "perceptron", fit_learners.perceptron(features, folds, rng)
     if features.blocks:
-        yield "sparse", learning.sparse_linear(features, folds)
+        yield "sparse", fit_learners.sparse_linear(features, folds)
     if Trees.suit(features.table):
         yield "trees", Trees.fit(features, folds, rng)
 
 
 def _held_out_terms(
-    models: list[Member], masks: list[np.ndarray], features: Features, shape: tuple[int, int]
-) -> Terms:
+    models: list[BaseLearner], masks: list[np.ndarray], features: Features, shape: tuple[int, int]
+) -> ClassGroupLogits:
     """Each row's terms, from the model whose mask has it."""
     pairs = zip(models, masks, strict=True)
     parts = [model.terms(features, mask, shape) for model, mask in pairs if mask.any()]
     places = np.argsort(np.nonzero(masks)[1])
-    return Terms(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
+    return ClassGroupLogits(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
 
 
 def _with_rules(
-    model: CrossFitted, rates: RateEstimator, inputs: Inputs, problem: Problem
-) -> CrossFitted:
+    model: AutoModel, rates: RateEstimator, inputs: Inputs, problem: Problem
+) -> AutoModel:
     """`inputs` are those of the rows that `rates` has."""
     classes, groups = problem.shape
     goal, joint = problem.goal, rates.joint.numpy()

@@ -12,21 +12,21 @@ if TYPE_CHECKING:
 Activation = Literal["tanh", "relu", "gelu"]
 
 
-class StockHead(NamedTuple):
+class HfClassifierHead(NamedTuple):
     dense: str  # the layers' names in the `...ForSequenceClassification` model
     output: str
     activation: Activation
 
 
-_ROBERTA = StockHead("classifier.dense", "classifier.out_proj", "tanh")
-_DEBERTA = StockHead("pooler.dense", "classifier", "gelu")
+_ROBERTA = HfClassifierHead("classifier.dense", "classifier.out_proj", "tanh")
+_DEBERTA = HfClassifierHead("pooler.dense", "classifier", "gelu")
 STOCK_HEADS = {
-    "albert": StockHead("albert.pooler", "classifier", "tanh"),
-    "bert": StockHead("bert.pooler.dense", "classifier", "tanh"),
+    "albert": HfClassifierHead("albert.pooler", "classifier", "tanh"),
+    "bert": HfClassifierHead("bert.pooler.dense", "classifier", "tanh"),
     "camembert": _ROBERTA,
     "deberta": _DEBERTA,
     "deberta-v2": _DEBERTA,
-    "distilbert": StockHead("pre_classifier", "classifier", "relu"),
+    "distilbert": HfClassifierHead("pre_classifier", "classifier", "relu"),
     "electra": _ROBERTA._replace(activation="gelu"),
     "mpnet": _ROBERTA,
     "roberta": _ROBERTA,
@@ -36,7 +36,7 @@ STOCK_HEADS = {
 _CAN_AVERAGE = {"bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"}
 
 
-def stock_head(config: "PretrainedConfig", pooling: str = "cls") -> StockHead | None:
+def hf_classifier_head(config: "PretrainedConfig", pooling: str = "cls") -> HfClassifierHead | None:
     """None if transformers has no classifier for this network with this pooling."""
     can_pool = pooling == "cls" or (pooling == "mean" and config.model_type in _CAN_AVERAGE)
     is_decoder = getattr(config, "is_decoder", False)  # its first token sees none of the text

@@ -17,11 +17,11 @@ from fairpipe.evaluation.metrics import cell_counts
 from fairpipe.evaluation.sample import Sample
 from fairpipe.evaluation.scores import Scored
 from fairpipe.evaluation.verdict import judge
-from fairpipe.fitting.candidates import TrainedGrids
+from fairpipe.fitting.candidates import SearchResults
 from fairpipe.fitting.model import Model
-from fairpipe.search.choice import LIKELY, Candidate
+from fairpipe.search.choice import LIKELY_HALF_WIDTHS, Candidate
 from fairpipe.tables import MISSING
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 _TYPICAL_RECALL = 0.8
 _SLIGHT_LOSS = 0.005
@@ -56,11 +56,11 @@ class Evaluation:
     def notes(self) -> list[str]:
         notes = [f"on test, {note}" for note in self.chosen.notes]
         if self.chosen.abandoned:
-            notes.append(f"on test, the model recognised no row of {listed(self.chosen.abandoned)}")
+            notes.append(f"on test, the model recognised no row of {quoted(self.chosen.abandoned)}")
         return notes
 
     @property
-    def least_rows(self) -> int:
+    def min_named_rows(self) -> int:
         """Of a cell that the headline may name. The choice had more of its rows than test has."""
         return max(self.chosen.goal.min_rows // 3, 1)
 
@@ -118,7 +118,9 @@ class Evaluation:
     def floor_is_out_of_reach(self, candidates: list[Candidate]) -> bool:
         """Whether neither test nor any candidate's held-out rows show `min_recall`."""
         floor = replace(self.chosen.goal, max_gap=None)
-        is_likely = any(c.eligible and not c.shortfall(floor, LIKELY) for c in candidates)
+        is_likely = any(
+            c.eligible and not c.shortfall(floor, LIKELY_HALF_WIDTHS) for c in candidates
+        )
         return floor.min_recall is not None and not is_likely and self.chosen.verdict != "met"
 
     def to_dict(self) -> dict[str, Any]:
@@ -145,7 +147,7 @@ class Evaluation:
     def _rates(self, criterion: Criterion) -> np.ndarray:
         """[plain or chosen, term, group], with NaN for a tiny cell."""
         before, after = (audit.scored.gap(criterion).cells for audit in (self.plain, self.chosen))
-        is_known = np.minimum(before.units, after.units) >= self.least_rows
+        is_known = np.minimum(before.units, after.units) >= self.min_named_rows
         return np.where(is_known, [before.value, after.value], np.nan)
 
     def _cell(self, criterion: Criterion, ranks: np.ndarray) -> RateChange | None:
@@ -163,27 +165,27 @@ class Evaluation:
         return Interval(0.0, 0.0, 0.0) if self.chosen is self.plain else change
 
 
-def evaluate(trained: TrainedGrids, model: Model, rule: int) -> Evaluation:
-    """`rule` is the model's place among the candidates."""
+def evaluate(trained: SearchResults, model: Model, index: int) -> Evaluation:
+    """`index` is the model's place among the candidates."""
     inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
     scores = model.decide(inputs, trained.plan.compute.device)[0]
     chosen = audit_test(trained, scores.argmax(axis=1))
     return Evaluation(
-        chosen, audit_test(trained, _predictions(trained, model, 0)) if rule else chosen
+        chosen, audit_test(trained, _predictions(trained, model, 0)) if index else chosen
     )
 
 
-def audit_test(trained: TrainedGrids, predictions: np.ndarray) -> Audit:
+def audit_test(trained: SearchResults, predictions: np.ndarray) -> Audit:
     dataset, goal = trained.dataset, trained.plan.goal
     names = dataset.class_names, dataset.group_names
     sample, codes = _test_sample(trained), predictions.astype(np.int64)
     return Audit(sample, codes, *names, goal, unscored=dataset.unscored)
 
 
-def bounds_met(trained: TrainedGrids, model: Model) -> list[float | None]:
+def smallest_passing_max_gaps(trained: SearchResults, model: Model) -> list[float | None]:
     """For each point of the frontier, the `--max-gap` above which test says "met", if any."""
     points, goal = model.choice.frontier if model.choice else (), trained.plan.goal
-    predictions = [_predictions(trained, model, point.rule) for point in points]
+    predictions = [_predictions(trained, model, point.index) for point in points]
     bounds: list[float | None] = []
     for scored in Scored.from_rows(_test_sample(trained), *predictions) if points else ():
         gap = scored.gap(goal.criterion, goal.min_rows)
@@ -196,18 +198,18 @@ def bounds_met(trained: TrainedGrids, model: Model) -> list[float | None]:
     return bounds
 
 
-def _test_sample(trained: TrainedGrids) -> Sample:
+def _test_sample(trained: SearchResults) -> Sample:
     data = trained.dataset
     whole = Sample(data.labels, data.groups, data.shape, data.units, data.weights)
     return whole.select(trained.plan.rows[TEST])
 
 
-def _predictions(trained: TrainedGrids, model: Model, rule: int) -> np.ndarray:
+def _predictions(trained: SearchResults, model: Model, index: int) -> np.ndarray:
     """On test, of another candidate. A repair's thresholds are rounded, so those are applied."""
     if model.thresholds:
         inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
-        return model.at(rule, "").decide(inputs)[0].argmax(axis=1)
-    return trained.run_of[trained.plan.configs[rule]].predictions[TEST].astype(np.int64)
+        return model.at(index, "").decide(inputs)[0].argmax(axis=1)
+    return trained.run_of[trained.plan.configs[index]].predictions[TEST].astype(np.int64)
 
 
 def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
@@ -218,7 +220,7 @@ def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
     units = rows if dataset.units is None else dataset.units[rows]
     labels, groups, _ = np.unique([dataset.labels[rows], dataset.groups[rows], units], axis=1)
     sizes = cell_counts(labels, groups, dataset.shape)
-    if (showable := smallest_showable_gap(sizes, goal)) < goal.max_gap:
+    if (showable := smallest_certifiable_gap(sizes, goal)) < goal.max_gap:
         return []
     limit = "no bound at all" if np.isnan(showable) else f"a bound of about {showable:.2f} at best"
     return [
@@ -228,7 +230,7 @@ def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
     ]
 
 
-def smallest_showable_gap(sizes: np.ndarray, goal: Goal) -> float:
+def smallest_certifiable_gap(sizes: np.ndarray, goal: Goal) -> float:
     """About the upper bound that a perfectly fair model would get on cells [class, group]."""
     classes = np.arange(len(sizes))
     counts = np.zeros((*sizes.shape, len(sizes)), dtype=np.int64)

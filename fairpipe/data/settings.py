@@ -7,7 +7,14 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from fairpipe.data.dataset import DEV, SPLITS, TEST, TRAIN, Dataset, RowIds
-from fairpipe.data.splitting import Seed, cells_of, fold_rows, related_rows, shuffled, split_rows
+from fairpipe.data.splitting import (
+    Seed,
+    cells_of,
+    connected_row_ids,
+    fold_rows,
+    shuffled,
+    split_rows,
+)
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
 
@@ -87,7 +94,7 @@ def default_splits(
     labels: np.ndarray, groups: np.ndarray, texts: list[str] | None, seed: int
 ) -> np.ndarray:
     """60:20:20 in every cell, for a corpus that has no published split."""
-    units = related_rows([texts] if texts else [], len(labels))
+    units = connected_row_ids([texts] if texts else [], len(labels))
     return split_rows(cells_of(labels, groups), units, {TRAIN: 0.6, DEV: 0.2, TEST: 0.2}, seed)
 
 
@@ -95,7 +102,9 @@ def with_units(corpus: Dataset) -> Dataset:
     """A corpus that names no units has one for each distinct text."""
     if corpus.units is not None:
         return corpus
-    return replace(corpus, units=related_rows([corpus.texts] if corpus.texts else [], len(corpus)))
+    return replace(
+        corpus, units=connected_row_ids([corpus.texts] if corpus.texts else [], len(corpus))
+    )
 
 
 def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.ndarray:
@@ -110,7 +119,7 @@ def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.nda
     return numbers
 
 
-def repeat_cuts(corpus: Dataset, blocks: np.ndarray, folds: int, seed: int) -> list[Dataset]:
+def splits_for_repeat(corpus: Dataset, blocks: np.ndarray, folds: int, seed: int) -> list[Dataset]:
     """The corpus as one repeat splits it, in each fold. A fold tests some of the blocks.
 
     Train and dev are cut anew, but for seed 0 and where a user's table marks them itself.
@@ -118,7 +127,7 @@ def repeat_cuts(corpus: Dataset, blocks: np.ndarray, folds: int, seed: int) -> l
     if folds > 1:
         fold_of_block = shuffled(np.arange(blocks.max() + 1), seed) % folds
         return [_recut(corpus, fold_of_block[blocks] == fold, seed) for fold in range(folds)]
-    if seed == 0 or (corpus.origin == "own" and not corpus.dev_is_drawn):
+    if seed == 0 or (corpus.origin == "own" and not corpus.dev_split_is_random):
         return [corpus]
     return [_recut(corpus, corpus.splits == TEST, seed)]
 

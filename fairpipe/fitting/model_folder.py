@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables.headers import listed
+from fairpipe.tables.strings import quoted
 
 FORMAT = "fairpipe-model"
 MANIFEST, WEIGHTS, SPLITS_FILE = "model.json", "weights.safetensors", "splits.csv"
@@ -34,7 +34,7 @@ def check_replaceable(
         present = {entry.name for entry in folder.iterdir()} - _DESKTOP_FILES
         if foreign := sorted(present - own_files(folder)):
             raise FairpipeError(
-                f"{folder} holds files that are not {whose} ({listed(foreign, 3)}), "
+                f"{folder} holds files that are not {whose} ({quoted(foreign, 3)}), "
                 "and saving would delete them. Give --out a new folder, or move them."
             )
     elif folder.exists():

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from fairpipe.training.tokens.transformer import TransformerPredictor
 
 _CHUNK_ROWS = 2048
-_MOST_DENSE_VALUES = 10**9
+_MAX_DENSE_VALUES = 10**9
 _LOG_TEMPERATURES = (-6.0, 6.0)
 
 
 @dataclass(frozen=True)
-class Standardising:
+class Format1Scaling:
     """The scaling of format 1."""
 
     centre: np.ndarray
@@ -32,8 +32,8 @@ class Standardising:
 
 
 @dataclass(frozen=True)
-class Head:
-    scaling: Scaling | Standardising | None  # of the table; an encoder's vectors need none
+class CalibratedModel:
+    scaling: Scaling | Format1Scaling | None  # of the table; an encoder's vectors need none
     predictor: Predictor
     temperature: float
     bias: np.ndarray  # [classes], added to the logits over the temperature
@@ -68,9 +68,9 @@ class Head:
         cls, arrays: Mapping[str, np.ndarray], temperature: float, reads_table: bool
     ) -> Self:
         predictor = Predictor.unpacked(arrays)
-        scaling: Scaling | Standardising | None = None
+        scaling: Scaling | Format1Scaling | None = None
         if "scaling.centre" in arrays:
-            scaling = Standardising(arrays["scaling.centre"], arrays["scaling.spread"])
+            scaling = Format1Scaling(arrays["scaling.centre"], arrays["scaling.spread"])
         elif reads_table:
             scaling = Scaling(*(arrays[f"scaling.{k}"] for k in ("knots", "levels", "has_gaps")))
         bias = arrays.get("calibration.bias")
@@ -87,7 +87,7 @@ def joined_texts(inputs: Inputs) -> list[str]:
 def dense_table(inputs: Inputs) -> np.ndarray | None:
     if inputs.sparse is None:
         return inputs.table
-    if np.prod(inputs.sparse.shape, dtype=float) > _MOST_DENSE_VALUES:
+    if np.prod(inputs.sparse.shape, dtype=float) > _MAX_DENSE_VALUES:
         raise FairpipeError(
             f"this method needs dense features, and a {inputs.sparse.shape} matrix is too large "
             "for that. Use the default method, which keeps it sparse, or keep fewer columns."
@@ -95,7 +95,7 @@ def dense_table(inputs: Inputs) -> np.ndarray | None:
     return inputs.sparse.astype(np.float32).toarray()
 
 
-def dense_features(inputs: Inputs, scaling: Scaling | Standardising | None) -> np.ndarray:
+def dense_features(inputs: Inputs, scaling: Scaling | Format1Scaling | None) -> np.ndarray:
     """The scaled table beside the encoder's vectors."""
     table = dense_table(inputs)
     parts = [scaling(table)] if scaling and table is not None else []

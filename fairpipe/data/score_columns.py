@@ -9,12 +9,12 @@ import numpy as np
 from fairpipe.data.scaling import Scaling
 from fairpipe.errors import FairpipeError
 from fairpipe.schema import Params
-from fairpipe.tables.bins import as_precise_as
-from fairpipe.tables.headers import folded, listed
+from fairpipe.tables.bins import round_edges_like
+from fairpipe.tables.strings import casefold_key, quoted
 
-_LEAST_PROBABILITY = 1e-6
+_MIN_PROBABILITY = 1e-6
 _LINEAR_LOGITS = 4.0  # beyond this, a score counts only by its logarithm
-_LEAST_MARGIN = 1e-4  # keeps a score at the threshold on its positive side
+_MIN_MARGIN = 1e-4  # keeps a score at the threshold on its positive side
 _WORD = re.compile(r"[<>=+]|(?<![^\W_])-(?=\d)|\d+|[^\W\d_]+")  # <=50K and -1 are classes too
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -67,8 +67,8 @@ class ScoreColumns(Params):
             logits = logits - self._unscaled(np.array([[self.threshold]]))
         logits = _LINEAR_LOGITS * np.arcsinh(logits / self.spread / _LINEAR_LOGITS)
         if self.threshold is not None:
-            is_over = values >= as_precise_as(values, self.threshold)
-            logits = logits + np.where(is_over, _LEAST_MARGIN, -_LEAST_MARGIN)
+            is_over = values >= round_edges_like(values, self.threshold)
+            logits = logits + np.where(is_over, _MIN_MARGIN, -_MIN_MARGIN)
         return logits if self.positive is None else logits * np.eye(2)[self.positive]
 
     def _unscaled(self, values: np.ndarray) -> np.ndarray:
@@ -76,14 +76,14 @@ class ScoreColumns(Params):
             return np.interp(values, self.knots[0], self.knots[1])
         values = values.clip(0, 1)
         against = values.max(axis=1, keepdims=True) if self.positive is None else 1 - values
-        return np.log((values + _LEAST_PROBABILITY) / (against + _LEAST_PROBABILITY))
+        return np.log((values + _MIN_PROBABILITY) / (against + _MIN_PROBABILITY))
 
 
 def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:
     """Score columns in the classes' order: by the names that they hold, or else as given."""
     if len(columns) != len(classes):
         raise FairpipeError(
-            f"there are {len(classes)} classes ({listed(classes)}) and {len(columns)} --score "
+            f"there are {len(classes)} classes ({quoted(classes)}) and {len(columns)} --score "
             "column(s). Give one for each class, or with two classes the positive one's."
         )
     named = [_named_class(column, classes) for column in columns]
@@ -93,8 +93,8 @@ def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[st
     misplaced = any(label not in (-1, place) for place, label in enumerate(named))
     if misplaced and len(set(named)) > 1 and not all(name.isdigit() for name in classes):
         raise FairpipeError(
-            f"some of the --score columns {listed(columns)} name a class, but they do not name "
-            f"each of {listed(classes)} once. Rename them, as in probability_{classes[0]}."
+            f"some of the --score columns {quoted(columns)} name a class, but they do not name "
+            f"each of {quoted(classes)} once. Rename them, as in probability_{classes[0]}."
         )
     return tuple(columns)
 
@@ -103,10 +103,14 @@ def _named_class(column: str, classes: Sequence[str]) -> int:
     """The longest class that is among the column's words, or else that ends its name; or -1."""
 
     def words(name: str) -> str:
-        return f" {' '.join(_WORD.findall(folded(_CAMEL_CASE.sub(' ', name))))} "
+        return f" {' '.join(_WORD.findall(casefold_key(_CAMEL_CASE.sub(' ', name))))} "
 
     found = [label for label, name in enumerate(classes) if words(name) in words(column)]
-    ending = [label for label, name in enumerate(classes) if folded(column).endswith(folded(name))]
+    ending = [
+        label
+        for label, name in enumerate(classes)
+        if casefold_key(column).endswith(casefold_key(name))
+    ]
     return max(found or ending, key=lambda label: len(classes[label]), default=-1)
 
 

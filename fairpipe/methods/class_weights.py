@@ -21,7 +21,7 @@ def within_class_weights(counts: Tensor) -> Tensor:
     return torch.where(counts > 0, even_share / counts, 0)
 
 
-def association(counts: Tensor, pseudo_rows: float = 0.5) -> Tensor:
+def pointwise_mutual_information(counts: Tensor, pseudo_rows: float = 0.5) -> Tensor:
     """log P(class | group) − log P(class). `pseudo_rows` a cell keep an empty one finite."""
     joint = counts + pseudo_rows
     return (joint / joint.sum(dim=0)).log() - (joint.sum(dim=1, keepdim=True) / joint.sum()).log()

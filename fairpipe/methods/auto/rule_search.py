@@ -13,27 +13,27 @@ from torch import Tensor
 
 from fairpipe.evaluation.criteria import Criterion
 from fairpipe.evaluation.goal import Goal
-from fairpipe.methods.auto.estimates import PRIOR_ROWS, RateEstimator
+from fairpipe.methods.auto.rule_rates import PRIOR_ROWS, RateEstimator
 from fairpipe.methods.small_cells import large_enough
 from fairpipe.training.adam import Adam
 
 
-class Aim(NamedTuple):
+class TradeOff(NamedTuple):
     gap_weight: float  # against macro-F1
     may_level_down: bool = True
     margin: float = 0  # standard errors above a floor on recall
 
 
-_AIMS = [Aim(weight, may_level_down=False) for weight in (0.2, 0.35, 0.6, 1, 1.6, 3)]
-_AIMS += [Aim(weight) for weight in (1, 1.5, 2.2, 3.5, 6, 12)]
-_AIMS_WITH_FLOOR = [Aim(0, margin=margin) for margin in (0, 1, 2.5, 4, 6, 8)]
-_AIMS_WITH_FLOOR += [Aim(weight, margin=7) for weight in (1, 2.5, 8)]
-_AIMS_WITH_FLOOR += [Aim(8, margin=3), Aim(2, margin=3), Aim(2, margin=0.5)]
+_TRADE_OFFS = [TradeOff(weight, may_level_down=False) for weight in (0.2, 0.35, 0.6, 1, 1.6, 3)]
+_TRADE_OFFS += [TradeOff(weight) for weight in (1, 1.5, 2.2, 3.5, 6, 12)]
+_TRADE_OFFS_WITH_FLOOR = [TradeOff(0, margin=margin) for margin in (0, 1, 2.5, 4, 6, 8)]
+_TRADE_OFFS_WITH_FLOOR += [TradeOff(weight, margin=7) for weight in (1, 2.5, 8)]
+_TRADE_OFFS_WITH_FLOOR += [TradeOff(8, margin=3), TradeOff(2, margin=3), TradeOff(2, margin=0.5)]
 _POINTS_PER_AIM = 4  # on the line from one aim's rule to the next
 
-_LEAST_ROWS = 10  # for a rate to count in the gap
+_MIN_ROWS = 10  # for a rate to count in the gap
 _KEPT_RECALL = 0.6  # of the plain model's, in every class
-_LEAST_GAIN = 0.01  # for the worst-served cell, beyond twice what any group loses
+_MIN_GAIN = 0.01  # for the worst-served cell, beyond twice what any group loses
 _LEARNING_RATE, _STEPS = 0.15, 100
 _NOISE_DRAWS = 32
 
@@ -62,7 +62,7 @@ def frontier(
 
     `plain` holds the plain model's predictions, against which gains and losses count.
     """
-    aims = _AIMS if goal.min_recall is None else _AIMS_WITH_FLOOR
+    aims = _TRADE_OFFS if goal.min_recall is None else _TRADE_OFFS_WITH_FLOOR
     loss, step_sizes = _loss(estimator, aims, plain, goal), _step_sizes(estimator, goal, only_a)
     start_a, start_b = torch.tensor(start).unbind(dim=1)
     temperature = estimator.temperature(torch.tensor(start)[None])
@@ -82,7 +82,7 @@ def frontier(
 
 
 def _loss(
-    estimator: RateEstimator, aims: list[Aim], plain: np.ndarray, goal: Goal
+    estimator: RateEstimator, aims: list[TradeOff], plain: np.ndarray, goal: Goal
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """For a rule an aim: the log of (1 − macro-F1)² + (weight × gap)² + penalties."""
     gap_weight, may_level_down, margin = torch.tensor(aims).T
@@ -106,7 +106,7 @@ def _loss(
         classes_given_up = (_KEPT_RECALL * before.hits - hits).sum(dim=2) / shares.sum(dim=1)
         lost_recalls = (is_counted * (before.hits - hits) / shares).sum(dim=1)  # [aim, group]
         most_lost = (lost_recalls / is_counted.sum(dim=0).clamp_min(1)).amax(dim=1).relu()
-        levelled_down = _LEAST_GAIN + 2 * most_lost - (worst(rates) - worst(rates_before))
+        levelled_down = _MIN_GAIN + 2 * most_lost - (worst(rates) - worst(rates_before))
         return torch.column_stack([classes_given_up, levelled_down * (1 - may_level_down)])
 
     def loss(rules: Tensor, temperature: Tensor) -> Tensor:
@@ -134,12 +134,12 @@ def _squared_gap(rates: Tensor, rows: Tensor, noise: Tensor, criterion: Criterio
 
 def _floors(floor: float, margin: Tensor, rows: Tensor) -> Tensor:
     """[aim, group]: `margin` standard errors above `floor`, on the arcsine scale."""
-    angles = np.arcsin(floor**0.5) + margin[:, None] / (2 * rows.clamp_min(_LEAST_ROWS).sqrt())
+    angles = np.arcsin(floor**0.5) + margin[:, None] / (2 * rows.clamp_min(_MIN_ROWS).sqrt())
     return angles.clamp_max(np.pi / 2).sin().square() * (rows > 0)
 
 
 def _counted(rows: Tensor) -> Tensor:
-    return torch.from_numpy(large_enough(rows.numpy(), _LEAST_ROWS))
+    return torch.from_numpy(large_enough(rows.numpy(), _MIN_ROWS))
 
 
 def _step_sizes(estimator: RateEstimator, goal: Goal, only_a: bool) -> Tensor:

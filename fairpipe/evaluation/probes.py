@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 from fairpipe.errors import FairpipeError
 
-LEAST_ROWS = 20  # the MLP holds a tenth of its rows out, and R² needs two
+MIN_PROBE_ROWS = 20  # the MLP holds a tenth of its rows out, and R² needs two
 
 
-def recovered_variance(
+def probe_r2(
     dev_vectors: np.ndarray,
     dev_values: np.ndarray,
     test_vectors: np.ndarray,
@@ -26,9 +26,9 @@ def recovered_variance(
     Rows whose value is NaN are left out.
     """
     dev, test = ~np.isnan(dev_values), ~np.isnan(test_values)
-    if min(dev.sum(), test.sum()) < LEAST_ROWS:
+    if min(dev.sum(), test.sum()) < MIN_PROBE_ROWS:
         raise FairpipeError(
-            f"a probe needs {LEAST_ROWS} dev rows and {LEAST_ROWS} test rows with a value of the "
+            f"a probe needs {MIN_PROBE_ROWS} dev rows and as many test rows with a value of the "
             f"attribute, but there are {dev.sum()} and {test.sum()}"
         )
     # Standardised, so that a signal cannot hide by becoming small.

@@ -13,7 +13,7 @@ Shape = tuple[int, int]  # classes, groups
 RowIndex = np.ndarray | slice
 
 
-class Terms(NamedTuple):
+class ClassGroupLogits(NamedTuple):
     """Their sum is a model's log P(class, group | x), up to a constant for each cell and row."""
 
     classes: np.ndarray  # [row, class, 1]
@@ -24,8 +24,8 @@ class Terms(NamedTuple):
         return cls(scores[:, :classes, None], scores[:, None, classes:])
 
 
-class Member(Protocol):
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms: ...
+class BaseLearner(Protocol):
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits: ...
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -36,10 +36,10 @@ class Member(Protocol):
 class GivenScores:
     """The scores of the model that is being repaired."""
 
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
         assert features.inputs.scores is not None
         scores = features.inputs.scores[rows].astype(np.float32)
-        return Terms(scores[..., None], np.zeros((len(scores), 1, shape[1]), np.float32))
+        return ClassGroupLogits(scores[..., None], np.zeros((len(scores), 1, shape[1]), np.float32))
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -50,8 +50,8 @@ class GivenScores:
 class Linear:
     weight: np.ndarray  # [features, classes + groups]
 
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
-        return Terms.additive(features.dense[rows] @ self.weight, shape[0])
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
+        return ClassGroupLogits.additive(features.dense[rows] @ self.weight, shape[0])
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
@@ -59,21 +59,23 @@ class Linear:
 
 
 class SparseLinear(Linear):
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
-        return Terms.additive(block_product(features.blocks, self.weight)[rows], shape[0])
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
+        return ClassGroupLogits.additive(
+            block_product(features.blocks, self.weight)[rows], shape[0]
+        )
 
 
 @dataclass(frozen=True)
-class Perceptron:
+class Mlp:
     """One hidden layer of ReLUs."""
 
     hidden: np.ndarray  # [features, width]
     bias: np.ndarray  # [width]
     output: np.ndarray  # [width, classes + groups]
 
-    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> Terms:
+    def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
         active = np.maximum(features.dense[rows] @ self.hidden + self.bias, 0)
-        return Terms.additive(active @ self.output, shape[0])
+        return ClassGroupLogits.additive(active @ self.output, shape[0])
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:

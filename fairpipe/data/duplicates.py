@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from fairpipe.data.inputs import Inputs
-from fairpipe.data.splitting import related_rows
+from fairpipe.data.splitting import connected_row_ids
 
 _BLOCKS = 8
 _BEYOND_CHANCE = 5  # times as many equal pairs as chance gives
 _LARGEST_MIXED_SET = 20  # of copies whose labels or groups differ
 _CHUNK_VALUES = 2**22
 _LONG_TEXT = 60  # characters
-_FEWEST_IDS = 50  # fewer whole numbers may all differ by chance
+_MIN_IDS = 50  # fewer whole numbers may all differ by chance
 _SMOTE_ROWS, SMOTE_COLUMNS = 100, 32  # of each cell, that are tried for signs of SMOTE
 _ON_A_LINE = 0.999  # a cosine, which allows for rounded values
 _INTERPOLATED_SHARE = 0.15
 
 
-def copied_inputs(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.ndarray:
+def duplicate_ids(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.ndarray:
     """A code that rows share only with their copies, by their texts, their features or both.
 
     Beside features, a short text such as "none" makes no copy unless they are equal too.
@@ -27,14 +27,16 @@ def copied_inputs(texts: Sequence[str], features: Any, cells: np.ndarray) -> np.
     if isinstance(features, np.ndarray):
         features = _without_serial_numbers(features)
     if not texts:
-        return np.arange(len(cells)) if features is None else copied_rows(features, cells)
+        return np.arange(len(cells)) if features is None else duplicate_row_ids(features, cells)
     if features is not None:
-        pairs = zip(texts, row_keys(features).tolist(), copied_rows(features, cells), strict=True)
+        pairs = zip(
+            texts, row_keys(features).tolist(), duplicate_row_ids(features, cells), strict=True
+        )
         texts = [
             text if len(text) >= _LONG_TEXT else f"{key} {text}" if text.strip() else f"#{copy}"
             for text, key, copy in pairs
         ]
-    return related_rows([texts], len(cells))
+    return connected_row_ids([texts], len(cells))
 
 
 def as_numbers(X: Any) -> Any:
@@ -51,7 +53,7 @@ def row_keys(features: Any) -> np.ndarray:
     return _block_keys(features).sum(axis=1)
 
 
-def copied_rows(features: Any, cells: np.ndarray) -> np.ndarray:
+def duplicate_row_ids(features: Any, cells: np.ndarray) -> np.ndarray:
     """A code that rows share only with their copies. `features` may be sparse.
 
     Rows of a few categories are often equal by chance, and then far more pairs are equal in all but
@@ -125,8 +127,8 @@ def _share_on_lines(points: np.ndarray) -> float:
 
 def _without_serial_numbers(features: np.ndarray) -> np.ndarray:
     """Without columns of whole numbers that all differ: an id must not make a copy distinct."""
-    first = features[:_FEWEST_IDS]
-    whole = np.flatnonzero((first == first.round()).all(axis=0) & (len(first) == _FEWEST_IDS))
+    first = features[:_MIN_IDS]
+    whole = np.flatnonzero((first == first.round()).all(axis=0) & (len(first) == _MIN_IDS))
     serial = [at for at in whole if _all_differ(first[:, at]) and _all_differ(features[:, at])]
     return np.delete(features, serial, axis=1) if 0 < len(serial) < features.shape[1] else features
 

@@ -10,19 +10,19 @@ from sklearn.utils.validation import column_or_1d
 
 from fairpipe.data.checks import checked
 from fairpipe.data.columns import InputColumns
-from fairpipe.data.copies import as_numbers, copied_inputs
 from fairpipe.data.dataset import TRAIN, Dataset
+from fairpipe.data.duplicates import as_numbers, duplicate_ids
 from fairpipe.data.inputs import Inputs
 from fairpipe.data.splitting import cells_of
 from fairpipe.errors import FairpipeError
-from fairpipe.fitting.head import joined_texts
-from fairpipe.fitting.serving import Serving
+from fairpipe.fitting.calibrated import joined_texts
+from fairpipe.fitting.serving import PredictionPass
 from fairpipe.tables import MISSING, Categories, TableFile, arrays, read_table
 from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.features import FeatureColumn, feature_matrix
-from fairpipe.tables.headers import listed
 from fairpipe.tables.identifiers import is_identifier
 from fairpipe.tables.spellings import MissingWords
+from fairpipe.tables.strings import quoted
 
 
 def dataset_of(
@@ -32,7 +32,7 @@ def dataset_of(
     if y is None:
         raise FairpipeError("FairClassifier requires y to be passed, but the target y is None.")
     others = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
-    notes = arrays.pairing_notes(X=X, y=y, **others)
+    notes = arrays.index_mismatch_notes(X=X, y=y, **others)
     if is_wrapped:
         columns, inputs = _wrapped_columns(X), Inputs(raw=_indexable(X))
     else:
@@ -60,7 +60,7 @@ def dataset_of(
 
     texts = [] if inputs.texts is None else joined_texts(inputs)
     features = inputs.table if inputs.sparse is None else inputs.sparse
-    units = copied_inputs(
+    units = duplicate_ids(
         list(map(str, inputs.raw)) if columns.wrapped == "text" else texts,
         as_numbers(inputs.raw) if is_wrapped else features,
         cells_of(codes, groups.codes),
@@ -80,14 +80,14 @@ def dataset_of(
         origin="own",
         description="Your own rows, from Python.",
         notes=[*notes, *groups.notes],
-        dev_is_drawn=True,
+        dev_split_is_random=True,
         columns=columns,
         classes_are_text=isinstance(classes[0], str),
     )
     return checked(dataset, {groups.column: groups.codes}), classes
 
 
-def inputs_for(X: Any, serving: Serving) -> tuple[Inputs, list[str]]:
+def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
     """To predict from, and notes. A frame's columns are found by name, an array's by position."""
     columns = serving.model.columns
     if columns.wrapped:
@@ -104,10 +104,10 @@ def inputs_for(X: Any, serving: Serving) -> tuple[Inputs, list[str]]:
         cells = np.asarray(X, object)
         has_order = len(order) == 1 or columns.given or not (columns.texts or columns.scores)
         if not has_order or cells.ndim not in (1, 2) or cells.size != len(cells) * len(order):
-            raise FairpipeError(f"the model reads {listed(wanted)}. Pass a data frame with those.")
+            raise FairpipeError(f"the model reads {quoted(wanted)}. Pass a data frame with those.")
         frame = dict(zip(order, cells.reshape(len(cells), len(order)).T, strict=True))
     if absent := [name for name in wanted if name not in frame]:
-        raise FairpipeError(f"X lacks the column(s) {listed(absent)}, which the model reads.")
+        raise FairpipeError(f"X lacks the column(s) {quoted(absent)}, which the model reads.")
     file = TableFile({name: frame[name] for name in wanted}, wanted, options=columns.reading)
     [batch] = file.batches()
     inputs, usable = serving.read(file, batch)
@@ -139,7 +139,7 @@ def _read(X: Any) -> tuple[InputColumns, Inputs, list[str]]:
         ids = ids if len(ids) < len(names) else []
         features = tuple(FeatureColumn(name) for name in names if name not in ids)
         columns = InputColumns(features=features, given=names)
-        notes = [f"left out {listed(ids)}: row numbers or other identifiers"] if ids else []
+        notes = [f"left out {quoted(ids)}: row numbers or other identifiers"] if ids else []
         return columns, _matrix_inputs(matrix, columns), notes
     prose, categorical = arrays.text_columns(frame), arrays.categorical_columns(frame)
     rest = ["*"] if len(prose) < len(frame) else []

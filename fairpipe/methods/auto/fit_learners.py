@@ -12,7 +12,13 @@ import torch
 from torch import Tensor
 
 from fairpipe.methods.auto.features import Features
-from fairpipe.methods.auto.members import Linear, Perceptron, SparseLinear, Terms, block_product
+from fairpipe.methods.auto.learners import (
+    ClassGroupLogits,
+    Linear,
+    Mlp,
+    SparseLinear,
+    block_product,
+)
 from fairpipe.methods.auto.model import Blend, blend_features
 from fairpipe.methods.auto.ngrams import Block
 from fairpipe.methods.auto.targets import Fold, Targets
@@ -22,7 +28,7 @@ from fairpipe.training.adam import Adam
 _DENSE_PENALTY, _SPARSE_PENALTY, _BIAS_PENALTY, _BLEND_PENALTY = 1.0, 2.0, 0.1, 2.0
 _COVARIANCE_ROWS, _VALIDATION_ROWS = 20_000, 5000
 _WIDTH, _DROPOUT = 96, 0.3
-_BATCH, _LEARNING_RATE, _MOST_EPOCHS = 320, 3e-3, 30
+_BATCH, _LEARNING_RATE, _MAX_EPOCHS = 320, 3e-3, 30
 _ROW_LENGTH = 6.0  # of the perceptron's typical input
 
 
@@ -60,9 +66,7 @@ def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinea
     return models
 
 
-def perceptron(
-    features: Features, folds: Sequence[Fold], rng: np.random.Generator
-) -> list[Perceptron]:
+def perceptron(features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Mlp]:
     """The folds' networks train side by side, and stop when their held-out loss does not fall.
 
     What is kept is a running mean of Adam's weights.
@@ -91,7 +95,7 @@ def perceptron(
     validation = rng.permutation(validation)[:_VALIDATION_ROWS]
     steps = int(np.clip(len(rows) / _BATCH, 10, 200))  # in an epoch
     history: list[tuple[float, list[np.ndarray]]] = []
-    for epoch in range(_MOST_EPOCHS):
+    for epoch in range(_MAX_EPOCHS):
         batches = np.resize(rng.permutation(rows), (steps, min(_BATCH, len(rows))))
         for index, batch in enumerate(batches):
             kept = (rng.random((len(batch), 1, _WIDTH), np.float32) > _DROPOUT) / (1 - _DROPOUT)
@@ -103,11 +107,14 @@ def perceptron(
         if epoch > 1 and history[-1][0] > 0.999 * history[-3][0]:
             break
     hidden, bias, output = min(history, key=lambda entry: entry[0])[1]
-    return list(map(Perceptron, hidden.swapaxes(0, 1) * scale, bias, output))
+    return list(map(Mlp, hidden.swapaxes(0, 1) * scale, bias, output))
 
 
 def blend(
-    members: Sequence[Terms], targets: Targets, allowed: np.ndarray | None, rescale_first: bool
+    members: Sequence[ClassGroupLogits],
+    targets: Targets,
+    allowed: np.ndarray | None,
+    rescale_first: bool,
 ) -> Blend:
     """Ridge pulls it towards the members' mean. `allowed` is as in `allowed_groups`.
 
