@@ -30,14 +30,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     """A classifier whose rates differ little between groups. It needs no group to predict.
 
     `X` is an array, a sparse matrix, a list of texts, or a data frame of numbers, categories and
-    texts. Missing values are allowed. As with `FixedThresholdClassifier`, `predict` follows its own
-    rule, which `decision_function` shows, and need not give the likeliest class.
+    texts. Missing values are allowed. As with `FixedThresholdClassifier`, `predict` follows
+    `decision_function`, and need not give the likeliest class.
 
     Parameters
     ----------
     estimator : classifier, default=None
-        Takes the place of the built-in models. Its clones are given X as it is, and learn the class
-        and the group in five folds. A `FrozenEstimator` is repaired, and not trained again.
+        Replaces the built-in models. Its clones get X unchanged, and learn to predict the class and
+        the group in five folds. A `FrozenEstimator` is repaired, and not trained again.
     method : str, default="auto"
         The method whose grid is searched, or "all". "perturb_word" fine-tunes the encoder on texts.
     criterion : str, default="recall"
@@ -47,13 +47,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     max_gap : float, default=None
         Choose the most accurate model whose held-out gap is safely under this.
     min_recall : float, default=None
-        Likewise, with at least this recall of the positive class in every group.
+        Choose the most accurate model with at least this positive-class recall in every group.
     encoder : str, default=None
         For texts: "hashing", a Hugging Face model or a folder. By default, MiniLM.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N" or "mps": where a transformer runs, and a named method trains.
     random_state : int, RandomState or None, default=0
-        Decides the folds and the training.
+        Seeds the folds and the training.
 
     Attributes
     ----------
@@ -65,13 +65,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     reason_ : str
         Why it was chosen.
     verdict_ : str or None
-        "met", "not met" or "too few rows to tell": what the held-out rows say of `max_gap` and
-        `min_recall`. Anything but "met" also warns.
+        "met", "not met" or "too few rows to tell": the verdict on `max_gap` and `min_recall`, from
+        held-out rows. Anything but "met" also gives a warning.
     frontier_ : DataFrame
         The default method's out-of-fold `macro_f1` and `gap` at each point, and the `chosen` one.
     """
 
-    # Routed groups are never unwanted here, so nobody has to ask for them.
+    # Request sensitive_features by default under scikit-learn's metadata routing.
     __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
 
     def __init__(
@@ -100,8 +100,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None
     ) -> Self:
-        """`sensitive_features` has a group for each row, or several columns; NaN is unknown."""
-        # Applying a model needs neither, and they are slow to import.
+        """Fit the model. `sensitive_features` has one or more group columns; NaN is unknown."""
+        # These are slow to import, and prediction does not need them.
         from fairpipe.auditing.options import AuditOptions
         from fairpipe.fitting.fit import FitOptions, fit
 
@@ -124,16 +124,16 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             notify=notes.extend,
         )
         self._card: Card | None = fit(dataset, options)
-        self._hold(self._card.model, classes)
+        self._set_fitted_attributes(self._card.model, classes)
         if self.verdict_ not in (None, "met"):
-            given = ", ".join(f"{name}={value}" for name, value in bounds.items() if value)
-            notes.append(f"{given}: {self.verdict_}. {self.reason_}")
+            limits = ", ".join(f"{name}={value}" for name, value in bounds.items() if value)
+            notes.append(f"{limits}: {self.verdict_}. {self.reason_}")
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """What `predict` takes the largest of. With two classes, the second's less the first's."""
+        """Scores whose argmax is the prediction. With two classes, class 1's minus class 0's."""
         scores = self._decide(X)[0]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
@@ -146,7 +146,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """As `fairpipe fit` does, for `fairpipe.load` and `fairpipe predict`. It has no pickle."""
+        """Save the model for `fairpipe.load` and `fairpipe predict`. No pickle is used."""
         from fairpipe.fitting.card import Card
 
         check_is_fitted(self)
@@ -169,14 +169,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _hold(self, model: Model, classes: np.ndarray) -> None:
-        self._model, self.classes_, given = model, classes, model.columns.given
-        for name in "n_features_in_", "feature_names_in_":  # of an earlier fit
+    def _set_fitted_attributes(self, model: Model, classes: np.ndarray) -> None:
+        self._model, self.classes_, names = model, classes, model.columns.given
+        for name in "n_features_in_", "feature_names_in_":  # left by an earlier fit
             self.__dict__.pop(name, None)
-        if width := len(given) or model.columns.sparse_width:
+        if width := len(names) or model.columns.sparse_width:
             self.n_features_in_ = width
-        if given != numbered(len(given)):
-            self.feature_names_in_ = np.array(given, object)
+        if names != numbered(len(names)):
+            self.feature_names_in_ = np.array(names, object)
         if choice := model.choice:
             self.method_, self.config_ = choice.method, choice.config
             self.reason_, self.verdict_ = choice.reason, choice.verdict
@@ -214,7 +214,7 @@ def load(folder: str | PathLike[str], trusted: Sequence[str] = ()) -> FairClassi
     model = Model.load(Path(folder), trusted)
     classifier, classes = FairClassifier(), model.typed_classes
     if wrapped := getattr(model.decider, "members", {}).get("estimator"):
-        fitted = next(of_class for of_class, _ in wrapped.folds if of_class)
+        fitted = next(class_model for class_model, _ in wrapped.folds if class_model)
         classifier.set_params(estimator=clone(fitted.estimator))
     if choice := model.choice:
         classifier.set_params(
@@ -227,5 +227,5 @@ def load(folder: str | PathLike[str], trusted: Sequence[str] = ()) -> FairClassi
             random_state=choice.seed,
         )
     classifier._card = None
-    classifier._hold(model, np.array(classes))
+    classifier._set_fitted_attributes(model, np.array(classes))
     return classifier

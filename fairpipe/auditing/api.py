@@ -1,4 +1,4 @@
-"""An audit's two ways in: arrays in Python, and a file."""
+"""The entry points: `audit` for arrays in Python, and `audit_file` for a file."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -41,9 +41,9 @@ def audit(
     The criteria `demographic_parity` and `disparate_impact` need no `y_true`.
 
     `sensitive_features` holds a group for each row, or several columns whose combinations are the
-    groups; `each_group` audits them one at a time instead. `bins` maps a column of numbers to the
-    edges that cut it. Rows with one value in `units` are related, and `sample_weight` holds survey
-    weights. The other arguments are the flags of `fairpipe audit`.
+    groups; `each_group` audits them one at a time instead. `bins` maps a numeric column to its bin
+    edges. Rows that share a value in `units` are related, and `sample_weight` holds survey weights.
+    The other arguments are the flags of `fairpipe audit`.
 
     Rows are matched by position. None and NaN are missing: `notes` says what was left out.
     """
@@ -92,24 +92,24 @@ def audit_file(
     bins: Mapping[str, Sequence[float]] | None = None,
     reading: ReadOptions = DEFAULT_OPTIONS,
 ) -> Audit:
-    """`kinds` maps each model's column to "prediction" or "score"."""
+    """Audit the models in a table. `kinds` maps each model's column to "prediction" or "score"."""
     if label is None:
         options.refuse_without_labels()
-    scored = [name for name, kind in kinds.items() if kind == "score"]
+    score_names = [name for name, kind in kinds.items() if kind == "score"]
     edges = edges_by_column(bins or {}, groups)
     table = read_table(
         path,
         categories=[
             *([] if label is None else [label]),
-            *(name for name in kinds if name not in scored),
+            *(name for name in kinds if name not in score_names),
             *(name for name in groups if name not in edges),
         ],
-        numbers=[*scored, *edges, *([] if weight is None else [weight])],
+        numbers=[*score_names, *edges, *([] if weight is None else [weight])],
         identifiers=[] if unit is None else [unit],
         options=reading,
     )
-    cut = {name: binned(table.numbers[name], edges[name], name) for name in edges}
-    notes = [*table.notes, *(note for column in cut.values() for note in column.notes)]
+    binned_groups = {name: binned(table.numbers[name], edges[name], name) for name in edges}
+    notes = [*table.notes, *(note for column in binned_groups.values() for note in column.notes)]
     notes += [
         f"column {label!r} is both label and {kind}, so every row is right"
         for name, kind in kinds.items()
@@ -117,10 +117,10 @@ def audit_file(
     ]
     labels = None if label is None else table.categories[label]
     models: GivenOutputs = {
-        name: (None, table.numbers[name]) if name in scored else (table.categories[name], None)
+        name: (None, table.numbers[name]) if name in score_names else (table.categories[name], None)
         for name in kinds
     }
-    columns = [cut.get(name) or table.categories[name] for name in groups]
+    columns = [binned_groups.get(name) or table.categories[name] for name in groups]
     units = None if unit is None else table.identifiers[unit]
     weights = None if weight is None else table.numbers[weight]
     try:
@@ -131,15 +131,15 @@ def audit_file(
 
 
 def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[GivenOutputs, int]:
-    """The models, and their rows. A name that has both predictions and scores is one model."""
-    if len({isinstance(given, Mapping) for given in (y_pred, y_score) if given is not None}) > 1:
+    """Return each model's predictions and scores, matched by name, and the number of rows."""
+    if len({isinstance(value, Mapping) for value in (y_pred, y_score) if value is not None}) > 1:
         raise FairpipeError("y_pred and y_score must both be dicts of models, or neither.")
 
-    def by_model(given: Any, argument: str) -> list[tuple[str, Any, str]]:
-        if isinstance(given, Mapping):
-            return [(str(key), values, f"{argument}[{key!r}]") for key, values in given.items()]
+    def by_model(value: Any, argument: str) -> list[tuple[str, Any, str]]:
+        if isinstance(value, Mapping):
+            return [(str(key), values, f"{argument}[{key!r}]") for key, values in value.items()]
         name = "y_score" if y_pred is None else "y_pred"
-        return [] if given is None else [(name, given, argument)]
+        return [] if value is None else [(name, value, argument)]
 
     predictions, scores = {}, {}
     for name, values, argument in by_model(y_pred, "y_pred"):

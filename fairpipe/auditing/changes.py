@@ -1,4 +1,4 @@
-"""What changed between two models on the same rows, and for whom."""
+"""The differences between two models on the same rows, overall and by group."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,8 +17,8 @@ _OUTCOMES = {1: "gained", -1: "lost", 0: "no clear change"}
 class Changes:
     """The second model's scores minus the first's, on the same rows.
 
-    No interval is wider than the two audits' own allow. The outcomes "gained" and "lost" have
-    Bonferroni's correction for the number of groups or cells.
+    Each interval is clipped to the range that the two audits' intervals imply. The outcomes
+    "gained" and "lost" have a Bonferroni correction for the number of groups or cells.
     """
 
     def __init__(self, before: Audit, after: Audit) -> None:
@@ -50,9 +50,9 @@ class Changes:
 
         if self.labelled and before.scores is not None and after.scores is not None:
             subsets: list[np.ndarray | slice] = [slice(None), *sample.rows_by_group()]
-            for own, rows in zip([self.overall, *self.by_group.values()], subsets, strict=True):
+            for target, rows in zip([self.overall, *self.by_group.values()], subsets, strict=True):
                 scores = before.scores[rows], after.scores[rows]
-                own["auc"] = score_metrics.auc_change(
+                target["auc"] = score_metrics.auc_change(
                     sample.select(rows), goal.positive or 0, *scores
                 )
         parts = [(self.overall, before.intervals, after.intervals)] + [
@@ -64,7 +64,7 @@ class Changes:
                 changes[name] = changes[name].limited_by(first[name], second[name])
 
     def group_outcome(self, group: str) -> str:
-        """In accuracy; or without labels, in how often the group is selected."""
+        """Return the outcome in the group's accuracy, or without labels in its selection rate."""
         change = next(iter(self.by_group[group].values()), score_metrics.UNDEFINED)
         return _OUTCOMES[change.direction(len(self.by_group))]
 

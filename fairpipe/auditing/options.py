@@ -1,4 +1,4 @@
-"""What an audit is asked, in the user's names for classes and groups."""
+"""An audit's options, with classes and groups under the user's names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _NEGATIVE_AND_POSITIVE = [
 class AuditOptions:
     criterion: str = RECALL.name
     positive: Any = None
-    references: Sequence[Any] = ()  # each group column takes the last of these that it has
+    references: Sequence[Any] = ()  # group names; each group column uses the last that occurs in it
     threshold: float | None = None
     min_rows: int = MIN_ROWS
     max_gap: float | None = None
@@ -35,7 +35,7 @@ class AuditOptions:
     each_group: bool = False
 
     def __post_init__(self) -> None:
-        """Impossible values are refused before any row is read."""
+        """Reject invalid values before any row is read."""
         criterion_named(self.criterion, 0)
         Goal(positive=0, min_rows=self.min_rows, max_gap=self.max_gap, min_recall=self.min_recall)
         threshold = self.threshold
@@ -70,7 +70,7 @@ class AuditOptions:
 
 
 def positive_code(positive: Any, classes: list[str], needed_by: str = "") -> int | None:
-    """The class that was named; or else 1, true, yes or positive, beside its opposite."""
+    """Return the code of the class `positive`. In a pair such as 0/1 or no/yes, it is inferred."""
     if positive is not None:
         if (code := code_of(positive, classes)) is None:
             raise FairpipeError(
@@ -91,5 +91,5 @@ def positive_code(positive: Any, classes: list[str], needed_by: str = "") -> int
 
 
 def code_of(name: Any, names: list[str]) -> int | None:
-    """Spellings that a column would merge find the same name."""
+    """Return the index of `name` in `names`, or None. Equivalent spellings match."""
     return codes_by_key(tuple(names)).get(name_key(str(name)))

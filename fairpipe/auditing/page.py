@@ -1,4 +1,4 @@
-"""An audit as Markdown, as files and as text for a terminal. The words are in templates/."""
+"""Rendering an audit as Markdown, as files and as terminal text. The wording is in templates/."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from fairpipe.tables.strings import quoted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TERMINAL_WIDTH, _LONGEST_LEGEND = 100, 28
+_TERMINAL_WIDTH, _MAX_LEGEND_LENGTH = 100, 28
 _PLOTTED = {
     "selection_rate": "selection rate",
     "recall": "true-positive rate",
@@ -31,7 +31,7 @@ _PLOTTED = {
 
 
 def opening(audit: Audit) -> Markdown:
-    """The findings and the verdict, in a few plain paragraphs."""
+    """Render the summary: the findings and the verdict, in a few paragraphs."""
     return render("opening", audit=audit)
 
 
@@ -48,8 +48,8 @@ def report(audit: Audit, title: str) -> Markdown:
 
 
 def write_report(audit: Audit, title: str, folder: Path, inputs: Sequence[Path] = ()) -> None:
-    """audit.md, .html and .json, and the plots that they show. No input is replaced."""
-    scored = dict(_with_scores(audit, "audit-thresholds"))
+    """Write audit.md, .html and .json, and their plots. Refuse to overwrite any of `inputs`."""
+    scored = dict(_audits_to_plot(audit, "audit-thresholds"))
     files = [folder / f"audit.{suffix}" for suffix in ("md", "html", "json")]
     refuse_overwriting(inputs, [folder] if folder.is_file() else [])
     refuse_overwriting(inputs, [*files, *(folder / name for name in scored)])
@@ -66,7 +66,7 @@ def write_report(audit: Audit, title: str, folder: Path, inputs: Sequence[Path] 
 
 
 def to_terminal(markdown: str) -> str:
-    """Headings, paragraphs, lists and tables as plain text."""
+    """Convert Markdown headings, paragraphs, lists and tables to plain text."""
     blocks = SyntaxTreeNode(MarkdownIt().enable("table").parse(markdown)).children
     return "\n\n".join(filter(None, map(_block_text, blocks)))
 
@@ -98,17 +98,17 @@ def _inline_text(node: SyntaxTreeNode) -> str:
     return " " if node.type == "softbreak" else "".join(map(_inline_text, node.children))
 
 
-def _with_scores(audit: Audit, name: str) -> Iterator[tuple[str, Audit]]:
-    """Each audit of scores in a report, with the name of its plot."""
+def _audits_to_plot(audit: Audit, name: str) -> Iterator[tuple[str, Audit]]:
+    """Yield a plot's file name and the audit, for each part of the report that has scores."""
     parts = audit.each_group or audit.models
-    for place, part in enumerate(parts.values(), start=1):
-        yield from _with_scores(part, f"{name}-{place}")
+    for number, part in enumerate(parts.values(), start=1):
+        yield from _audits_to_plot(part, f"{name}-{number}")
     if not parts and audit.scores is not None:
         yield f"{name}.png", audit
 
 
 def _threshold_plot(audit: Audit) -> tuple[bytes, str]:
-    """The largest groups' rates against the threshold, and a caption."""
+    """Plot the largest groups' rates against the threshold. Return the PNG and a caption."""
     from matplotlib.font_manager import findfont, get_font  # matplotlib is slow to import
 
     from fairpipe.pages.charts import COLOURS, chart
@@ -116,10 +116,10 @@ def _threshold_plot(audit: Audit) -> tuple[bytes, str]:
     assert audit.scores is not None and audit.goal.positive is not None
     curves = threshold_curves(audit.sample, audit.goal.positive, audit.scores)
     shown = np.sort(np.argsort(-audit.sizes.sum(axis=0), stable=True)[: len(COLOURS)]).tolist()
-    letters = get_font(findfont("DejaVu Sans")).get_charmap()
+    glyphs = get_font(findfont("DejaVu Sans")).get_charmap()
     legend, caption = {group: audit.groups[group] for group in shown}, []
     for group, name in legend.items():
-        if len(name) > _LONGEST_LEGEND or not all(ord(letter) in letters for letter in name):
+        if len(name) > _MAX_LEGEND_LENGTH or not all(ord(letter) in glyphs for letter in name):
             legend[group] = f"group {group + 1}"
             caption.append(f"Group {group + 1} is {quoted([name])}.")
     if len(shown) < len(audit.groups):

@@ -1,4 +1,4 @@
-"""A model's predictions or scores, in the codes of the labels' classes."""
+"""Converting a model's predictions or scores to the labels' class codes."""
 
 import re
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from fairpipe.tables.categories import MAX_CLASSES, codes_among, codes_by_key, r
 from fairpipe.tables.spellings import name_key
 from fairpipe.tables.strings import quoted
 
-_FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")
-_AS_SCORES = "Name scores with --score (in Python, y_score=)"
+_DECIMAL = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")
+_SCORE_ADVICE = "Name scores with --score (in Python, y_score=)"
 
 GivenOutputs = dict[str, tuple[Categories | None, np.ndarray | None]]  # predictions and scores
 
@@ -26,25 +26,25 @@ class ModelOutput:
     name: str
     predictions: Categories
     scores: np.ndarray | None = None  # NaN where missing
-    threshold: float | None = None  # that turned the scores into the predictions
+    threshold: float | None = None  # set if the predictions were made from the scores
 
 
 def model_outputs(
-    labels: Categories | None, given: GivenOutputs, options: AuditOptions
+    labels: Categories | None, models: GivenOutputs, options: AuditOptions
 ) -> tuple[Categories | None, list[ModelOutput]]:
-    """The labels, and each model from its predictions, its scores or both.
+    """Return the labels, and each model's output from its predictions, its scores or both.
 
-    A score tells one class from the rest, so it turns labels of more classes into two.
+    A score separates one class from the rest, so thresholding one makes multiclass labels binary.
     """
-    predicted = [column for column, _ in given.values() if column]
+    predicted = [column for column, _ in models.values() if column]
     classes = ["0", "1"]
     if labels or predicted:
         classes = (labels or predicted[0]).names
     elif options.positive is not None:
         classes = [f"not {options.positive}", str(options.positive)]
-    has_scores = any(scores is not None for _, scores in given.values())
+    has_scores = any(scores is not None for _, scores in models.values())
     positive = positive_code(options.positive, classes, "a score" if has_scores else "") or 0
-    if len(predicted) == len(given):
+    if len(predicted) == len(models):
         if options.threshold is not None:
             raise FairpipeError("a threshold is for scores without predictions. Leave it out.")
     elif len(classes) != 2:
@@ -60,7 +60,7 @@ def model_outputs(
         ModelOutput(name, column, scores)
         if column
         else _thresholded(name, np.asarray(scores), classes, positive, options.threshold)
-        for name, (column, scores) in given.items()
+        for name, (column, scores) in models.items()
     ]
 
 
@@ -83,7 +83,7 @@ def _thresholded(
 def class_codes(
     columns: Sequence[Categories], labelled: list[str]
 ) -> tuple[list[str], list[np.ndarray]]:
-    """The `labelled` classes, then any that are only predicted; and each column's codes in them."""
+    """Return the classes (`labelled`, then those only predicted), and each column's codes."""
     classes, known = list(labelled), dict(codes_by_key(tuple(labelled)))
     for name in (name for column in columns for name in column.names):
         if name_key(name) not in known:
@@ -96,23 +96,23 @@ def class_codes(
 
 
 def check_predictions(predictions: Categories, labels: Categories | None) -> list[str]:
-    """Refuse scores, or other names, where the labels' classes are expected. Return notes."""
+    """Raise if the predictions look like scores or share no class with the labels. Return notes."""
     classes = labels.names if labels else []
     known = codes_by_key(tuple(classes))
     if not (unknown := [name for name in predictions.names if name_key(name) not in known]):
         return []
-    # Half stars are classes too, so a fraction is suspect only beside labels that have none.
-    are_fractions = _has_fractions(unknown) and not _has_fractions(classes)
+    # Ratings such as 3.5 can be classes, so decimals are rejected only if no label has them.
+    are_decimals = _has_decimals(unknown) and not _has_decimals(classes)
     are_whole = all(re.fullmatch(r"-?\d+", name_key(name)) for name in predictions.names)
     is_a_scale = (  # such as deciles: many whole numbers that no label has, in many rows
         bool(labels and are_whole)
         and len(unknown) >= max(2, len(classes) / 2)
         and (codes_among(predictions, classes) == MISSING).mean() > 0.1
     )
-    if are_fractions or is_a_scale or len(classes) + len(unknown) > MAX_CLASSES:
+    if are_decimals or is_a_scale or len(classes) + len(unknown) > MAX_CLASSES:
         raise FairpipeError(
             f"column {predictions.column!r} holds {quoted(unknown, 4)}: probabilities or scores, "
-            f"where classes are expected. {_AS_SCORES}, or use the same names as the labels."
+            f"where classes are expected. {_SCORE_ADVICE}, or use the same names as the labels."
         )
     if not labels:
         return []
@@ -122,9 +122,9 @@ def check_predictions(predictions: Categories, labels: Categories | None) -> lis
             f"common with the labels in {labels.column!r} ({quoted(classes, 4)}). Use the same "
             "names in both."
         )
-    hint = f". {_AS_SCORES}" if are_whole else ""
+    hint = f". {_SCORE_ADVICE}" if are_whole else ""
     return [f"no label is {quoted(unknown)}, so those predictions all count as wrong{hint}"]
 
 
-def _has_fractions(names: Sequence[str]) -> bool:
-    return any(_FRACTION.fullmatch(name_key(name)) for name in names)
+def _has_decimals(names: Sequence[str]) -> bool:
+    return any(_DECIMAL.fullmatch(name_key(name)) for name in names)

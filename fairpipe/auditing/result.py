@@ -33,11 +33,11 @@ class GroupScores:
     name: str
     rows: int
     intervals: dict[str, Interval]
-    judged: bool  # it has enough units, and so has the reference
+    judged: bool  # both this group and the reference group have enough units
 
     @property
     def four_fifths(self) -> Result | None:
-        """Whether the whole interval of the selection ratio lies on one side of 0.8."""
+        """The four-fifths rule's verdict: which side of 0.8 the ratio's whole interval is on."""
         ratio = self.intervals.get("selection_ratio")
         if ratio is None or np.isnan(ratio.value):
             return None
@@ -51,10 +51,10 @@ class GroupScores:
 
 
 class Audit:
-    """Scores as attributes (NaN where undefined), their `intervals`, and `to_dict()` for the rest.
+    """An audit's scores as attributes (NaN if undefined), their `intervals`, and `to_dict()`.
 
-    `gap` is the criterion's gap over the cells that can be judged; the other gaps take in every
-    cell. `counts` holds rows [class, group, predicted class]. Rows with no group enter no gap.
+    `gap.value` is the criterion's gap over the cells large enough to judge; the other gaps cover
+    every cell. `counts` is [class, group, predicted class]. Rows with no group count in no gap.
     """
 
     accuracy: float
@@ -76,11 +76,11 @@ class Audit:
         notes: Sequence[str] = (),
         *,
         scores: np.ndarray | None = None,  # of the positive class
-        threshold: float | None = None,  # that turned them into the predictions
-        reference: int | None = None,  # by default, the most selected group
-        class_count: int | None = None,  # if the classes after these are only ever predicted
+        threshold: float | None = None,  # set if the predictions were made from the scores
+        reference: int | None = None,  # by default, the group with the highest selection rate
+        class_count: int | None = None,  # any later classes occur only in the predictions
         unscored: Sequence[str] = (),  # groups and classes whose rows were all skipped
-        labelled: bool = True,  # or else the sample's labels are placeholders
+        labelled: bool = True,  # False if the sample's labels are placeholders
     ) -> None:
         self.sample, self.predictions, self.scores = sample, predictions, scores
         self.classes, self.groups = classes, groups
@@ -120,18 +120,18 @@ class Audit:
 
     @property
     def gap(self) -> SimpleNamespace:
-        """As `gap` in `to_dict()`: criterion, value, low, high, beyond_chance, left_out, worst."""
+        """The criterion's gap, with criterion, value, low, high, beyond_chance, left_out, worst."""
         return SimpleNamespace(**self._gap_fields())
 
     @property
     def abandoned(self) -> list[str]:
-        """The classes of which no row was recognised."""
+        """The classes with zero recall."""
         missed = self.sizes.any(axis=1) & ~metrics.cell_hits(self.counts).any(axis=1)
         return [self.classes[label] for label in np.flatnonzero(missed)]
 
     @property
     def by_group(self) -> "pd.DataFrame":
-        """A row for each group: its rows, and each score beside its `_low` and `_high` bounds."""
+        """A table by group: its size, and each score with its `_low` and `_high` limits."""
         import pandas as pd
 
         rows: list[dict[str, Any]] = [{"rows": group.rows} for group in self.group_scores]
@@ -143,7 +143,7 @@ class Audit:
         return pd.DataFrame(rows, pd.Index(self.groups, name="group"))
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as JSON values: what `fairpipe audit --json` prints."""
+        """Return the whole audit as JSON values, as `fairpipe audit --json` prints it."""
         goal = self.goal
         cells = [
             {
@@ -155,7 +155,7 @@ class Audit:
             }
             for (label, group), rows in np.ndenumerate(self.sizes)
         ]
-        found = {
+        result = {
             "rows": self.rows,
             "rows_without_group": self.rows_without_group,
             "gap": self._gap_fields(),
@@ -169,25 +169,25 @@ class Audit:
             "cells": cells,
             "by_group": {group.name: group.to_dict() for group in self.group_scores},
         }
-        on_request = {
+        optional = {
             "threshold": self.threshold,
             "max_gap": goal.max_gap,
             "min_recall": goal.min_recall,
             "verdict": self.verdict,
         }
-        found |= {key: value for key, value in on_request.items() if value is not None}
-        found = jsonable(found)
+        result |= {key: value for key, value in optional.items() if value is not None}
+        result = jsonable(result)
         for key in ("models", "differences", "each_group"):
             if parts := getattr(self, key):
-                found[key] = {name: part.to_dict() for name, part in parts.items()}
-        return found | {"notes": self.notes}
+                result[key] = {name: part.to_dict() for name, part in parts.items()}
+        return result | {"notes": self.notes}
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name}={getattr(self, name):.3f}" for name in self.intervals)
         return f"Audit(rows={self.rows}, {scores})"
 
     def _repr_html_(self) -> str:
-        """For notebooks, whose MathJax is told to leave the dollar signs in names alone."""
+        """Render for notebooks. The CSS classes stop MathJax from reading dollar signs in names."""
         markdown = wording.render("report", audit=self, title="", brief=True, notes=self.notes)
         html = MarkdownIt().enable("table").render(markdown)
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
@@ -227,16 +227,16 @@ class Audit:
     def _score_quality(self, rows: np.ndarray | slice) -> dict[str, Interval]:
         if self.scores is None or self.goal.positive is None:
             return {}
-        found = dict.fromkeys(("auc", "calibration_error"), score_metrics.UNDEFINED)
-        scored = self.sample.select(rows), self.goal.positive, self.scores[rows]
+        quality = dict.fromkeys(("auc", "calibration_error"), score_metrics.UNDEFINED)
+        arguments = self.sample.select(rows), self.goal.positive, self.scores[rows]
         if self.labelled:
-            found["auc"] = score_metrics.auc(*scored)
+            quality["auc"] = score_metrics.auc(*arguments)
         if self.labelled and self._has_probabilities:
-            found["calibration_error"] = score_metrics.calibration_error(*scored)
-        return found
+            quality["calibration_error"] = score_metrics.calibration_error(*arguments)
+        return quality
 
     def _by_group(self, reference: int | None) -> tuple[int | None, list[GroupScores]]:
-        """The reference, if there is a positive class to select; and each group's scores."""
+        """Return the reference group, if there is a positive class, and each group's scores."""
         positive, rows = self.goal.positive, self.sizes.sum(axis=0)
         columns = {"accuracy": self._bounds("group_accuracy").take(0)}
         judged = np.ones(len(rows), bool)
@@ -248,13 +248,13 @@ class Audit:
             judged &= judged[reference]
         intervals = [{name: by[code] for name, by in columns.items()} for code in range(len(rows))]
         if self.scores is not None:
-            for own, members in zip(intervals, self.sample.rows_by_group(), strict=True):
-                own |= self._score_quality(members)
+            for scores, members in zip(intervals, self.sample.rows_by_group(), strict=True):
+                scores |= self._score_quality(members)
         groups = zip(self.groups, rows.tolist(), intervals, judged.tolist(), strict=True)
         return reference, [GroupScores(*group) for group in groups]
 
     def _caveats(self, is_a_label: np.ndarray) -> list[str]:
-        """`is_a_label` says of each class whether any row has it."""
+        """Return notes on the audit's limits. `is_a_label` marks the classes in the labels."""
         caveats = []
         if self.rows_without_group:
             caveats.append(
@@ -273,21 +273,21 @@ class Audit:
         if (empty := (self.sizes == 0) & self.sizes.any(axis=1, keepdims=True)).any():
             caveats.append(f"there is no row of {self._cell_names(empty)}, so no gap covers that")
         if (small := self.too_small & (self.sizes > 0)).any():
-            least = f"{self.goal.min_rows} {'rows' if self.sample.unit_codes is None else 'units'}"
-            caveats.append(f"too small to judge, with under {least}: {self._cell_names(small)}")
+            limit = f"{self.goal.min_rows} {'rows' if self.sample.unit_codes is None else 'units'}"
+            caveats.append(f"too small to judge, with under {limit}: {self._cell_names(small)}")
         if "auc" in self.intervals and not self._has_probabilities:
             caveats.append("the scores are not all between 0 and 1, so they have no calibration")
         if "auc" in self.intervals and self.intervals["auc"].high < 0.5:
             caveats.append("the AUC is under 0.5: the scores may be for another --positive class")
         return caveats
 
-    def _cell_names(self, cells: np.ndarray, most: int = 4) -> str:
-        places = np.argwhere(cells)
+    def _cell_names(self, cells: np.ndarray, limit: int = 4) -> str:
+        indices = np.argwhere(cells)
         names = [
             f"class {quoted([self.classes[label]])} in group {quoted([self.groups[group]])}"
-            for label, group in places[:most]
+            for label, group in indices[:limit]
         ]
-        rest = f" and {len(places) - most:,} more" if len(places) > most else ""
+        rest = f" and {len(indices) - limit:,} more" if len(indices) > limit else ""
         return ", ".join(names) + rest
 
 
@@ -298,18 +298,19 @@ def _values_and_intervals(intervals: dict[str, Interval]) -> dict[str, Any]:
 def _selection_ratios(
     selection: Rates, judged: np.ndarray, reference: int | None
 ) -> tuple[int, Bounds]:
-    """Each group's rate over the reference's, which by default is the highest that can be judged.
+    """Return the reference group, and each group's selection rate divided by the reference's.
 
-    Picking the highest biases the ratios down, so their upper bounds have Bonferroni's correction.
+    The default reference has the highest rate of the groups large enough to judge. Picking the
+    highest biases the ratios down, so their upper limits get a Bonferroni correction.
     """
     pairs = 1
     if reference is None:
         keys = selection.rows, np.nan_to_num(selection.value).round(12), judged
         reference = int(np.lexsort(keys)[-1])
         pairs = int(judged.sum() * (judged.sum() - 1) // 2)
-    each, together = (
+    pointwise, corrected = (
         quotient(bounds, bounds.take([reference]))
         for bounds in (selection.bounds(), selection.bounds(bonferroni(pairs)))
     )
-    each.low[reference] = together.high[reference] = each.value[reference]
-    return reference, Bounds(each.value, each.low, together.high)
+    pointwise.low[reference] = corrected.high[reference] = pointwise.value[reference]
+    return reference, Bounds(pointwise.value, pointwise.low, corrected.high)

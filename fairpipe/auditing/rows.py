@@ -1,4 +1,4 @@
-"""From columns of labels, groups and predictions to their audit."""
+"""Building an audit from columns of labels, groups and predictions."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from fairpipe.tables.strings import quoted
 
 @dataclass
 class AuditRows:
-    """Columns of one length, and what to ask of them."""
+    """The columns to audit, all of one length, and the audit's options."""
 
     labels: Categories | None
     models: list[ModelOutput]
@@ -31,7 +31,7 @@ class AuditRows:
     notes: list[str]
 
     def __post_init__(self) -> None:
-        """Make the weights shares of the largest, and give every row a unit."""
+        """Scale the weights to a maximum of 1, and give each row without a unit its own."""
         if (weights := self.weights) is not None:
             if (weights < 0).any() or not (weights > 0).any():
                 raise FairpipeError("weights must not be negative, and some must be above 0.")
@@ -42,53 +42,53 @@ class AuditRows:
             self.notes.append(f"{alone.sum():,} row(s) have no unit, and each counts as its own")
 
     def audit(self) -> Audit:
-        """With several models or group columns: the last one's audit, which holds the others."""
-        each = self.group_columns
+        """Return the audit. For several models or group columns it is the last, and holds all."""
+        groupings = self.group_columns
         if not self.options.each_group:
-            each = [joined_groups(each)]
-        known = [name for groups in each for name in groups.names]
+            groupings = [joined_groups(groupings)]
+        known = [name for groups in groupings for name in groups.names]
         for name in self.options.references:
-            if all(code_of(name, groups.names) is None for groups in each):
+            if all(code_of(name, groups.names) is None for groups in groupings):
                 raise FairpipeError(
                     f"--reference is {str(name)!r}, but the groups are {quoted(known)}. Name one."
                 )
-        audits = {groups.column: self._audit_models(groups) for groups in each}
+        audits = {groups.column: self._audit_models(groups) for groups in groupings}
         if not self.options.each_group:
-            return audits[each[0].column]
-        whole = _last_with_all_notes(audits)
-        whole.each_group = audits
-        whole.verdict = worst_result(audit.verdict for audit in audits.values())
-        return whole
+            return audits[groupings[0].column]
+        merged = _merge_audits(audits)
+        merged.each_group = audits
+        merged.verdict = worst_result(audit.verdict for audit in audits.values())
+        return merged
 
     def _audit_models(self, groups: Categories) -> Audit:
         audits = {model.name: self._audit_together([model], groups)[0] for model in self.models}
         first, *others = self.models
         if not others:
             return audits[first.name]
-        whole = _last_with_all_notes(audits)
-        whole.models, whole.differences = audits, {}
+        merged = _merge_audits(audits)
+        merged.models, merged.differences = audits, {}
         for other in others:
             before, after = audits[first.name], audits[other.name]
             rows = self._usable_rows([first, other])[0].sum()
             if rows < max(before.rows, after.rows):
                 both = f"{first.name!r} and {other.name!r}"
-                whole.notes.append(f"{both} are compared on the {rows:,} rows that both have")
+                merged.notes.append(f"{both} are compared on the {rows:,} rows that both have")
             if not rows == before.rows == after.rows or before.classes != after.classes:
                 before, after = self._audit_together([first, other], groups)
-            whole.differences[other.name] = Changes(before, after)
-        return whole
+            merged.differences[other.name] = Changes(before, after)
+        return merged
 
-    def _audit_together(self, models: list[ModelOutput], every_group: Categories) -> list[Audit]:
-        """Each model's audit, on the rows that they all score."""
+    def _audit_together(self, models: list[ModelOutput], all_groups: Categories) -> list[Audit]:
+        """Audit each model on the rows that all of them have predictions for."""
         kept, skipped = self._usable_rows(models)
-        notes, groups = self.notes + skipped, every_group.select(kept)
+        notes, groups = self.notes + skipped, all_groups.select(kept)
         labels = self.labels.select(kept) if self.labels else None
         predictions = [model.predictions.select(kept) for model in models]
         notes += [note for column in predictions for note in check_predictions(column, labels)]
         classes, codes = class_codes(predictions, (labels or self.models[0].predictions).names)
         check_sizes(labels or predictions[0], groups, len(classes))
 
-        unscored = sorted(set(every_group.names) - set(groups.names))
+        unscored = sorted(set(all_groups.names) - set(groups.names))
         if self.labels and labels:
             unscored += sorted(set(self.labels.names) - set(labels.names))
         if unscored:
@@ -123,7 +123,7 @@ class AuditRows:
         ]
 
     def _usable_rows(self, models: list[ModelOutput]) -> tuple[np.ndarray, list[str]]:
-        """Those with a label, a prediction of every model and a weight; and notes on the rest."""
+        """Return a mask of rows with a label, weight and every prediction, and notes on others."""
         missing = [model.predictions.codes == MISSING for model in models]
         missing += [np.isnan(model.scores) for model in models if model.scores is not None]
         lacking = {"label": self.labels.codes == MISSING} if self.labels else {}
@@ -139,14 +139,14 @@ class AuditRows:
         return kept, skipped_notes(**lacking)
 
 
-def _last_with_all_notes(audits: dict[str, Audit]) -> Audit:
-    """A note that only some of the audits have says whose it is."""
-    whole = copy([*audits.values()][-1])
-    shared = [note for note in whole.notes if all(note in part.notes for part in audits.values())]
-    whole.notes = shared + [
+def _merge_audits(audits: dict[str, Audit]) -> Audit:
+    """Copy the last audit with all audits' notes. Prefix unshared notes with their audit's name."""
+    merged = copy([*audits.values()][-1])
+    shared = [note for note in merged.notes if all(note in part.notes for part in audits.values())]
+    merged.notes = shared + [
         f"{name!r}: {note}"
         for name, part in audits.items()
         for note in part.notes
         if note not in shared
     ]
-    return whole
+    return merged

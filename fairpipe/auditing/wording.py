@@ -18,7 +18,7 @@ _MAX_DIFFERENCES, _MAX_TERMS, _MAX_GROUPS = 3, 4, 12
 
 
 def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool = False) -> str:
-    """A bound near zero gets more digits, since the sentence may say that it is not zero."""
+    """Format as "between a and b". An end near zero gets more digits, so as not to read as zero."""
     ends = []
     for end in (scale * interval.low, scale * interval.high):
         needed = -math.floor(math.log10(abs(end))) if 0 < abs(end) < 0.5 / 10**digits else digits
@@ -29,7 +29,7 @@ def between(interval: Interval, digits: int = 3, *, scale: int = 1, signed: bool
 def verdict_words(
     finding: Finding, goal: Goal, gap: Gap, names: tuple[list[str], list[str]], unscored: list[str]
 ) -> tuple[str, str]:
-    """The verdict on one bound, and its evidence. `names` are the classes and the groups."""
+    """Return the verdict on one bound and its evidence. `names` holds the classes and groups."""
     classes, groups = names
     interval, bound = finding.interval, getattr(goal, finding.bound)
     subject = goal.criterion.label
@@ -55,7 +55,7 @@ def verdict_words(
 
 
 def named_differences(gap: Gap) -> list[GroupDifference]:
-    """The wide differences that are clear; and the widest, even if it could be chance."""
+    """Return the differences to report: wide significant ones, and always the widest."""
     widest = gap.widest(_MAX_DIFFERENCES)
     clear = [c for c in widest if c.gap.low > 0 and c.gap.value > widest[0].gap.value / 2]
     if widest[0].gap.low > 0:
@@ -64,7 +64,7 @@ def named_differences(gap: Gap) -> list[GroupDifference]:
 
 
 def charted_cells(gap: Gap) -> list[tuple[int, int]]:
-    """The terms with the widest gaps; of many groups, those at either end."""
+    """Return the (term, group) cells to chart: the widest terms, and their most extreme groups."""
     cells = []
     for term in sorted(np.argsort(-gap.by_term.value, stable=True)[:_MAX_TERMS].tolist()):
         rates = gap.rates.value[term]

@@ -46,8 +46,8 @@ def audit(options: Namespace) -> None:
     _print(audit.to_dict() if options.json else page.to_terminal(page.report(audit, title)))
     if audit.verdict not in (None, "met"):
         bounds = {"--max-gap": options.max_gap, "--min-recall": options.min_recall}
-        given = " ".join(f"{flag} {bound:g}" for flag, bound in bounds.items() if bound)
-        say(f"fairpipe: {given}: {audit.verdict}")
+        limits = " ".join(f"{flag} {bound:g}" for flag, bound in bounds.items() if bound)
+        say(f"fairpipe: {limits}: {audit.verdict}")
         raise SystemExit(EXIT_BOUND_NOT_MET)
 
 
@@ -78,7 +78,7 @@ def _fit(options: Namespace, method: str) -> None:
     from fairpipe.fitting.model_folder import check_replaceable
 
     refuse_overwriting([options.file], [options.out])
-    check_replaceable(options.out)  # before training, and again in saving
+    check_replaceable(options.out)  # fail before training; saving checks again
     settings = FitOptions(
         asked=AuditOptions(**_fields(AuditOptions, options)),
         method=method,
@@ -146,11 +146,11 @@ def compare(options: Namespace) -> None:
     from fairpipe.experiment.compare import compare
 
     corpus = _fields(TableSpec, options) | {"file": str(options.file), "vectors": options.vectors}
-    own: dict[str, Any] = {"corpus": corpus | {"dev_share": TableSpec.dev_share}}
+    dataset: dict[str, Any] = {"corpus": corpus | {"dev_share": TableSpec.dev_share}}
     if options.text and not options.vectors:
-        own["encoder"] = options.encoder or DEFAULT_ENCODER
+        dataset["encoder"] = options.encoder or DEFAULT_ENCODER
     seeds = range(options.seed, options.seed + options.repeats)
-    table = compare(own, options.method, seeds, options.device, options.out)
+    table = compare(dataset, options.method, seeds, options.device, options.out)
     say(f"The comparison is {page}")
     if options.json:
         import pandas as pd
@@ -169,7 +169,7 @@ def reproduce(options: Namespace) -> None:
 
 
 def _fields(kind: Any, options: Namespace) -> dict[str, Any]:
-    """The flags that are named as the dataclass's fields are. A list has each entry once."""
+    """Return the flags that match fields of the dataclass `kind`, with lists deduplicated."""
     values = {
         field.name: vars(options)[field.name] for field in fields(kind) if field.name in options
     }
@@ -195,5 +195,5 @@ def _print(result: str | dict[str, Any]) -> None:
     text = json.dumps(result, allow_nan=False) if isinstance(result, dict) else result
     try:
         print(text, flush=True)
-    except BrokenPipeError:  # as in `| head`: the reader has what it wanted
+    except BrokenPipeError:  # the reader closed the pipe, as `| head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

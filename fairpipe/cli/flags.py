@@ -1,4 +1,4 @@
-"""The flags that several subcommands share, and the types of flags' values."""
+"""The flags that several subcommands share, and parsers for their values."""
 
 from argparse import ArgumentTypeError
 from contextlib import suppress
@@ -13,7 +13,7 @@ Flag = tuple[str, dict[str, Any]]  # the arguments of `add_argument`
 
 
 def flag(usage: str, help: str, **settings: Any) -> Flag:
-    """`usage` is the name and the value's, as in "--label COL". "COL,..." takes a list."""
+    """Build a flag from its name and metavar, as in "--label COL". "COL,..." takes a list."""
     name, _, value = usage.partition(" ")
     if not value:
         return name, {"help": help, "action": "store_true"}

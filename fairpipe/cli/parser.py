@@ -16,13 +16,13 @@ from fairpipe.version import __version__
 
 
 class _KeepLast(argparse.Action):
-    """What argparse does with a flag of one value that is given twice, but with a note."""
+    """Keep the last value of a repeated flag, as argparse does, but print a note."""
 
     def __call__(self, parser: Any, options: Any, value: Any, name: str | None = None) -> None:
-        given = vars(options).setdefault("given", set())
-        if self.dest in given:
+        seen = vars(options).setdefault("given", set())
+        if self.dest in seen:
             say_notes([f"{name} takes one value, and was given again: {str(value)!r} is used"])
-        given.add(self.dest)
+        seen.add(self.dest)
         setattr(options, self.dest, value)
 
 
@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
         raise FairpipeError(f"{message}. See `{self.prog} --help`.")
 
     def format_help(self) -> str:
-        """With the choices of --criterion and --method."""
+        """Append the choices of --criterion and --method to the help."""
         text = super().format_help()
         if "--criterion NAME" in text:
             text += "\ncriteria, and what each compares between groups:\n"
@@ -62,7 +62,7 @@ def command_line_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(run: Callable[..., None], example: str, arguments: Sequence[Flag]) -> None:
-        """The function's name and docstring are the subcommand's."""
+        """Add a subcommand, whose name and help are the function's name and docstring."""
         command = subparsers.add_parser(
             run.__name__,
             help=run.__doc__,

@@ -1,4 +1,4 @@
-"""The chosen run as a model that can be saved: calibrated, or with its frontier and thresholds."""
+"""Building the model to save from the chosen run: its calibration, or frontier and thresholds."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,16 +21,16 @@ def build_model(
     method: str,
     encoder: str,
 ) -> Model:
-    """`method` and `encoder` are as the user named them."""
+    """Return the chosen run as a `Model`. `method` and `encoder` are the names the user gave."""
     dataset, plan, goal = trained.dataset, trained.plan, trained.plan.goal
     plain, config = plan.configs[0], plan.configs[decision.chosen.index]
     if trained.run_of[plain].status == "diverged":
         raise FairpipeError("training diverged. Check the inputs for extreme values.")
     verdict = None
     if (goal.max_gap or goal.min_recall) and TEST not in plan.rows:
-        judged = {"verifiable": False} if dataset.has_synthetic_rows else {}
-        verdict = decision.chosen.model_copy(update=judged).verdict(goal)
-    if plan.encoder and Path(encoder).is_absolute():  # a path could name the model's author
+        overrides = {"verifiable": False} if dataset.has_synthetic_rows else {}
+        verdict = decision.chosen.model_copy(update=overrides).verdict(goal)
+    if plan.encoder and Path(encoder).is_absolute():  # such a path may contain a user name
         encoder = Path(encoder).name
     choice = Choice(
         method=config.name,
@@ -50,7 +50,7 @@ def build_model(
     )
     decider = trained.run_of[config].predictor
     assert decider is not None
-    if not isinstance(decider, AutoModel):  # `auto` has calibrated itself
+    if not isinstance(decider, AutoModel):  # `auto` is calibrated during training
         head = CalibratedModel(trained.scaling, decider, 1.0, np.zeros(dataset.shape[0]))
         dev = dataset.take(trained.dev)
         logits = head.decide(dev.inputs, plan.compute.device)[0]
@@ -58,7 +58,7 @@ def build_model(
         head = replace(head, temperature=temperature, bias=bias)
         return Model(dataset.columns, dataset.class_names, dataset.classes_are_text, head, choice)
     model = Model(dataset.columns, dataset.class_names, dataset.classes_are_text, decider, choice)
-    if plain.name != config.name:  # `auto` won among all methods, and the frontier is not its own
+    if plain.name != config.name:  # `auto` won under --method all, so no frontier is saved
         return model
     first, *others = dict.fromkeys([*frontier(candidates), decision.chosen])
     points = _with_thresholds([first, *sorted(others, key=lambda point: -point.gap)], trained)
@@ -67,7 +67,7 @@ def build_model(
 
 
 def _with_thresholds(points: list[Candidate], trained: SearchResults) -> list[Candidate]:
-    """With one score and the group, a rule is a threshold for each group. The model uses those."""
+    """For a repair of one score with --use-group, convert each rule to per-group thresholds."""
     dataset, scores = trained.dataset, trained.dataset.columns.scores
     if (
         dataset.scores is None
@@ -78,18 +78,18 @@ def _with_thresholds(points: list[Candidate], trained: SearchResults) -> list[Ca
     ids, predictions = trained.held_out(trained.plan.configs)
     members = [dataset.groups[ids] == group for group in range(dataset.shape[1])]
     ordered = [np.sort(dataset.scores[ids[rows], 0]) for rows in members]
-    found = []
+    converted = []
     for point in points:
         rejected = [(predictions[point.index][rows] != scores.positive).sum() for rows in members]
-        cuts = [_cut(*pair, scores.threshold) for pair in zip(ordered, rejected, strict=True)]
-        found.append(point.model_copy(update={"thresholds": tuple(cuts)}))
-    return found
+        cuts = [_threshold(*pair, scores.threshold) for pair in zip(ordered, rejected, strict=True)]
+        converted.append(point.model_copy(update={"thresholds": tuple(cuts)}))
+    return converted
 
 
-def _cut(ordered: np.ndarray, rejected: int, given: float) -> float:
-    """A threshold that so many of the scores lie under: the given one, or else a short number."""
-    if np.searchsorted(ordered, given) == rejected:
-        return given
+def _threshold(ordered: np.ndarray, rejected: int, original: float) -> float:
+    """Return a threshold with `rejected` scores below it: `original`, or else a round number."""
+    if np.searchsorted(ordered, original) == rejected:
+        return original
     step = (np.ptp(ordered) or 1) / len(ordered)
     low, high = np.r_[ordered[0] - step, ordered, ordered[-1] + step][rejected : rejected + 2]
     rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))

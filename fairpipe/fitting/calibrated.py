@@ -1,4 +1,4 @@
-"""A model of any method but the default: its inputs' scaling, its predictor, and calibration."""
+"""The saved model of every method but `auto`: input scaling, a predictor, and calibration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _LOG_TEMPERATURES = (-6.0, 6.0)
 
 @dataclass(frozen=True)
 class Format1Scaling:
-    """The scaling of format 1."""
+    """The standardisation used by models saved in format 1."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -33,19 +33,19 @@ class Format1Scaling:
 
 @dataclass(frozen=True)
 class CalibratedModel:
-    scaling: Scaling | Format1Scaling | None  # of the table; an encoder's vectors need none
+    scaling: Scaling | Format1Scaling | None  # for tabular features, not for embeddings
     predictor: Predictor
     temperature: float
-    bias: np.ndarray  # [classes], added to the logits over the temperature
+    bias: np.ndarray  # [classes], added to logits / temperature
 
     @property
     def finetuned(self) -> "TransformerPredictor | None":
-        """The predictor if it is a fine-tuned transformer, whose class would import torch."""
+        """The predictor, if it is a fine-tuned transformer. Avoids importing torch to check."""
         is_transformer = self.predictor.kind == "transformer"
         return cast("TransformerPredictor", self.predictor) if is_transformer else None
 
     def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
-        """The logits, whose largest is the prediction, and the probabilities: [row, class]."""
+        """Return logits, whose argmax is the prediction, and probabilities: each [row, class]."""
         parts = [np.zeros((0, len(self.bias)))]
         for start in range(0, len(inputs), _CHUNK_ROWS):
             parts.append(self._logits(inputs[start : start + _CHUNK_ROWS], device))
@@ -55,7 +55,7 @@ class CalibratedModel:
     def _logits(self, inputs: Inputs, device: str) -> np.ndarray:
         if self.finetuned:
             return self.finetuned.logits(joined_texts(inputs), device)
-        # In double precision, a row's result does not depend on the rows beside it.
+        # Double precision keeps a row's result independent of the other rows in its batch.
         return self.predictor.logits(dense_features(inputs, self.scaling).astype(np.float64))
 
     def packed(self) -> Arrays:
@@ -79,7 +79,7 @@ class CalibratedModel:
 
 
 def joined_texts(inputs: Inputs) -> list[str]:
-    """One text a row, as a fine-tuned encoder reads it."""
+    """Join each row's text columns into the single text that a fine-tuned encoder reads."""
     assert inputs.texts is not None
     return ["\n".join(row) for row in inputs.texts]
 
@@ -96,7 +96,7 @@ def dense_table(inputs: Inputs) -> np.ndarray | None:
 
 
 def dense_features(inputs: Inputs, scaling: Scaling | Format1Scaling | None) -> np.ndarray:
-    """The scaled table beside the encoder's vectors."""
+    """Concatenate the scaled tabular features and the encoder's vectors."""
     table = dense_table(inputs)
     parts = [scaling(table)] if scaling and table is not None else []
     parts += [] if inputs.vectors is None else [inputs.vectors]
@@ -106,21 +106,21 @@ def dense_features(inputs: Inputs, scaling: Scaling | Format1Scaling | None) -> 
 def fit_calibration(
     logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[float, np.ndarray]:
-    """A temperature, and a bias for each class that undoes any balancing of the classes."""
-    from scipy.optimize import minimize  # applying a model does not need it
+    """Fit a temperature, and a bias for each class that undoes any class balancing in training."""
+    from scipy.optimize import minimize  # imported here, as prediction does not need it
 
     classes, shares = logits.shape[1], np.ones(len(labels)) if weights is None else weights
     # Label smoothing of 1/(n+2): a model that gets all of dev right must not become certain.
     smoothing = 1 / (len(labels) + 2)
-    wanted = (1 - smoothing) * np.eye(classes)[labels] + smoothing / classes
+    targets = (1 - smoothing) * np.eye(classes)[labels] + smoothing / classes
     shares = (shares / shares.sum())[:, None]
 
-    def cross_entropy(point: np.ndarray) -> tuple[float, np.ndarray]:
-        scaled = logits / np.exp(point[0])
-        log_probabilities = log_softmax(scaled + point[1:], axis=1)
-        error = shares * (np.exp(log_probabilities) - wanted)
+    def cross_entropy(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = logits / np.exp(parameters[0])
+        log_probabilities = log_softmax(scaled + parameters[1:], axis=1)
+        error = shares * (np.exp(log_probabilities) - targets)
         gradient = np.append(-(error * scaled).sum(), error.sum(axis=0))
-        return -(shares * wanted * log_probabilities).sum(), gradient
+        return -(shares * targets * log_probabilities).sum(), gradient
 
     bounds = [_LOG_TEMPERATURES, *[(None, None)] * classes]
     best = minimize(cross_entropy, np.zeros(1 + classes), jac=True, bounds=bounds).x

@@ -32,7 +32,7 @@ class Provenance(BaseModel):
 
     command: str | None = None
     chosen_again_by: str | None = None  # a `choose` command
-    # These five are as in `SourceFile`.
+    # The next five fields are copied from `SourceFile`.
     data_file: str | None = None
     data_sha256: str | None = None
     label: str | None = None
@@ -71,9 +71,9 @@ class Card:
     bound_is_met: bool | None = None  # after `choose`: whether `fit` would have said "met"
 
     def markdown(self, brief: bool = False) -> str:
-        """The brief card is what the commands print."""
+        """Render the card. The commands print the brief version."""
         is_plain = self.model.choice is not None and self.model.choice.method == PLAIN_METHOD
-        if self.decision:  # plain fine-tuning has a name of its own
+        if self.decision:  # plain fine-tuning is not named PLAIN_METHOD
             is_plain = self.decision.chosen.index == 0
         return pages.render(
             "fitting/card.md.jinja",
@@ -88,18 +88,18 @@ class Card:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The choice, the chosen model's audit on test, and how it was made."""
-        model, found = self.model, {}
+        """Return the choice, the test audit and the provenance as JSON values."""
+        model, values = self.model, {}
         if model.choice:
-            found = model.choice.model_dump(mode="json", exclude={"searched", "encoder"})
-            found["held_out_verdict"] = found.pop("verdict")
-        found |= {"verdict": None} | (self.test.to_dict() if self.test else {})
-        found |= self.provenance.model_dump(mode="json", exclude_defaults=True)
+            values = model.choice.model_dump(mode="json", exclude={"searched", "encoder"})
+            values["held_out_verdict"] = values.pop("verdict")
+        values |= {"verdict": None} | (self.test.to_dict() if self.test else {})
+        values |= self.provenance.model_dump(mode="json", exclude_defaults=True)
         if self.decision:
-            found |= {"outcome": self.decision.outcome, "reason": self.decision.reason}
+            values |= {"outcome": self.decision.outcome, "reason": self.decision.reason}
         if model.thresholds:
-            found["thresholds"] = model.thresholds
-        return found | {
+            values["thresholds"] = model.thresholds
+        return values | {
             "candidates": self.candidates,
             "frontier": model.frontier_rows,
             "continuous": self.continuous,
@@ -109,7 +109,7 @@ class Card:
         }
 
     def save(self, out: Path, splits: SourceFile | Path | None = None) -> None:
-        """The model and its card, with the splits of a table or a copy of another model's."""
+        """Save the model, its card, and splits.csv, which is written from `splits` or copied."""
         check_replaceable(out)
         with atomic_folder(out.resolve()) as folder:
             self.model.write_into(folder)

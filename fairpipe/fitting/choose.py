@@ -1,4 +1,4 @@
-"""`fairpipe choose`: a saved model at another point of its frontier."""
+"""`fairpipe choose`: moving a saved model to another point of its frontier."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,13 +29,13 @@ def choose_again(
 
     try:
         provenance = Provenance.model_validate_json((folder / "card.json").read_bytes())
-    except (OSError, ValueError):  # a model needs no card
+    except (OSError, ValueError):  # the card is optional
         provenance = Provenance()
     provenance.chosen_again_by = command
-    is_shown = decision.chosen.verdict(choice.goal) == "met"
+    is_met = decision.chosen.verdict(choice.goal) == "met"
     if len(provenance.met_above) == len(choice.frontier):
-        least = provenance.met_above[choice.frontier.index(decision.chosen)]
-        is_shown = least is not None and max_gap > least
-    card = Card(model, decision, provenance, bound_is_met=is_shown)
+        met_above = provenance.met_above[choice.frontier.index(decision.chosen)]
+        is_met = met_above is not None and max_gap > met_above
+    card = Card(model, decision, provenance, bound_is_met=is_met)
     card.save(out, folder / SPLITS_FILE)
     return card

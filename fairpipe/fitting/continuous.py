@@ -1,4 +1,4 @@
-"""`--continuous`: the chosen model beside plain fine-tuning, and beside training on the bins."""
+"""`--continuous`: comparing the chosen model with plain fine-tuning and with training on bins."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,7 @@ from fairpipe.search.choice import choose
 
 
 def check_probe_rows(dataset: Dataset) -> None:
-    """Before training, so that it is not wasted."""
+    """Raise, before any training, if dev or test has too few rows for the probe."""
     dev, test = (int(dataset.sizes(split)[:, :-1].sum()) for split in (DEV, TEST))
     if min(dev, test) < MIN_PROBE_ROWS:
         raise FairpipeError(
@@ -26,14 +26,14 @@ def check_probe_rows(dataset: Dataset) -> None:
 
 
 def comparison(trained: SearchResults, test: Evaluation, index: int) -> dict[str, Any]:
-    """Each model's test scores, and how well a probe recovers the attribute from its vectors."""
+    """Return each model's test scores, and the R² of probes for the attribute on its vectors."""
     plan, data, configs = trained.plan, trained.data, trained.plan.configs
     grid = [config.model_copy(update={"continuous": False}) for config in configs[1:]]
     bins_plan = replace(plan, grids={"bins": grid}, keep_weights=["bins"])
     on_bins = train_candidates(trained.dataset, bins_plan)
     candidates = on_bins.measure(on_bins.plan.configs)
-    nearest = min(candidates[1:], key=lambda candidate: candidate.dto)
-    best = on_bins.plan.configs[choose(candidates, plan.goal).chosen.index or nearest.index]
+    lowest_dto = min(candidates[1:], key=lambda candidate: candidate.dto)
+    best = on_bins.plan.configs[choose(candidates, plan.goal).chosen.index or lowest_dto.index]
     dev_rows, test_rows = data.take(trained.dev), data.take(plan.rows[TEST])
 
     def probed(dev_vectors: np.ndarray, test_vectors: np.ndarray) -> dict[str, float]:
@@ -54,7 +54,7 @@ def comparison(trained: SearchResults, test: Evaluation, index: int) -> dict[str
 
     binned, one_hot = on_bins.run_of[best], np.eye(trained.dataset.shape[0])
     binned_audit = audit_test(trained, binned.predictions[TEST])
-    plain, chosen = (trained.run_of[configs[place]].predictor for place in (0, index))
+    plain, chosen = (trained.run_of[configs[i]].predictor for i in (0, index))
     return {
         "label_r2": probed(one_hot[dev_rows.labels], one_hot[test_rows.labels])["linear"],
         "plain": row("plain", plain, test.plain),

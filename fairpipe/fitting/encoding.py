@@ -1,4 +1,4 @@
-"""Deciding how a dataset's columns and texts are read. Test rows have no say in it."""
+"""Fitting the preprocessing of a dataset's columns and texts. Test rows do not affect it."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,11 +18,11 @@ from fairpipe.tables.strings import quoted
 
 
 def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) -> Dataset:
-    """Without rare categories, and with a scale and a threshold for a repair's scores."""
-    seen, columns, notes = np.concatenate([rows[TRAIN], rows[DEV]]), dataset.columns, []
-    table, units, given = dataset.features, dataset.units, columns.scores
+    """Drop rare categories, and fit the scale and threshold of a repair's scores."""
+    fit_ids, columns, notes = np.concatenate([rows[TRAIN], rows[DEV]]), dataset.columns, []
+    table, units, score_columns = dataset.features, dataset.units, columns.scores
     if any(columns.levels) and units is not None:
-        columns, table = columns.without_rare_categories(table, seen, units)
+        columns, table = columns.without_rare_categories(table, fit_ids, units)
         pairs = zip(dataset.columns.features, columns.features, strict=True)
         if changed := [new.name for old, new in pairs if new != old]:
             notes.append(
@@ -30,18 +30,18 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
                 f"no private text. A category needs {MIN_UNITS} distinct rows or units, and a "
                 f"column keeps at most {MAX_LEVELS}"
             )
-    if given and dataset.scores is not None:
-        if len(given.columns) == 1 and positive is None:
+    if score_columns and dataset.scores is not None:
+        if len(score_columns.columns) == 1 and positive is None:
             raise FairpipeError(
                 f"a single --score is one class's. Name one of {quoted(dataset.class_names)} with "
                 "--positive."
             )
-        scores = given.fitted(dataset.scores[seen], dataset.labels[seen], positive)
+        scores = score_columns.fitted(dataset.scores[fit_ids], dataset.labels[fit_ids], positive)
         columns = columns.model_copy(update={"scores": scores})
         if scores.threshold is None:
             meanings = map("{!r} for {!r}".format, scores.columns, dataset.class_names)
             notes.append(f"the scores were read as {', '.join(meanings)}")
-        elif given.threshold is None and scores.knots:
+        elif score_columns.threshold is None and scores.knots:
             notes.append(
                 "the scores are not probabilities, so the given model is taken to decide at its "
                 f"best single threshold, {scores.threshold:g}. Give the real one with --threshold"
@@ -50,10 +50,10 @@ def encode_columns(dataset: Dataset, rows: RowIds, positive: int | None = None) 
 
 
 def encode_texts(dataset: Dataset, plan: TrainingPlan, name: str) -> Dataset:
-    """With the vectors that the frozen encoder `name` gives its texts."""
-    hashes_itself = all(config.reads == "inputs" for config in plan.configs)  # as `auto` does
+    """Return the dataset with its texts embedded by the frozen encoder `name`."""
+    builds_ngrams = all(config.reads == "inputs" for config in plan.configs)  # as `auto` does
     inputs, device = dataset.inputs, plan.compute.device
-    if inputs.texts is None or (name == "hashing" and hashes_itself):
+    if inputs.texts is None or (name == "hashing" and builds_ngrams):
         return dataset
     encoder, texts = text_encoder(name), list(inputs.texts.flat)
     say(f"Encoding the texts with {encoder.params.label}")

@@ -1,4 +1,4 @@
-"""`fairpipe export`: a fine-tuned model as a folder that transformers loads by itself."""
+"""`fairpipe export`: saving a fine-tuned model so that transformers loads it without fairpipe."""
 
 import copy
 import json
@@ -21,12 +21,13 @@ from fairpipe.training.tokens.transformer import TransformerPredictor
 from fairpipe.version import __version__
 
 EXPORT_MANIFEST = "fairpipe_export.json"
-_TRIAL_TEXTS = ["a", "A short text, with a word like xylophonist in it."]
-_SMALL, _NEGLIGIBLE = 1e-3, 1e-6  # each leaves a relative error of about a millionth
+_CHECK_TEXTS = ["a", "A short text, with a word like xylophonist in it."]
+# Scales for `_average_in_last_layer`. Each leaves a relative error of about a millionth.
+_NORM_SCALE, _RESIDUAL_SCALE = 1e-3, 1e-6
 
 
 def export_model(folder: Path, out: Path) -> list[str]:
-    """Returns notes on how to call it."""
+    """Export the model in `folder` to `out`. Return notes on how to use it."""
     refuse_inside(folder, out)
     check_replaceable(out, _exported_files, "an earlier export's")
     model = Model.load(folder)
@@ -45,8 +46,8 @@ def export_model(folder: Path, out: Path) -> list[str]:
             "in transformers computes. Use `fairpipe predict`, or fit with a BERT, RoBERTa, "
             "DistilBERT or ELECTRA encoder."
         )
-    classifier = _stock_classifier(trained, head, model.classes)
-    # The classifier reads the first position, where padding must never be.
+    classifier = _hf_classifier(trained, head, model.classes)
+    # The classifier reads the first position, so that must not be padding.
     tokeniser.padding_side = tokeniser.init_kwargs["padding_side"] = "right"
     with atomic_folder(out.resolve()) as scratch:
         tokeniser.save_pretrained(scratch)
@@ -63,68 +64,68 @@ def export_model(folder: Path, out: Path) -> list[str]:
     return notes
 
 
-def _stock_classifier(
+def _hf_classifier(
     trained: TransformerPredictor, head: HfClassifierHead, classes: list[str]
 ) -> Any:
     from transformers import AutoModelForSequenceClassification, logging
 
     logging.disable_progress_bar()
-    network, averages = trained.modules[1].network, trained.params.pooling == "mean"
+    network, is_mean_pooled = trained.modules[1].network, trained.params.pooling == "mean"
     config = copy.deepcopy(network.config)
     config.id2label = dict(enumerate(classes))
     config.label2id = {name: code for code, name in enumerate(classes)}
     config.problem_type = "single_label_classification"
-    config.num_hidden_layers += averages
+    config.num_hidden_layers += is_mean_pooled
     classifier = AutoModelForSequenceClassification.from_config(config)
     classifier.base_model.load_state_dict(network.state_dict(), strict=False)
-    if averages:
+    if is_mean_pooled:
         _average_in_last_layer(classifier.base_model)
-    for ours, theirs in ("hidden.0", head.dense), ("output", head.output):
-        weights = strip_prefix(ours, trained.task_head)
-        layer = classifier.get_submodule(theirs)
+    for our_name, hf_name in ("hidden.0", head.dense), ("output", head.output):
+        weights = strip_prefix(our_name, trained.task_head)
+        layer = classifier.get_submodule(hf_name)
         layer.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return classifier
 
 
 @torch.no_grad()
 def _average_in_last_layer(network: nn.Module) -> None:
-    """Make the added last layer give the mean of the trained layers' output, at every position.
+    """Set the added last layer to output the mean of the trained layers' output at each position.
 
-    Attention with no queries is uniform over the real tokens. The residual is made negligible
-    beside it by scale. And on values far smaller than √eps, a layer norm only centres them and
-    divides by √eps, which changes nothing but the scale of values that are centred already.
+    Attention with zero queries is uniform over the non-padding tokens. The residual is scaled down
+    until it is negligible. On values far smaller than √eps, a layer norm only centres them and
+    divides by √eps, so it merely rescales values that are already centred.
     """
     [layers] = (module for module in network.modules() if isinstance(module, nn.ModuleList))
-    *_, trained_norm = _parts(layers[-2], nn.LayerNorm)
-    first_norm, last_norm = _parts(layers[-1], nn.LayerNorm)
-    _, _, value, attention_output, *_ = _parts(layers[-1], nn.Linear)
+    *_, trained_norm = _submodules(layers[-2], nn.LayerNorm)
+    first_norm, last_norm = _submodules(layers[-1], nn.LayerNorm)
+    _, _, value, attention_output, *_ = _submodules(layers[-1], nn.Linear)
     for parameter in layers[-1].parameters():
         parameter.zero_()
     root_eps, identity = math.sqrt(last_norm.eps), torch.eye(len(last_norm.weight))
     # The trained norm's weight and bias move to the end, so that its output is centred.
-    last_norm.weight.copy_(trained_norm.weight / _SMALL)
+    last_norm.weight.copy_(trained_norm.weight / _NORM_SCALE)
     last_norm.bias.copy_(trained_norm.bias)
-    trained_norm.weight.fill_(root_eps * _SMALL * _NEGLIGIBLE)
+    trained_norm.weight.fill_(root_eps * _NORM_SCALE * _RESIDUAL_SCALE)
     trained_norm.bias.zero_()
-    value.weight.copy_(identity / _NEGLIGIBLE)
+    value.weight.copy_(identity / _RESIDUAL_SCALE)
     attention_output.weight.copy_(identity)
     first_norm.weight.fill_(root_eps)
 
 
-def _parts(layer: nn.Module, kind: type) -> list[Any]:
+def _submodules(layer: nn.Module, kind: type) -> list[Any]:
     return [module for module in layer.modules() if isinstance(module, kind)]
 
 
 def _check_agreement(folder: Path, trained: TransformerPredictor) -> None:
-    """A later transformers, or an unusual config, may compute its head in another way."""
+    """Raise if the exported logits differ, as they may with a newer transformers or odd config."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokeniser = AutoTokenizer.from_pretrained(folder)
     classifier = AutoModelForSequenceClassification.from_pretrained(folder)
-    tokens = tokeniser(_TRIAL_TEXTS, truncation=True, padding=True, return_tensors="pt")
+    tokens = tokeniser(_CHECK_TEXTS, truncation=True, padding=True, return_tensors="pt")
     with torch.inference_mode():
         logits = classifier(**tokens).logits.numpy()
-    if not np.allclose(logits, trained.logits(_TRIAL_TEXTS), atol=1e-3):
+    if not np.allclose(logits, trained.logits(_CHECK_TEXTS), atol=1e-3):
         raise FairpipeError(
             f"transformers' {type(classifier).__name__} does not give this model's scores, so "
             "nothing was written. Use `fairpipe predict`, or fit with another encoder."
@@ -132,7 +133,7 @@ def _check_agreement(folder: Path, trained: TransformerPredictor) -> None:
 
 
 def _exported_files(folder: Path) -> set[str]:
-    """Those that an export wrote, unless somebody has changed them since."""
+    """Return the names of the files that an earlier export wrote and that are unchanged since."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         written = json.loads((folder / EXPORT_MANIFEST).read_bytes())["files"]
         present = (path for path in folder.iterdir() if path.name in written)

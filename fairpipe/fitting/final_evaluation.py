@@ -1,4 +1,4 @@
-"""What the test rows say about the chosen model, beside the plain one."""
+"""Evaluating the chosen model on the test rows, and comparing it with the plain model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,7 +42,7 @@ class RateChange:
 @dataclass(frozen=True)
 class Evaluation:
     chosen: Audit
-    plain: Audit  # the very same object if the plain model was chosen
+    plain: Audit  # the same object as `chosen` if the plain model was chosen
 
     @cached_property
     def changes(self) -> Changes:
@@ -61,23 +61,26 @@ class Evaluation:
 
     @property
     def min_named_rows(self) -> int:
-        """Of a cell that the headline may name. The choice had more of its rows than test has."""
+        """The minimum size of a cell in the headline. Test is smaller than the held-out set."""
         return max(self.chosen.goal.min_rows // 3, 1)
 
     @property
     def has_tiny_cells(self) -> bool:
-        return bool(np.isnan(self._rates(self._aim)).any())
+        return bool(np.isnan(self._rates(self._criterion)).any())
 
     @property
     def worst_served(self) -> RateChange | None:
         """The plain model's worst-served cell."""
-        return self._cell(self._aim, self._aim.served(self._rates(self._aim)[0]))
+        return self._lowest_cell(
+            self._criterion, self._criterion.served(self._rates(self._criterion)[0])
+        )
 
     @property
     def effect(self) -> str:
         """Whether fitting helped, in the words of the card's headline."""
         before, after = (
-            np.fmin.reduce(self._aim.served(rates), None) for rates in self._rates(self._aim)
+            np.fmin.reduce(self._criterion.served(rates), None)
+            for rates in self._rates(self._criterion)
         )
         change = self.changes.overall["gap"]
         if self.chosen.goal.min_recall is not None and after > before:
@@ -92,13 +95,13 @@ class Evaluation:
 
     @property
     def losses(self) -> list[RateChange]:
-        """The cell whose recall fell most, and the three groups whose accuracy did."""
+        """The largest drops: one cell's in recall, and up to three groups' in accuracy."""
         before, after = self._rates(RECALL)
         groups = [
             RateChange("accuracy", None, row["group"], row["plain_accuracy"], row["accuracy"], 0)
             for row in sorted(self.group_changes, key=lambda row: row["change"].value)
         ]
-        changes = filter(None, [self._cell(RECALL, after - before), *groups[:3]])
+        changes = filter(None, [self._lowest_cell(RECALL, after - before), *groups[:3]])
         return [change for change in changes if change.after < change.before - _SLIGHT_LOSS]
 
     @property
@@ -109,25 +112,25 @@ class Evaluation:
                 "rows": new.rows,
                 "plain_accuracy": old.intervals["accuracy"].value,
                 "accuracy": new.intervals["accuracy"].value,
-                "change": self._paired(self.changes.by_group[new.name]["accuracy"]),
+                "change": self._zero_if_plain(self.changes.by_group[new.name]["accuracy"]),
             }
             for old, new in zip(self.plain.group_scores, self.chosen.group_scores, strict=True)
             if new.rows
         ]
 
     def floor_is_out_of_reach(self, candidates: list[Candidate]) -> bool:
-        """Whether neither test nor any candidate's held-out rows show `min_recall`."""
-        floor = replace(self.chosen.goal, max_gap=None)
+        """Whether `min_recall` is unlikely for every candidate, and the test verdict is not met."""
+        recall_goal = replace(self.chosen.goal, max_gap=None)
         is_likely = any(
-            c.eligible and not c.shortfall(floor, LIKELY_HALF_WIDTHS) for c in candidates
+            c.eligible and not c.shortfall(recall_goal, LIKELY_HALF_WIDTHS) for c in candidates
         )
-        return floor.min_recall is not None and not is_likely and self.chosen.verdict != "met"
+        return recall_goal.min_recall is not None and not is_likely and self.chosen.verdict != "met"
 
     def to_dict(self) -> dict[str, Any]:
         return self.chosen.to_dict() | {
             "plain": self.plain.to_dict(),
             "changes": {
-                name: jsonable(self._paired(change))
+                name: jsonable(self._zero_if_plain(change))
                 for name, change in self.changes.overall.items()
                 if not np.isnan(change.value)
             },
@@ -138,20 +141,20 @@ class Evaluation:
         }
 
     @property
-    def _aim(self) -> Criterion:
-        """Whose rates say how well a cell is served: the floor's, if there is one."""
+    def _criterion(self) -> Criterion:
+        """The criterion that ranks cells: positive recall with `min_recall`, or else the goal's."""
         goal = self.chosen.goal
-        has_floor = goal.min_recall is not None
-        return criterion_named("equal_opportunity", goal.positive) if has_floor else goal.criterion
+        by_recall = goal.min_recall is not None
+        return criterion_named("equal_opportunity", goal.positive) if by_recall else goal.criterion
 
     def _rates(self, criterion: Criterion) -> np.ndarray:
-        """[plain or chosen, term, group], with NaN for a tiny cell."""
+        """Return rates [plain or chosen, term, group], with NaN where a cell is too small."""
         before, after = (audit.scored.gap(criterion).cells for audit in (self.plain, self.chosen))
         is_known = np.minimum(before.units, after.units) >= self.min_named_rows
         return np.where(is_known, [before.value, after.value], np.nan)
 
-    def _cell(self, criterion: Criterion, ranks: np.ndarray) -> RateChange | None:
-        """The cell that is lowest in `ranks` [term, group]."""
+    def _lowest_cell(self, criterion: Criterion, ranks: np.ndarray) -> RateChange | None:
+        """Return the change in the cell that is lowest in `ranks` [term, group]."""
         if np.isnan(ranks).all():
             return None
         term, group = np.unravel_index(np.nanargmin(ranks), ranks.shape)
@@ -161,12 +164,12 @@ class Evaluation:
         names = rate.replace("_", " "), self.chosen.classes[label], self.chosen.groups[group]
         return RateChange(*names, before, after, int(gap.cells.units[term, group]))
 
-    def _paired(self, change: Interval) -> Interval:
+    def _zero_if_plain(self, change: Interval) -> Interval:
         return Interval(0.0, 0.0, 0.0) if self.chosen is self.plain else change
 
 
 def evaluate(trained: SearchResults, model: Model, index: int) -> Evaluation:
-    """`index` is the model's place among the candidates."""
+    """Audit the chosen model, which is candidate `index`, and the plain model on test."""
     inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
     scores = model.decide(inputs, trained.plan.compute.device)[0]
     chosen = audit_test(trained, scores.argmax(axis=1))
@@ -183,7 +186,7 @@ def audit_test(trained: SearchResults, predictions: np.ndarray) -> Audit:
 
 
 def smallest_passing_max_gaps(trained: SearchResults, model: Model) -> list[float | None]:
-    """For each point of the frontier, the `--max-gap` above which test says "met", if any."""
+    """For each frontier point, return the `--max-gap` above which test gives "met", or None."""
     points, goal = model.choice.frontier if model.choice else (), trained.plan.goal
     predictions = [_predictions(trained, model, point.index) for point in points]
     bounds: list[float | None] = []
@@ -205,7 +208,7 @@ def _test_sample(trained: SearchResults) -> Sample:
 
 
 def _predictions(trained: SearchResults, model: Model, index: int) -> np.ndarray:
-    """On test, of another candidate. A repair's thresholds are rounded, so those are applied."""
+    """Return candidate `index`'s test predictions, using a repair's rounded thresholds if any."""
     if model.thresholds:
         inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
         return model.at(index, "").decide(inputs)[0].argmax(axis=1)
@@ -213,16 +216,16 @@ def _predictions(trained: SearchResults, model: Model, index: int) -> np.ndarray
 
 
 def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
-    """A warning, before training, if even a fair model is unlikely to show `--max-gap`."""
+    """Return a warning if the test cells are too small for even a fair model to meet --max-gap."""
     rows = np.flatnonzero((dataset.splits == TEST) & (dataset.groups != MISSING))
     if goal.max_gap is None or not len(rows):
         return []
     units = rows if dataset.units is None else dataset.units[rows]
     labels, groups, _ = np.unique([dataset.labels[rows], dataset.groups[rows], units], axis=1)
     sizes = cell_counts(labels, groups, dataset.shape)
-    if (showable := smallest_certifiable_gap(sizes, goal)) < goal.max_gap:
+    if (min_gap := smallest_certifiable_gap(sizes, goal)) < goal.max_gap:
         return []
-    limit = "no bound at all" if np.isnan(showable) else f"a bound of about {showable:.2f} at best"
+    limit = "no bound at all" if np.isnan(min_gap) else f"a bound of about {min_gap:.2f} at best"
     return [
         f"the test cells are too small for --max-gap {goal.max_gap:g}: the smallest has "
         f"{sizes.min():,} independent row(s), and a fair model could expect to show {limit}. "
@@ -231,7 +234,7 @@ def small_cell_notes(dataset: Dataset, goal: Goal) -> list[str]:
 
 
 def smallest_certifiable_gap(sizes: np.ndarray, goal: Goal) -> float:
-    """About the upper bound that a perfectly fair model would get on cells [class, group]."""
+    """Estimate a perfectly fair model's upper confidence limit, for `sizes` [class, group]."""
     classes = np.arange(len(sizes))
     counts = np.zeros((*sizes.shape, len(sizes)), dtype=np.int64)
     counts[classes, :, classes] = hits = np.rint(_TYPICAL_RECALL * sizes)

@@ -1,6 +1,6 @@
-"""From a dataset to a tested model, for `fairpipe fit`, `repair` and `FairClassifier`.
+"""The steps from a dataset to a tested model, for `fairpipe fit`, `repair` and `FairClassifier`.
 
-`compare` and the pipeline bring their own rows and grids, and call only the steps that train.
+`compare` and the pipeline have their own splits and grids, and call only the training steps.
 """
 
 from collections.abc import Callable
@@ -37,23 +37,26 @@ from fairpipe.training.workers import ComputeParams
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     asked: AuditOptions = field(default_factory=AuditOptions)  # the criterion and the bounds
-    method: str = DEFAULT_METHOD  # or "all". Its default grid is searched.
+    method: str = DEFAULT_METHOD  # the method whose default grid is searched, or "all"
     encoder: str = DEFAULT_ENCODER  # for texts
     device: str = "auto"
     seed: int = 0
-    estimator: Any = None  # a user's classifier, in the place of `auto`'s own models
-    classes: np.ndarray | None = None  # the labels that it is given, by class code
-    command: str | None = None  # as typed, for the card
+    estimator: Any = None  # a user's classifier, which replaces `auto`'s built-in models
+    classes: np.ndarray | None = None  # the original labels by class code, passed to `estimator`
+    command: str | None = None  # the command line, for the card
     out: Path | None = None  # where the model is saved
-    notify: Callable[[list[str]], None] = say_notes  # is given notes before and after training
+    notify: Callable[[list[str]], None] = say_notes  # gets notes before and after training
 
 
 def fit(dataset: Dataset, options: FitOptions) -> Card:
-    """The card holds the model. A dataset without test rows gives an untested one."""
+    """Train, choose, test and save a model. Return its card, which holds the model.
+
+    The model is left untested if the dataset has no test rows.
+    """
     goal, is_auto = options.asked.goal(dataset.class_names), options.method == DEFAULT_METHOD
     has_transformer = bool(dataset.texts) and options.encoder != "hashing"
     device = device_for(options.device, can_use_gpu=has_transformer or not is_auto)
-    store = TemporaryRunStore()  # from which a long search resumes
+    store = TemporaryRunStore()  # lets an interrupted search resume
 
     # Split.
     plan = TrainingPlan(
@@ -87,12 +90,12 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
     provenance = Provenance.of(dataset, options.command, options.seed, device)
     card = Card(model, decision, provenance, trained.summaries(candidates), dataset.notes)
 
-    # Test, once, the very model that will be saved.
+    # Test the exact model that will be saved, once.
     if TEST in plan.rows:
-        card = _tested(card, trained, decision)
+        card = _add_test_results(card, trained, decision)
         options.notify(card.notes[len(dataset.notes) :])
 
-    # Save, whatever the verdict. But a floor that is out of reach must not cost a working model.
+    # Save whatever the verdict, but keep an existing model if no candidate can reach --min-recall.
     is_out_of_reach = card.test and card.test.floor_is_out_of_reach(candidates)
     if is_out_of_reach:
         say(
@@ -108,7 +111,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
     return card
 
 
-def _tested(card: Card, trained: SearchResults, decision: Decision) -> Card:
+def _add_test_results(card: Card, trained: SearchResults, decision: Decision) -> Card:
     test = evaluate(trained, card.model, decision.chosen.index)
     if decision.outcome in ("nothing_to_fix", "too_few_rows"):
         decision = explain_plain_from_test(decision.chosen, test.chosen.judged, trained.plan.goal)

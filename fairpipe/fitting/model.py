@@ -1,4 +1,4 @@
-"""The saved model: a folder of JSON and safetensors. docs/formats.md promises what stays."""
+"""The saved model: a folder of JSON and safetensors. docs/formats.md says what is stable."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ FORMAT_VERSION = 3
 
 
 class Choice(Params):
-    """What was asked for, what was chosen and why. No test row has a part in it."""
+    """What was asked for, what was chosen and why. Nothing here depends on the test rows."""
 
     method: str
     config: dict[str, Any]
@@ -44,8 +44,8 @@ class Choice(Params):
     positive: int | None
     gap_name: str
     max_gap: float | None
-    frontier: tuple[Candidate, ...] = ()  # from which `fairpipe choose` may pick again
-    # Format 2 lacks these.
+    frontier: tuple[Candidate, ...] = ()  # the candidates that `fairpipe choose` can pick from
+    # Models saved in format 2 lack these fields.
     min_recall: float | None = None
     min_rows: int = MIN_ROWS
     verdict: str | None = None  # on held-out rows, for a model that had no test rows
@@ -80,8 +80,8 @@ class _Manifest(Params):
 class Model:
     columns: InputColumns
     classes: list[str]
-    classes_are_text: bool  # otherwise the training file typed them as numbers or booleans
-    decider: AutoModel | CalibratedModel  # of `auto`, or of any other method
+    classes_are_text: bool  # False if they were numbers or booleans in the training file
+    decider: AutoModel | CalibratedModel  # CalibratedModel for every method but `auto`
     choice: Choice | None  # format 1 has none
 
     @property
@@ -102,7 +102,7 @@ class Model:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """By group, for a repair of one score that is given the group. A score this high passes."""
+        """Each group's lowest positive score, for a repair of one score with --use-group."""
         point, groups = self.choice and self.choice.point, self.columns.groups
         return dict(zip(groups.names, point.thresholds, strict=False)) if point and groups else {}
 
@@ -115,21 +115,21 @@ class Model:
         ]
 
     def decide(self, inputs: Inputs, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
-        """Scores, whose largest is the prediction, and probabilities: each [row, class]."""
+        """Return scores, whose argmax is the prediction, and probabilities: each [row, class]."""
         if isinstance(self.decider, CalibratedModel):
             return self.decider.decide(inputs, device)
-        given, columns = inputs.scores, self.columns.scores
-        if given is None or columns is None:
+        base, columns = inputs.scores, self.columns.scores
+        if base is None or columns is None:
             return self.decider.decide(inputs)
-        scores, chances = self.decider.decide(replace(inputs, scores=columns.logits(given)))
+        scores, probs = self.decider.decide(replace(inputs, scores=columns.logits(base)))
         if thresholds := list(self.thresholds.values()):
-            over = given[:, 0] - round_edges_like(given, np.array(thresholds))[inputs.groups]
-            over[over == 0] = np.finfo(float).tiny
-            scores = np.outer(over, np.eye(2)[columns.positive])
-        return scores, chances
+            excess = base[:, 0] - round_edges_like(base, np.array(thresholds))[inputs.groups]
+            excess[excess == 0] = np.finfo(float).tiny
+            scores = np.outer(excess, np.eye(2)[columns.positive])
+        return scores, probs
 
     def at(self, index: int, reason: str) -> Self:
-        """The same model with another of `auto`'s decision rules."""
+        """Return a copy that uses `auto`'s decision rule number `index`."""
         assert self.choice is not None and isinstance(self.decider, AutoModel)
         changes = {
             "method": DEFAULT_METHOD if index else PLAIN_METHOD,
@@ -158,7 +158,7 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path, trusted: Sequence[str] = ()) -> Self:
-        """`trusted` names the types in a wrapped estimator that skops would not open by itself."""
+        """Read a model. `trusted` names extra types that skops may load in a wrapped estimator."""
         manifest = _read_manifest(folder)
         columns, classes = manifest.input, manifest.classes
         weights = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
@@ -180,7 +180,7 @@ class Model:
             raise _damaged(folder, f"{MANIFEST} and {WEIGHTS} disagree on the number of classes")
         model = cls(columns, classes, manifest.classes_are_text, decider, manifest.choice)
         if isinstance(decider, AutoModel) and model.choice and model.choice.frontier:
-            return model.at(decider.point, model.choice.reason)  # format 2 numbers it otherwise
+            return model.at(decider.point, model.choice.reason)  # renumbers format 2's point
         return model
 
 

@@ -1,4 +1,4 @@
-"""The files of a model's folder, and which folders a new one may replace."""
+"""The files in a model's folder, and checks on which folders saving may overwrite."""
 
 import os
 from collections.abc import Callable
@@ -19,27 +19,27 @@ def has_manifest(folder: Path) -> bool:
 
 
 def _model_files(folder: Path) -> set[str]:
-    # The card shows a model for what it is even when its manifest is damaged.
+    # Weights and a card also identify a model's folder, in case its manifest is damaged.
     has_card = (folder / WEIGHTS).exists() and (folder / "card.md").exists()
     return _MODEL_FILES if has_card or has_manifest(folder) else set()
 
 
 def check_replaceable(
     folder: Path,
-    own_files: Callable[[Path], set[str]] = _model_files,
+    expected_files: Callable[[Path], set[str]] = _model_files,
     whose: str = "a fairpipe model's",
 ) -> None:
-    """A model may take the place of nothing, of an empty folder, or of another of its kind."""
+    """Raise unless `folder` can be written, and is new or holds only `expected_files(folder)`."""
     if folder.is_dir():
         present = {entry.name for entry in folder.iterdir()} - _DESKTOP_FILES
-        if foreign := sorted(present - own_files(folder)):
+        if foreign := sorted(present - expected_files(folder)):
             raise FairpipeError(
                 f"{folder} holds files that are not {whose} ({quoted(foreign, 3)}), "
                 "and saving would delete them. Give --out a new folder, or move them."
             )
     elif folder.exists():
         raise FairpipeError(f"{folder} is a file, and a model is a folder. Give --out a new name.")
-    parent = next(above for above in folder.resolve().parents if above.exists())
+    parent = next(ancestor for ancestor in folder.resolve().parents if ancestor.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK)):
         raise FairpipeError(f"cannot write in {parent}. Give --out a folder somewhere else.")
 

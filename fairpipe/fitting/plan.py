@@ -1,4 +1,4 @@
-"""What to train, on which rows and how; and the defaults that `fit` gives each of those."""
+"""The training plan (configurations, rows and training params), and `fit`'s defaults for it."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -29,14 +29,14 @@ from fairpipe.training.problem import TrainingParams
 from fairpipe.training.tokens.params import TokenTrainingParams
 from fairpipe.training.workers import ComputeParams
 
-Grids = Mapping[str, Sequence[Method]]  # configurations, under the names that they are reported by
-WHOLE_DEV = "whole_dev"  # every dev row, where checkpoints are chosen on a draw of them
+Grids = Mapping[str, Sequence[Method]]  # configurations, by the name used in reports
+WHOLE_DEV = "whole_dev"  # all dev rows; fine-tuning picks checkpoints on a resample, DEV
 
-_MAX_COPIES = 10  # of a row of a rare cell
-_MIN_STEPS, _EVALUATIONS = 230, 8  # of a run that fine-tunes
+_MAX_OVERSAMPLING = 10  # for the rows of a rare cell
+_MIN_STEPS, _EVALUATIONS = 230, 8  # training steps and dev evaluations in a fine-tuning run
 # Worker processes take seconds to start, and each needs memory of its own.
-_BLOCKS_FOR_WORKERS, _MAX_VALUES_FOR_WORKERS = 4, 2**27
-_MAX_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS = 4, 100_000_000
+_MIN_BLOCKS_FOR_WORKERS, _MAX_VALUES_FOR_WORKERS = 4, 2**27
+_MAX_FINETUNING_WORKERS, _MAX_TOTAL_PARAMETERS = 4, 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,23 +51,23 @@ class TrainingPlan:
     estimator: Any = None  # this and `classes` are as in `Problem`
     classes: np.ndarray | None = None
     store: RunStore | None = None
-    keep_weights: Collection[str] = ()  # the grids whose runs keep their predictors
+    keep_weights: Collection[str] = ()  # names of the grids whose runs keep their predictors
 
     @property
     def configs(self) -> list[Method]:
-        """Each once, from the plain model on."""
+        """The distinct configurations, with the plain model first."""
         return prepend_plain([config for grid in self.grids.values() for config in grid])
 
 
 def default_rows(dataset: Dataset, seed: int) -> RowIds:
-    """The dataset's splits. If it has no dev rows, they are cut from train as a table's are."""
+    """Return the row ids by split. If there are no dev rows, split some off from train."""
     units = np.arange(len(dataset)) if dataset.units is None else dataset.units
     cells = cells_of(dataset.labels, dataset.groups)
     splits = add_missing_splits(dataset.splits, cells, units, {TRAIN: 3, DEV: 1}, seed)
     rows = {
         split: ids for split, ids in replace(dataset, splits=splits).row_ids.items() if len(ids)
     }
-    return {DEV: rows[TRAIN]} | rows  # with a row or two in each cell, none can be held out
+    return {DEV: rows[TRAIN]} | rows  # train serves as dev if it is too small to split
 
 
 def default_grids(dataset: Dataset, method: str) -> Grids:
@@ -75,7 +75,7 @@ def default_grids(dataset: Dataset, method: str) -> Grids:
     if method == EVERY_METHOD:
         frozen = [name for name, kind in all_methods().items() if kind.reads == "features"]
         names = [PLAIN_METHOD, *frozen, DEFAULT_METHOD]
-    # A table has no pool beyond its train rows, unless fine-tuning draws one.
+    # Drop configurations that need a pool: a user's table has one only when fine-tuning.
     grids = {
         name: [c for c in expand(method_named(name)) if c.trains_encoder or not c.needs_pool]
         for name in names
@@ -93,9 +93,9 @@ def default_grids(dataset: Dataset, method: str) -> Grids:
     return completed_grids(dataset, grids)
 
 
-def completed_grids(dataset: Dataset, given: Grids) -> Grids:
-    """Suited to the dataset, and with the plain model that each grid is measured against."""
-    grids = {name: list(grid) for name, grid in given.items()}
+def completed_grids(dataset: Dataset, requested: Grids) -> Grids:
+    """Check that each method suits the inputs, set `train_on_dev`, and add missing plain models."""
+    grids = {name: list(grid) for name, grid in requested.items()}
     has_table = dataset.origin == "own" and dataset.features is not None
     for name, grid in grids.items():
         if grid[0].trains_encoder and (dataset.texts is None or has_table):
@@ -115,7 +115,7 @@ def completed_grids(dataset: Dataset, given: Grids) -> Grids:
 
 
 def plain_config_for(config: Method) -> Method:
-    """The same training with no fix."""
+    """Return the configuration that trains in the same way, but with no fairness correction."""
     if isinstance(config, Auto):
         return config.model_copy(update={"point": 0})
     if not config.trains_encoder:
@@ -128,10 +128,10 @@ def prepend_plain(configs: Sequence[Method]) -> list[Method]:
 
 
 def configure_heads(dataset: Dataset, plan: TrainingPlan) -> TrainingPlan:
-    """With the training params and the number of workers that suit frozen features."""
+    """Return the plan with training params and a number of workers that suit frozen features."""
     matrices = [part for part in (dataset.features, dataset.vectors) if part is not None]
     is_large = sum(math.prod(part.shape) for part in matrices) > _MAX_VALUES_FOR_WORKERS
-    is_quick = len(blocks(plan.configs, plan.compute.block_size())) < _BLOCKS_FOR_WORKERS
+    is_quick = len(blocks(plan.configs, plan.compute.block_size())) < _MIN_BLOCKS_FOR_WORKERS
     compute = plan.compute.model_copy(update={"workers": 1 if is_large or is_quick else None})
     return replace(plan, training=default_training(len(plan.rows[TRAIN])), compute=compute)
 
@@ -148,7 +148,7 @@ def default_training(rows: int) -> TrainingParams:
 def configure_finetuning(
     dataset: Dataset, plan: TrainingPlan, name: str
 ) -> tuple[Dataset, TrainingPlan]:
-    """The dataset with notes on the encoder `name`, and the plan for training that encoder."""
+    """Return the dataset with notes on the encoder `name`, and the plan for fine-tuning it."""
     if name == "hashing":
         raise FairpipeError(
             "this method trains the encoder, and hashing has no weights to train. Name a Hugging "
@@ -165,10 +165,10 @@ def configure_finetuning(
         f"Fine-tuning {encoder.short_name} {len(plan.configs)} time(s), for {training.epochs} "
         "epoch(s) each. If it is stopped, the same command goes on after the last finished run."
     )
-    most = min(_MAX_FINETUNING_WORKERS, _WEIGHTS_IN_ALL_WORKERS // network.num_parameters())
-    compute = plan.compute.model_copy(update={"workers": max(min(most, cpu_count()), 1)})
-    # These draws stand in for the paper's balanced sets. On the rows as they are, the protected
-    # head would take the class as a clue to the group, and dev would reward leaning on the group.
+    max_workers = min(_MAX_FINETUNING_WORKERS, _MAX_TOTAL_PARAMETERS // network.num_parameters())
+    compute = plan.compute.model_copy(update={"workers": max(min(max_workers, cpu_count()), 1)})
+    # Resample so that class and group are independent, as in the paper's balanced sets. Otherwise
+    # the protected head would infer the group from the class, and dev would reward using the group.
     rows = plan.rows | {
         TRAIN_POOL: decorrelate_groups(dataset, plan.rows[TRAIN], plan.seed),
         DEV: decorrelate_groups(dataset, plan.rows[DEV], plan.seed),
@@ -179,7 +179,7 @@ def configure_finetuning(
 
 
 def default_finetuning(rows: int, width: int) -> TokenTrainingParams:
-    """Small tables get smaller batches and more epochs, and wide encoders smaller steps."""
+    """Small tables get smaller batches and more epochs, and wide encoders a lower learning rate."""
     batch_size = int(np.clip(rows // 100, 16, 64 if width <= 384 else 32))
     epochs = int(np.clip(math.ceil(_MIN_STEPS / math.ceil(rows / batch_size)), 2, 10))
     return TokenTrainingParams(
@@ -188,7 +188,7 @@ def default_finetuning(rows: int, width: int) -> TokenTrainingParams:
         evaluations_per_epoch=math.ceil(_EVALUATIONS / epochs),
         batch_size=batch_size,
         hidden=width,  # as in transformers' own heads
-        # 3e-4 for the 128-wide BERT, and for BERT-base its authors' 3e-5
+        # 3e-4 for the 128-wide BERT; for BERT-base, about the 3e-5 that its authors use
         encoder_learning_rate=min(3e-4 * (128 / width) ** 1.25, 2e-3),
         protected_epochs=5,
         checkpoint_by_dto=True,
@@ -196,7 +196,7 @@ def default_finetuning(rows: int, width: int) -> TokenTrainingParams:
 
 
 def decorrelate_groups(dataset: Dataset, ids: np.ndarray, seed: int) -> np.ndarray:
-    """A draw from these rows in which the group says nothing of the class."""
+    """Resample the rows of `ids` that have a group, to make class and group independent."""
     ids = ids[dataset.groups[ids] != MISSING]
     if not len(ids):
         raise FairpipeError("fine-tuning needs train and dev rows that have a group. Add some.")
@@ -205,5 +205,5 @@ def decorrelate_groups(dataset: Dataset, ids: np.ndarray, seed: int) -> np.ndarr
     cells = np.zeros(dataset.shape)
     np.add.at(cells, (labels, groups), weights / weights.sum())
     independent = cells.sum(axis=1)[labels] * cells.sum(axis=0)[groups]
-    copies = (independent / cells[labels, groups]).clip(max=_MAX_COPIES)
-    return ids[resample_by_weight(weights * copies, seed)]
+    oversampling = (independent / cells[labels, groups]).clip(max=_MAX_OVERSAMPLING)
+    return ids[resample_by_weight(weights * oversampling, seed)]

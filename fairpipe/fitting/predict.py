@@ -1,4 +1,4 @@
-"""`fairpipe predict`: a table, batch by batch, with a model's columns added."""
+"""`fairpipe predict`: adding a model's predictions to a table, batch by batch."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -51,13 +51,13 @@ def predict_file(
     # A delimited file has no types, so there a label is spelt as it was in the training file.
     labels = model.classes if out.suffix.lower() in DELIMITERS else model.typed_classes
     batches = _with_predictions(file, serving, labels)
-    # A copy of a CSV file is as safe as the original. Any other format kept its texts as text.
+    # Copying a delimited file adds no risk, but text from a typed format could become a formula.
     escape_formulas = escape_formulas or not file.is_delimited
     if formulas := write_table(out, [*file.header.names, *added], batches, escape_formulas):
         done = "so each was given a leading apostrophe"
-        cure = "as they were kept as typed. Write .xlsx, or add --escape-formulas"
+        advice = "as they were kept as typed. Write .xlsx, or add --escape-formulas"
         risk = f"{formulas:,} cell(s) of {out} would run as formulas in a spreadsheet"
-        say_notes([f"{risk}, {done if escape_formulas else cure}"])
+        say_notes([f"{risk}, {done if escape_formulas else advice}"])
     return serving.rows
 
 
@@ -68,16 +68,16 @@ def _with_predictions(
         for batch in file.batches():
             inputs, usable = serving.read(file, batch)
             inputs = _as_fitted(inputs[usable], serving.model.columns)
-            scores, chances = np.full((2, len(batch), len(labels)), np.nan)
-            scores[usable], chances[usable] = serving.decide(inputs)
+            scores, probabilities = np.full((2, len(batch), len(labels)), np.nan)
+            scores[usable], probabilities[usable] = serving.decide(inputs)
             predictions = np.ma.array(np.array(labels)[scores.argmax(axis=1)], mask=~usable)
-            yield [*batch.columns.values(), *map(Column, [predictions, *chances.round(6).T])]
+            yield [*batch.columns.values(), *map(Column, [predictions, *probabilities.round(6).T])]
             bar.update(len(batch))
-    say_notes(file.notes() + serving.notes())  # either may still refuse the file
+    say_notes(file.notes() + serving.notes())  # either call may still raise
 
 
 def _as_fitted(inputs: Inputs, columns: InputColumns) -> Inputs:
-    """A wrapped estimator gets the kind of container that it was fitted on."""
+    """Convert the inputs to the kind of container that a wrapped estimator was fitted on."""
     if not columns.wrapped:
         return inputs
     if inputs.texts is not None:

@@ -1,4 +1,4 @@
-"""What Python users pass: arrays, sparse matrices, texts and data frames, with their labels."""
+"""Reading Python inputs: arrays, sparse matrices, texts and data frames, and their labels."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ from fairpipe.tables.strings import quoted
 def dataset_of(
     X: Any, y: Any, sensitive_features: Any, sample_weight: Any, is_wrapped: bool
 ) -> tuple[Dataset, np.ndarray]:
-    """Rows to fit on, and the user's label for each class code."""
+    """Return the dataset to fit on, and the user's original label for each class code."""
     if y is None:
         raise FairpipeError("FairClassifier requires y to be passed, but the target y is None.")
     others = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
@@ -36,8 +36,8 @@ def dataset_of(
     if is_wrapped:
         columns, inputs = _wrapped_columns(X), Inputs(raw=_indexable(X))
     else:
-        columns, inputs, assumed = _read(X)
-        notes += assumed
+        columns, inputs, reading_notes = _read_training_inputs(X)
+        notes += reading_notes
     y = _labels(y)
     if len(y) != len(inputs):
         raise FairpipeError(f"X and y have inconsistent numbers of samples: {len(inputs), len(y)}.")
@@ -88,7 +88,7 @@ def dataset_of(
 
 
 def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
-    """To predict from, and notes. A frame's columns are found by name, an array's by position."""
+    """Return inputs to predict from, and notes. Match a frame by name and an array by position."""
     columns = serving.model.columns
     if columns.wrapped:
         return Inputs(raw=_indexable(X)), []
@@ -101,11 +101,11 @@ def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
         if order == numbered(len(order)) and not frame.keys() >= {*wanted, "x0"}:
             return _matrix_inputs(_matrix(np.asarray(X)), columns), []  # fitted without names
     if frame is None:
-        cells = np.asarray(X, object)
+        values = np.asarray(X, object)
         has_order = len(order) == 1 or columns.given or not (columns.texts or columns.scores)
-        if not has_order or cells.ndim not in (1, 2) or cells.size != len(cells) * len(order):
+        if not has_order or values.ndim not in (1, 2) or values.size != len(values) * len(order):
             raise FairpipeError(f"the model reads {quoted(wanted)}. Pass a data frame with those.")
-        frame = dict(zip(order, cells.reshape(len(cells), len(order)).T, strict=True))
+        frame = dict(zip(order, values.reshape(len(values), len(order)).T, strict=True))
     if absent := [name for name in wanted if name not in frame]:
         raise FairpipeError(f"X lacks the column(s) {quoted(absent)}, which the model reads.")
     file = TableFile({name: frame[name] for name in wanted}, wanted, options=columns.reading)
@@ -114,17 +114,17 @@ def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
     if columns.scores and not usable.all():
         lacking = " or ".join(serving.lacking)
         raise FairpipeError(f"{(~usable).sum():,} row(s) of X have no {lacking}. Leave those out.")
-    serving.lacking.clear()  # here an empty text is a text
+    serving.lacking.clear()  # in Python, an empty text is predicted like any other
     return inputs, file.notes()
 
 
 def numbered(width: int) -> tuple[str, ...]:
-    """The names of an array's columns."""
-    return tuple(f"x{place}" for place in range(width))
+    """Return the names x0, x1, ... for an array's columns."""
+    return tuple(f"x{index}" for index in range(width))
 
 
-def _read(X: Any) -> tuple[InputColumns, Inputs, list[str]]:
-    """For fitting: how X is read, its inputs, and notes."""
+def _read_training_inputs(X: Any) -> tuple[InputColumns, Inputs, list[str]]:
+    """Read X for fitting. Return the description of its columns, its inputs, and notes."""
     if _is_texts(X):
         name = _text_name(X)
         texts = np.array(read_table({name: X}, texts=[name]).texts[name], object)
@@ -135,20 +135,20 @@ def _read(X: Any) -> tuple[InputColumns, Inputs, list[str]]:
             columns = InputColumns(sparse_width=matrix.shape[1])
             return columns, _matrix_inputs(matrix, columns), []
         names = numbered(matrix.shape[1])
-        ids = [name for name, own in zip(names, matrix.T, strict=True) if is_identifier(name, own)]
+        ids = [name for name, col in zip(names, matrix.T, strict=True) if is_identifier(name, col)]
         ids = ids if len(ids) < len(names) else []
         features = tuple(FeatureColumn(name) for name in names if name not in ids)
         columns = InputColumns(features=features, given=names)
         notes = [f"left out {quoted(ids)}: row numbers or other identifiers"] if ids else []
         return columns, _matrix_inputs(matrix, columns), notes
-    prose, categorical = arrays.text_columns(frame), arrays.categorical_columns(frame)
-    rest = ["*"] if len(prose) < len(frame) else []
-    table = read_table(frame, texts=prose, features=rest, categorical=categorical)
+    text_cols, categorical = arrays.text_columns(frame), arrays.categorical_columns(frame)
+    feature_names = ["*"] if len(text_cols) < len(frame) else []
+    table = read_table(frame, texts=text_cols, features=feature_names, categorical=categorical)
     inputs = Inputs(
         table=table.features if table.feature_columns else None,
-        texts=np.array([table.texts[name] for name in prose], object).T if prose else None,
+        texts=np.array([table.texts[name] for name in text_cols], object).T if text_cols else None,
     )
-    columns = InputColumns(texts=prose, features=table.feature_columns, given=tuple(frame))
+    columns = InputColumns(texts=text_cols, features=table.feature_columns, given=tuple(frame))
     return columns, inputs, table.notes
 
 
@@ -179,7 +179,7 @@ def _matrix_inputs(matrix: Any, columns: InputColumns) -> Inputs:
 
 
 def _wrapped_columns(X: Any) -> InputColumns:
-    """With features or a text, if `fairpipe predict` could make such an X from a file."""
+    """Describe a wrapped estimator's X. Record features or a text only if a file can supply it."""
     if _is_texts(X):
         return InputColumns(wrapped="text", texts=(_text_name(X),))
     raw = _indexable(X)
@@ -207,7 +207,7 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray | None:
 
 
 def _labels(y: Any) -> np.ndarray:
-    """As an array of their own type: scikit-learn would make floats of nullable integers."""
+    """Return y as an array of its own type: scikit-learn would cast nullable integers to floats."""
     if not (sparse.issparse(y) or type(y) is np.ndarray):
         if missing := int((arrays.categories_of(y, "y").codes == MISSING).sum()):
             raise FairpipeError(f"y has {missing:,} missing label(s) or NaN. Leave those rows out.")
@@ -223,10 +223,10 @@ def _labels(y: Any) -> np.ndarray:
 
 
 def _indexable(X: Any) -> Any:
-    """In a container whose rows can be taken by position."""
+    """Return X in a container whose rows can be indexed by position."""
     if sparse.issparse(X):
         return X.tocsr()
-    if hasattr(X, "to_pandas"):  # Polars' and Arrow's
+    if hasattr(X, "to_pandas"):  # Polars and Arrow
         return X.to_pandas()
     return X if hasattr(X, "iloc") else np.asarray(X, object if _is_texts(X) else None)
 
@@ -238,6 +238,6 @@ def _text_name(X: Any) -> str:
 def _is_texts(X: Any) -> bool:
     if sparse.issparse(X) or arrays.frame_columns(X) is not None or getattr(X, "ndim", 1) != 1:
         return False
-    cells = X.to_pylist() if hasattr(X, "to_pylist") else X
+    values = X.to_pylist() if hasattr(X, "to_pylist") else X
     is_sequence = hasattr(X, "__iter__") and not isinstance(X, str)
-    return is_sequence and any(isinstance(cell, str) for cell in cells)
+    return is_sequence and any(isinstance(value, str) for value in values)

@@ -1,4 +1,4 @@
-"""Applying a model to new rows, from a file or a data frame alike."""
+"""Applying a model to new rows, from a file or a data frame."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -21,12 +21,12 @@ from fairpipe.tables.columns import RowBatch
 from fairpipe.tables.features import column_offsets
 from fairpipe.tables.strings import casefold_key, quoted
 
-_LARGEST = 1e30  # for format 1, which computes in float32
-_ROWS_FOR_A_RANGE = 10  # fewer say nothing about the scores' scale
+_MAX_VALUE = 1e30  # for models of format 1, which compute in float32
+_MIN_UNUSUAL_ROWS = 10  # a warning about the scores' range needs more rows than this
 
 
 class PredictionPass:
-    """One pass over some rows. It keeps count of what was amiss with them, for `notes`."""
+    """One pass of prediction over some rows. It counts problems in them, which `notes` reports."""
 
     def __init__(self, model: Model, device: str) -> None:
         self.model, self._device, self._encoder = model, device, None
@@ -39,7 +39,7 @@ class PredictionPass:
         self.lacking: Counter[str] = Counter()  # rows with no text, score or known group
 
     def read(self, file: TableFile, batch: RowBatch) -> tuple[Inputs, np.ndarray]:
-        """The inputs, but for an encoder's vectors, and which rows can be predicted."""
+        """Return the inputs, without embeddings, and a mask of the rows that can be predicted."""
         columns, lacking = self.model.columns, {}
         texts = scores = groups = None
         table = self._table(file, batch) if columns.features else None
@@ -52,7 +52,8 @@ class PredictionPass:
             lacking["score"] = np.isnan(scores).any(axis=1)
         if columns.groups:
             groups = self._groups(file, batch, columns.groups)
-            if columns.scores and columns.scores.usual_range:  # format 2 averages over the groups
+            # Models of format 2, which have no `usual_range`, average over the groups instead.
+            if columns.scores and columns.scores.usual_range:
                 lacking["known group"] = groups == MISSING
         self.rows += len(batch)
         self.lacking += Counter({what: int(rows.sum()) for what, rows in lacking.items()})
@@ -60,7 +61,7 @@ class PredictionPass:
         return inputs, ~np.any([np.zeros(len(batch), bool), *lacking.values()], axis=0)
 
     def decide(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """As `Model.decide`, from inputs that lack the encoder's vectors."""
+        """Embed the texts if the model needs that, then call `Model.decide`."""
         if transformer := self.model.finetuned:
             self._truncated += transformer.count_truncated(joined_texts(inputs))
         elif self._encoder and inputs.texts is not None:
@@ -69,18 +70,18 @@ class PredictionPass:
         return self.model.decide(inputs, self._device)
 
     def notes(self) -> list[str]:
-        """Call it last: it refuses rows that the model cannot have been meant for."""
+        """Return warnings after the last batch. Raise if no row's group is known to the model."""
         groups, scores = self.model.columns.groups, self.model.columns.scores
         notes = truncation_notes(self._truncated)
         if groups and self._unknown_groups:
             names = [name for name in self._unknown_groups if name]
             holds = f"holds {quoted(names)}" if names else "is empty"
-            fault = f"{quoted(groups.columns)} {holds}, and the model knows {quoted(groups.names)}"
+            issue = f"{quoted(groups.columns)} {holds}, and the model knows {quoted(groups.names)}"
             if self._unknown_groups.total() == self.rows:
-                raise FairpipeError(f"no row has a group that the model can use: {fault}.")
-            notes += [fault] if names else []
-        is_most = self._unusual_scores > max(self.rows / 2, _ROWS_FOR_A_RANGE)
-        if scores and scores.usual_range and is_most:
+                raise FairpipeError(f"no row has a group that the model can use: {issue}.")
+            notes += [issue] if names else []
+        are_mostly_unusual = self._unusual_scores > max(self.rows / 2, _MIN_UNUSUAL_ROWS)
+        if scores and scores.usual_range and are_mostly_unusual:
             low, high = scores.usual_range
             notes.append(
                 f"{self._unusual_scores:,} of {self.rows:,} rows have scores outside the range of "
@@ -95,18 +96,18 @@ class PredictionPass:
         features = self.model.columns.features
         table = file.features(batch, features)
         if self.model.columns.refuses_gaps:
-            fault = f"is empty, NaN or over {_LARGEST:g}. Fill in the value, or fit again."
+            issue = f"is empty, NaN or over {_MAX_VALUE:g}. Fill in the value, or fit again."
             parts = np.split(table, column_offsets(features)[1:], axis=1)
-            for feature, cells in zip(features, parts, strict=True):
-                file.refuse(~(np.abs(cells) <= _LARGEST).all(axis=1), batch, feature.name, fault)
+            for feature, values in zip(features, parts, strict=True):
+                file.refuse(~(np.abs(values) <= _MAX_VALUE).all(axis=1), batch, feature.name, issue)
         return table
 
     def _scores(self, file: TableFile, batch: RowBatch, scores: ScoreColumns) -> np.ndarray:
         values = np.column_stack([file.numbers(batch, name) for name in scores.columns])
         if not scores.knots:
-            fault = "is not in the range from 0 to 1, as the repaired scores were."
+            issue = "is not in the range from 0 to 1, as the repaired scores were."
             for name, column in zip(scores.columns, values.T, strict=True):
-                file.refuse(abs(column - 0.5) > 0.500001, batch, name, fault)
+                file.refuse(abs(column - 0.5) > 0.500001, batch, name, issue)
         low, high = scores.usual_range or (-np.inf, np.inf)
         self._unusual_scores += int(((values < low) | (values > high)).all(axis=1).sum())
         return values
@@ -118,14 +119,14 @@ class PredictionPass:
             else file.categories(batch, name)
             for name in groups.columns
         ]
-        given = joined_groups(parts)
-        codes, names = codes_among(given, groups.names), [*given.names, ""]
-        self._unknown_groups.update(names[code] for code in given.codes[codes == MISSING])
+        row_groups = joined_groups(parts)
+        codes, names = codes_among(row_groups, groups.names), [*row_groups.names, ""]
+        self._unknown_groups.update(names[code] for code in row_groups.codes[codes == MISSING])
         return codes
 
 
 def device_for(requested: str, can_use_gpu: bool) -> str:
-    """A GPU is announced. A named one must work even where it goes unused, so that a typo shows."""
+    """Resolve the device and print any GPU. A named device is validated even if it is not used."""
     device = device_name(requested) if can_use_gpu or requested != "auto" else "cpu"
     if device != "cpu":
         say(f"Device: {device}" if can_use_gpu else f"No part of this model runs on {device}")
@@ -133,7 +134,7 @@ def device_for(requested: str, can_use_gpu: bool) -> str:
 
 
 def with_vectors(inputs: Inputs, vectors_of: Callable[[list[str]], np.ndarray]) -> Inputs:
-    """Each text column's vectors, side by side."""
+    """Return the inputs with the embeddings of their text columns, concatenated."""
     assert inputs.texts is not None
     vectors = [vectors_of(column.tolist()) for column in inputs.texts.T]
     return replace(inputs, vectors=vectors[0] if len(vectors) == 1 else np.hstack(vectors))

@@ -1,4 +1,4 @@
-"""The frozen encoder that a model names. Importing this may import torch."""
+"""A saved model's frozen text encoder. Importing this module may import torch."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from fairpipe.schema import Params
 
 class TextEncoder(Params):
     params: Annotated[HashingParams | TransformerParams, Field(discriminator="kind")]
-    weights: str | None = None  # a hash, which tells whether a local encoder has changed since
+    weights: str | None = None  # a hash, to detect that a local encoder has changed since fitting
 
     def load(self, device: str) -> Encoder:
         params = self.params
@@ -29,11 +29,11 @@ class TextEncoder(Params):
                 f"the encoder in {params.model} is gone, or has changed since the model was "
                 "fitted. Restore it, correct its path in model.json, or fit again."
             )
-        return _loaded(self, device)
+        return _load_cached(self, device)
 
 
 def text_encoder(name: str) -> TextEncoder:
-    """`name` is "hashing", a local folder, or a Hugging Face model as name[@revision]."""
+    """Resolve `name`: "hashing", a local folder, or a Hugging Face model as name[@revision]."""
     if name == "hashing":
         return TextEncoder(params=HashingParams())
     try:
@@ -46,5 +46,5 @@ def text_encoder(name: str) -> TextEncoder:
 
 
 @lru_cache(maxsize=1)
-def _loaded(encoder: TextEncoder, device: str) -> Encoder:
+def _load_cached(encoder: TextEncoder, device: str) -> Encoder:
     return encoder.params.load(device)

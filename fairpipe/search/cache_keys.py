@@ -1,4 +1,4 @@
-"""Keys for everything that decides a run: its rows, its code and the libraries under it."""
+"""Cache keys for everything that affects a run: its rows, its code and the libraries' versions."""
 
 import sys
 from dataclasses import is_dataclass
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure", "transformers")
-# What may decide any run, besides the helpers in methods/. Several methods start from `vanilla`.
+# Code that can affect any run, besides the helpers in methods/. Several methods start from vanilla.
 _SHARED_CODE = (
     "training/**/*.py encoders/**/*.py data/*.py methods/vanilla.py search/runner.py "
     "evaluation/metrics.py evaluation/criteria.py evaluation/goal.py"
@@ -26,7 +26,7 @@ _SHARED_CODE = (
 
 
 def content_key(value: Any) -> Any:
-    """Arrays, sparse matrices and dataclasses of them, as small JSON values."""
+    """Replace arrays and sparse matrices by their hashes, also inside dataclasses and dicts."""
     if is_dataclass(value):
         return content_key(vars(value))
     if isinstance(value, dict):
@@ -39,7 +39,7 @@ def content_key(value: Any) -> Any:
 
 
 def encoder_key(params: "TokenEncoderParams", texts: np.ndarray) -> str:
-    """By its tokens and weights too, so that a changed folder is another encoder."""
+    """Hash the encoder's params, token ids and weights, so that a changed folder gets a new key."""
     tokens, encoder = params.load(texts.tolist())
     weights = (weight.numpy() for weight in encoder.state_dict().values())
     return digest(params.model_dump(mode="json"), tokens.ids, encoder.options(), *weights)
@@ -47,27 +47,27 @@ def encoder_key(params: "TokenEncoderParams", texts: np.ndarray) -> str:
 
 @cache
 def code_key(method: type[Method]) -> str:
-    """For the method's own code, the code that methods share, and the libraries' versions."""
+    """Hash the method's own code, the code that methods share, and the libraries' versions."""
     sources = sorted(digest(file.read_bytes().hex()) for file in code_files(method))
     return digest(sources, {name: version(name) for name in _LIBRARIES})
 
 
 def code_files(method: type[Method]) -> set[Path]:
-    """An unrelated method's file is not among them, so adding a method retrains no other."""
+    """Return the files that can affect the method's runs. Unrelated methods' files are left out."""
     files = {file for pattern in _SHARED_CODE.split() for file in _PACKAGE.glob(pattern)}
-    of_methods = {other.__module__ for other in all_methods().values()}
+    method_modules = {other.__module__ for other in all_methods().values()}
     for file in _PACKAGE.glob("methods/*.py"):
-        if f"fairpipe.methods.{file.stem}" not in of_methods:
+        if f"fairpipe.methods.{file.stem}" not in method_modules:
             files.add(file)
     imported = vars(sys.modules[method.__module__]).values()  # it may call another method
     for value in [*method.__mro__, *imported]:
         if isinstance(value, type) and issubclass(value, Method):
-            files.update(_own_files(value.__module__))
+            files.update(_module_files(value.__module__))
     return files
 
 
-def _own_files(module: str) -> list[Path]:
-    """A built-in method's file or folder, or a plug-in's whole package."""
+def _module_files(module: str) -> list[Path]:
+    """Return a built-in method's file or folder of files, or all the files of a plug-in."""
     parts = module.split(".")
     top = sys.modules[".".join(parts[: 3 if parts[0] == "fairpipe" else 1])]
     if hasattr(top, "__path__"):

@@ -1,7 +1,7 @@
-"""The one rule that chooses a model, for `fit`, `repair`, `choose` and `FairClassifier`.
+"""Model selection, shared by `fit`, `repair`, `choose` and `FairClassifier`.
 
-It sees only what was measured on held-out rows. The first candidate is always the plain model,
-which for a repair is the given one.
+It uses only scores on held-out rows. The first candidate is always the plain model, which for a
+repair is the model being repaired.
 """
 
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ from fairpipe.methods.small_cells import large_enough
 from fairpipe.schema import Params
 
 MIN_GAP_WORTH_FIXING = 0.02
-KEPT_RECALL = 0.5  # of the plain model's, in every class
-# A bound is met safely by this many margins: one for the test's interval, and a half because the
-# best of many candidates looks better than it is.
+KEPT_RECALL = 0.5  # the share of the plain model's recall that every class must keep
+# The slack needed to meet a bound safely, or probably, in half-widths of the 95% interval. Safe is
+# one for noise on test, plus a half because the best of many candidates looks better than it is.
 SAFE_HALF_WIDTHS, LIKELY_HALF_WIDTHS = 1.5, 0.5
-REPAIR_GAP_WEIGHT = 1.5  # a repair is there to close the gap
+REPAIR_GAP_WEIGHT = 1.5  # the gap counts for more in a repair, whose purpose is to close it
 _SIGNIFICANCE = 0.01
 _SELECTION_BIAS = 1.25  # standard errors by which the best of many noisy candidates is overrated
 
@@ -34,38 +34,38 @@ Outcome = Literal[
 
 
 class Candidate(Params):
-    """A model's held-out scores. A saved frontier holds these, so old names must stay readable."""
+    """A model's held-out scores. Saved frontiers hold these, so old field names must still load."""
 
     index: int = Field(validation_alias=AliasChoices("index", "rule"))  # among the trained models
     macro_f1: float
     gap: float
     margin: float = 0  # from the gap to the upper end of its 95% interval, at the test set's size
     error: float = 0  # the root mean square of its rates' standard errors
-    eligible: bool = True  # it gives up no class
-    beyond_chance: bool | None = None  # the gap is significant; format 2 does not say
-    verifiable: bool = True  # every cell is large enough for a verdict, and every class is found
-    misses_a_class: bool = False  # it recognises no row of a class that has enough rows to judge
+    eligible: bool = True  # it sacrifices no class: see `_keeps_classes`
+    beyond_chance: bool | None = None  # the gap is significant; None in models of format 2
+    verifiable: bool = True  # all cells are large enough to judge, and no class has zero recall
+    misses_a_class: bool = False  # a class that has enough rows to judge has zero recall
     helps: bool = False  # the worst-served cell gains, and far more than any group loses
-    class_gap: float = 0  # the lower end of the interval of the widest class's gap
+    class_gap: float = 0  # the highest lower confidence limit of any one class's gap
     recall: float | None = None  # of the positive class, in the group where it is lowest
     recall_margin: float = 0
-    thresholds: tuple[float, ...] = ()  # by group, if it is a repair that comes down to those
+    thresholds: tuple[float, ...] = ()  # by group, for a repair of one score with --use-group
 
     @property
     def dto(self) -> float:
         return float(metrics.dto(self.macro_f1, self.gap))
 
-    def shortfall(self, goal: Goal, margins: float) -> float:
-        """How far it misses the goal's bounds, after allowing this many margins for noise."""
+    def shortfall(self, goal: Goal, half_widths: float) -> float:
+        """Return the worst violation of the goal's bounds, with `half_widths` of slack required."""
         misses = [0.0]
         if goal.max_gap is not None:
-            misses.append(max(self.gap + margins * self.margin, self.class_gap) - goal.max_gap)
+            misses.append(max(self.gap + half_widths * self.margin, self.class_gap) - goal.max_gap)
         if goal.min_recall is not None:
-            misses.append(goal.min_recall - (self.recall or 0) + margins * self.recall_margin)
+            misses.append(goal.min_recall - (self.recall or 0) + half_widths * self.recall_margin)
         return max(misses)
 
     def verdict(self, goal: Goal) -> str:
-        """Where there are no test rows. It was chosen on these rows, so it needs a safe margin."""
+        """Return the verdict for a model with no test rows. "met" allows for selection bias."""
         if self.shortfall(goal, -1):
             return "not met"
         is_safe = self.verifiable and not self.shortfall(goal, SAFE_HALF_WIDTHS)
@@ -80,7 +80,12 @@ class Decision:
 
 
 def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -> Decision:
-    """`gap_weight` is the gap's against macro-F1, among the models that beat the plain one."""
+    """Select a candidate. The plain model is kept if its gap is insignificant or negligible.
+
+    Otherwise take the best macro-F1 within the goal's bounds. With no bounds, take the lowest DTO
+    among the models that beat the plain one without levelling down. In that last comparison the gap
+    is multiplied by `gap_weight`.
+    """
     plain = candidates[0]
     is_fair = plain.eligible and not _has_gap(plain, goal)
     if is_fair and (goal.min_recall is None or not plain.shortfall(goal, SAFE_HALF_WIDTHS)):
@@ -94,24 +99,24 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
     if goal.max_gap is not None or goal.min_recall is not None:
         best, reason = _best_within_bounds(frontier(candidates), goal)
         return Decision(best, "plain_is_best" if best is plain else "replaced", reason)
-    # Corrected for selection, the winner must not be clearly worse than the plain model.
+    # Corrected for selection bias, the winner must not be clearly worse than the plain model.
     to_beat = plain.dto - max(_SELECTION_BIAS * plain.error - MIN_GAP_WORTH_FIXING, 0)
-    nearer = [other for other in candidates if other.eligible and other.dto < to_beat]
-    if helpful := [other for other in nearer if other.helps]:
+    better = [other for other in candidates if other.eligible and other.dto < to_beat]
+    if helpful := [other for other in better if other.helps]:
         reason = (
             "Of the models that serve the worst-served cell better than the plain model does, it "
             "had the best balance of macro-F1 and gap on held-out rows."
         )
         distances = [metrics.dto(other.macro_f1, gap_weight * other.gap) for other in helpful]
         best = helpful[int(np.argmin(distances))]
-        if any(not other.helps and other.gap < best.gap - MIN_GAP_WORTH_FIXING for other in nearer):
+        if any(not other.helps and other.gap < best.gap - MIN_GAP_WORTH_FIXING for other in better):
             reason += (
                 " The gap that is left can only be narrowed by making a group worse off, which "
                 "a --max-gap allows."
             )
         return Decision(best, "replaced", reason)
     reason = "On held-out rows, no other model had a clearly better balance of macro-F1 and gap."
-    if any(other.gap < plain.gap - MIN_GAP_WORTH_FIXING for other in nearer):
+    if any(other.gap < plain.gap - MIN_GAP_WORTH_FIXING for other in better):
         reason = (
             "Its gap can only be closed by making a group worse off: on held-out rows, no model "
             "with a smaller gap did enough for the worst-served cell. A --max-gap overrides this."
@@ -120,7 +125,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal, gap_weight: float = 1) -
 
 
 def frontier(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The plain model, then by falling gap the eligible models that no other beats outright."""
+    """Return the plain model, then the eligible Pareto-optimal models by decreasing gap."""
     kept: list[Candidate] = []
     for new in sorted(candidates, key=lambda other: (-other.macro_f1, other.gap, other.index)):
         beaten = any(old.gap <= new.gap and (old.recall or 0) >= (new.recall or 0) for old in kept)
@@ -131,7 +136,7 @@ def frontier(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def explain_plain_from_test(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
-    """Finding no gap does not show that there is none. Only the interval of the test `gap` can."""
+    """Explain keeping the plain model. Only the test `gap`'s interval can rule out a gap."""
     if not ((gap.cells.rows > 0).sum(axis=-1) > 1).any():
         reason = "No class has test rows in two groups, so gaps cannot be compared."
         return Decision(plain, "no_gap_measurable", reason)
@@ -152,23 +157,23 @@ def explain_plain_from_test(plain: Candidate, gap: Gap, goal: Goal) -> Decision:
 
 def _has_gap(plain: Candidate, goal: Goal) -> bool:
     negligible = min(MIN_GAP_WORTH_FIXING, (goal.max_gap or 1) / 2)
-    # Format 2's margins are for a test set of a quarter of the rows, and so twice as wide.
+    # Format 2 lacks `beyond_chance`. Its margins are for a quarter of the rows, so twice as wide.
     is_clear = plain.gap > plain.margin / 2 if plain.beyond_chance is None else plain.beyond_chance
     return is_clear and plain.gap > negligible
 
 
 def _best_within_bounds(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, str]:
-    """The best macro-F1, with as safe a margin as any candidate has."""
+    """Return the best macro-F1 at the safest slack that any candidate meets, and the reason."""
     bounds = [] if goal.max_gap is None else [f"a gap under {goal.max_gap:g}"]
     if goal.min_recall is not None:
         bounds.append(f"a recall of at least {goal.min_recall:g} in every group")
     asked, eligible = " and ".join(bounds), [other for other in candidates if other.eligible]
-    for margins, how in (
+    for half_widths, how in (
         (SAFE_HALF_WIDTHS, "safely"),
         (LIKELY_HALF_WIDTHS, "probably, though not safely"),
         (0, "narrowly"),
     ):
-        if within := [other for other in eligible if not other.shortfall(goal, margins)]:
+        if within := [other for other in eligible if not other.shortfall(goal, half_widths)]:
             reason = f"Of the models that had {asked} on held-out rows ({how}), it had the best"
             return max(within, key=lambda other: other.macro_f1), f"{reason} macro-F1."
     nearest = min(eligible or candidates, key=lambda other: other.shortfall(goal, 0))
@@ -181,17 +186,18 @@ def _best_within_bounds(candidates: Sequence[Candidate], goal: Goal) -> tuple[Ca
 def measure(
     counts: np.ndarray, sizes: np.ndarray, goal: Goal, widening: float | None = None
 ) -> list[Candidate]:
-    """`counts` is [model, class, group, predicted class]; its last group holds rows without one.
+    """Score each model from `counts` [model, class, group, predicted class].
 
-    `sizes` [class, group] are the cells' independent rows. `widening` is how much wider intervals
-    will be on the test rows. Only a bound needs it, and the intervals take a while.
+    The last group holds the rows that have none. `sizes` [class, group] are the cells' effective
+    sample sizes. `widening` is how many times wider intervals will be on the test rows; None skips
+    the intervals, which are slow and needed only for a bound.
     """
     grouped, criterion = counts[:, :, :-1], goal.criterion
-    independent = grouped * np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
-    rows = criterion.fractions(independent)[1]  # [model, term, group]
-    is_found = metrics.cell_hits(counts).sum(axis=-1) > 0  # [model, class]
-    is_missed = ~is_found & (sizes.sum(axis=1) >= max(goal.min_rows, 1))
-    verifiable = is_found.all(axis=1) & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
+    effective = grouped * np.nan_to_num(metrics.ratio(sizes, grouped[0].sum(axis=-1)))[..., None]
+    rows = criterion.fractions(effective)[1]  # [model, term, group]
+    has_hits = metrics.cell_hits(counts).sum(axis=-1) > 0  # [model, class]
+    is_missed = ~has_hits & (sizes.sum(axis=1) >= max(goal.min_rows, 1))
+    verifiable = has_hits.all(axis=1) & (rows > goal.min_rows - 0.5).all(axis=(1, 2))
     # A cell that is too small for a verdict can still show a wide gap, and gain from a fix.
     verdict_rows = rows * large_enough(rows, goal.min_rows)
     rows = rows * large_enough(rows, goal.min_rows // 3)
@@ -208,13 +214,13 @@ def measure(
         "verifiable": verifiable.tolist(),
         "misses_a_class": is_missed.any(axis=1).tolist(),
         "beyond_chance": (_p_values(rates, rows) < _SIGNIFICANCE).tolist(),
-        "helps": _helps(criterion.served(rates), recalls).tolist(),
+        "helps": _avoids_levelling_down(criterion.served(rates), recalls).tolist(),
     }
     candidates = []
-    for index, table in enumerate(independent):
+    for index, table in enumerate(effective):
         fields = {name: values[index] for name, values in scores.items()}
         if widening is not None:
-            fields |= _margins(
+            fields |= _interval_fields(
                 Scored.from_counts(table), verdict_rows[index], sizes, goal, widening
             )
         candidates.append(Candidate.model_validate({"index": index} | fields))
@@ -222,11 +228,15 @@ def measure(
 
 
 def _keeps_classes(counts: np.ndarray, goal: Goal) -> np.ndarray:
-    """A model that never predicts a class has no gap in it, which must not make it win."""
+    """Mark the models that lose no class that the plain model keeps, and as few as possible.
+
+    A class is lost if its recall is zero, or under `KEPT_RECALL` times the plain model's. Otherwise
+    a model could win by never predicting a class, which leaves no gap in it.
+    """
     hits = metrics.cell_hits(counts).sum(axis=-1)  # [model, class]
-    # A floor on one class's recall may rightly cost the others much of theirs.
-    least = KEPT_RECALL * hits[0] if goal.min_recall is None else 0
-    is_lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < least))
+    # Meeting `min_recall` for one class may rightly cost the other classes much of their recall.
+    min_hits = KEPT_RECALL * hits[0] if goal.min_recall is None else 0
+    is_lost = (counts[0].sum(axis=(1, 2)) > 0) & ((hits == 0) | (hits < min_hits))
     loses_no_more = ~(is_lost & ~is_lost[0]).any(axis=1)
     lost = is_lost.sum(axis=1)
     return loses_no_more & (lost == lost[loses_no_more].min())
@@ -246,11 +256,12 @@ def _p_values(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return chdtrc(np.maximum(dof, 1), np.nansum(squares, axis=(-2, -1)))
 
 
-def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
-    """The ban on levelling down. `served` is [model, term, group], and higher is better.
+def _avoids_levelling_down(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
+    """Mark the models that do not level down. `served` is [model, term, group]; higher is better.
 
-    The worst cell must gain twice what any group loses in balanced accuracy, both against the plain
-    model and against every model that loses less. A cell whose rate is always 0 is left out.
+    The worst cell must gain over twice the largest loss in any group's balanced accuracy, and no
+    model with a clearly smaller loss may have a higher gain - 2 * loss. A cell whose rate is 0
+    under every model is left out.
     """
     served = np.where((served > 0).any(axis=0), served, np.nan)
     worst = np.fmin.reduce(served, axis=(1, 2))
@@ -262,12 +273,12 @@ def _helps(served: np.ndarray, recalls: np.ndarray) -> np.ndarray:
     return (gains > slight) & (surplus > 0) & ~is_wasteful
 
 
-def _margins(
+def _interval_fields(
     scored: Scored, rows: np.ndarray, sizes: np.ndarray, goal: Goal, widening: float
 ) -> dict[str, object]:
-    """What a bound is checked against. `rows` [term, group] is 0 where a cell is not judged."""
+    """Return the fields that bounds are checked on. `rows` [term, group] is 0 if not judged."""
     gap = scored.gap(goal.criterion, int(rows[rows > 0].min(initial=goal.min_rows)))
-    found: dict[str, object] = {
+    fields: dict[str, object] = {
         "margin": widening * np.nan_to_num(gap.interval.high - gap.value, nan=1),
         "class_gap": np.fmax.reduce(gap.by_term.low, initial=0),
     }
@@ -277,5 +288,5 @@ def _margins(
         recalls, lows = bounds.value[goal.positive, judged], bounds.low[goal.positive, judged]
         safest = (recalls - SAFE_HALF_WIDTHS * widening * (recalls - lows)).min(initial=1)
         lowest = recalls.min(initial=1)
-        found |= {"recall": lowest, "recall_margin": (lowest - safest) / SAFE_HALF_WIDTHS}
-    return found
+        fields |= {"recall": lowest, "recall_margin": (lowest - safest) / SAFE_HALF_WIDTHS}
+    return fields

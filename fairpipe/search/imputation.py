@@ -1,8 +1,8 @@
-"""Groups for the train and dev rows that have none. Test rows never get one.
+"""Imputing the missing groups of train and dev rows. Test rows are never imputed.
 
-Treating those rows as one more group would leave their bias in, for the model to learn. Drawing
-each group from P(group | features, label) keeps the association that the known rows have, which a
-method can then correct. Taking the likeliest group would overstate it.
+Treating those rows as one more group would leave their bias in, for the model to learn. Sampling
+each group from P(group | features, label) keeps the association seen in the rows with a known
+group, which a method can then correct. Taking the likeliest group would overstate it.
 """
 
 from dataclasses import replace
@@ -16,28 +16,30 @@ from fairpipe.tables import MISSING
 from fairpipe.training.problem import Rows
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
-_LABEL_SCALE = 3.0  # beside features of unit length, so that the penalty spares the label
+_LABEL_SCALE = 3.0  # large beside unit-length features, so that the label is penalised less
 _MAX_ROWS = 20_000
 _CHUNK_ROWS = 8192
 
 
 def impute_groups(train: Rows, shape: tuple[int, int], seed: int) -> Rows:
     groups, unknown = train.groups.copy(), train.groups == MISSING
-    chances = _chances_of_unknown(train, train, shape, seed)
-    groups[unknown] = np.random.default_rng(seed).multinomial(1, chances).argmax(axis=1)
+    probabilities = _predict_missing_groups(train, train, shape, seed)
+    groups[unknown] = np.random.default_rng(seed).multinomial(1, probabilities).argmax(axis=1)
     return replace(train, groups=groups)
 
 
 def group_probabilities(train: Rows, dev: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
-    """Each dev row's chance of each group: a choice on its few known rows would be left to luck."""
-    chances = np.eye(shape[1], dtype=np.float32)[dev.groups]
+    """Return P(group) [dev row, group], one-hot where known. Known rows alone can be too few."""
+    probabilities = np.eye(shape[1], dtype=np.float32)[dev.groups]
     if MISSING in dev.groups:
-        chances[dev.groups == MISSING] = _chances_of_unknown(train, dev, shape, seed)
-    return chances
+        probabilities[dev.groups == MISSING] = _predict_missing_groups(train, dev, shape, seed)
+    return probabilities
 
 
-def _chances_of_unknown(train: Rows, rows: Rows, shape: tuple[int, int], seed: int) -> np.ndarray:
-    """P(group | features, label) of the `rows` without a group, by logistic regression."""
+def _predict_missing_groups(
+    train: Rows, rows: Rows, shape: tuple[int, int], seed: int
+) -> np.ndarray:
+    """Estimate P(group | features, label) for the `rows` with no group, by logistic regression."""
     known = train.take(shuffled(np.flatnonzero(train.groups != MISSING), seed)[:_MAX_ROWS])
     centre = known.features.mean(axis=0)
     length = float(np.sqrt(known.features.var(axis=0).sum())) or 1.0
@@ -47,12 +49,12 @@ def _chances_of_unknown(train: Rows, rows: Rows, shape: tuple[int, int], seed: i
         return np.hstack([(part.features - centre) / length, label_columns[part.labels]])
 
     def held_out_likelihood(c: float) -> float:
-        layer = fit_logistic(inputs[held:], known.groups[held:], shape[1], c=c)
-        log_chances = log_softmax(layer(inputs[:held]), axis=1)
-        # The floor keeps a group that only held-out rows have from drowning the comparison.
-        return float(log_chances[np.arange(held), known.groups[:held]].clip(min=-20).sum())
+        layer = fit_logistic(inputs[n_held:], known.groups[n_held:], shape[1], c=c)
+        log_probs = log_softmax(layer(inputs[:n_held]), axis=1)
+        # Clip, so that a group seen only in the held-out rows does not dominate the comparison.
+        return float(log_probs[np.arange(n_held), known.groups[:n_held]].clip(min=-20).sum())
 
-    inputs, held = inputs_of(known), len(known) // 4
+    inputs, n_held = inputs_of(known), len(known) // 4
     c = max(_INVERSE_PENALTIES, key=held_out_likelihood)
     layer = fit_logistic(inputs, known.groups, shape[1], c=c)
     unknown = np.flatnonzero(rows.groups == MISSING)

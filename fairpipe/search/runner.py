@@ -1,4 +1,4 @@
-"""The one runner: configurations in, scored runs out. It trains only what the store lacks."""
+"""Training configurations into scored runs. Runs that the store already has are loaded instead."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,15 +22,15 @@ from fairpipe.training.predictor import Trained
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams, one_thread, run_jobs
 
-_LARGEST_SCORE = np.finfo(np.float16).max
-# The fields of `Rows` that a method does not need, by the one that it `reads`.
+_MAX_LOGIT = np.finfo(np.float16).max
+# For each value of `Method.reads`, the fields of `Rows` to drop.
 _UNREAD = {"features": ("inputs", "texts"), "texts": ("features", "inputs"), "inputs": ()}
 
 
 def train_runs(
     configs: Sequence[Method],
     problem: Problem,
-    scored: Mapping[str, Rows],
+    eval_splits: Mapping[str, Rows],
     training: Params,
     seed: int,
     compute: ComputeParams,
@@ -38,10 +38,10 @@ def train_runs(
     store: RunStore | None = None,
     keep: Collection[Method] = (),
 ) -> list[Run]:
-    """A run for each configuration, with predictions on dev and on the `scored` rows.
+    """Return a run for each configuration, with predictions on dev and on `eval_splits`.
 
-    Methods get `problem` and never see the scored rows. The runs of the configurations in `keep`
-    come with their predictors.
+    Methods get `problem` and never see `eval_splits`. The runs of the configurations in `keep`
+    include their predictors.
     """
     baselines = _baselines(configs)
     prepared = problem.train
@@ -51,25 +51,27 @@ def train_runs(
         if (prepared.groups < 0).any():
             with one_thread():
                 prepared = impute_groups(prepared, problem.shape, seed)
-    sweep = _Sweep(problem, prepared, {DEV: problem.dev, **scored}, training, seed, compute)
+    context = _JobContext(
+        problem, prepared, {DEV: problem.dev, **eval_splits}, training, seed, compute
+    )
     kept = {*keep, *baselines}
-    keys = _store_keys(sweep, [*baselines, *configs]) if store else {}
+    keys = _store_keys(context, [*baselines, *configs]) if store else {}
     runs = _stored_runs(store, keys, kept) if store else {}
 
     missing = [config for config in dict.fromkeys(configs) if config not in runs]
     if store and missing:
         say(f"Training: {len(missing):,} of {len(configs):,} runs to train")
-    first = [config for config in _baselines(missing) if config not in runs]
-    then = [config for config in missing if config not in first]
-    with progress_bar("Training", len(first + then), "run") as bar:
-        for stage in first, then:
+    prerequisites = [config for config in _baselines(missing) if config not in runs]
+    rest = [config for config in missing if config not in prerequisites]
+    with progress_bar("Training", len(prerequisites + rest), "run") as bar:
+        for stage in prerequisites, rest:
             jobs = [
                 _Job(block, kept.intersection(block), runs.get(_baseline(block[0])))
                 for block in blocks(stage, compute.block_size())
             ]
-            # The slowest go first, so that the workers end together.
+            # Start the slowest jobs first, so that the workers finish together.
             jobs.sort(key=lambda job: (job.is_cpu_only(), len(job.configs)), reverse=True)
-            for done in run_jobs(_run_block, sweep, jobs, compute, _Job.is_cpu_only):
+            for done in run_jobs(_run_block, context, jobs, compute, _Job.is_cpu_only):
                 if store:
                     store.save(keys[next(iter(done))], list(done.values()))
                 runs |= done
@@ -78,18 +80,18 @@ def train_runs(
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class _JobContext:
     """What all the jobs share."""
 
     problem: Problem
-    prepared_train: Rows  # drawn by weight, and with a group for every row
+    prepared_train: Rows  # resampled by weight, with missing groups imputed
     scored: dict[str, Rows]
     training: Params
     seed: int
     compute: ComputeParams
 
     def given_to(self, config: Method) -> tuple[Problem, dict[str, Rows]]:
-        """The problem and the scored rows, without what the method does not read."""
+        """Return the problem and the rows to score, without the fields that the method ignores."""
         unread: dict[str, Any] = dict.fromkeys(_UNREAD[config.reads])
         scored = {split: replace(rows, **unread) for split, rows in self.scored.items()}
         train = (
@@ -117,8 +119,8 @@ def _baselines(configs: Sequence[Method]) -> list[Method]:
     return list(dict.fromkeys(filter(None, map(_baseline, configs))))
 
 
-def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
-    """A key covers all but the hyperparameters. Baselines must come first in `configs`."""
+def _store_keys(context: _JobContext, configs: Sequence[Method]) -> dict[Method, str]:
+    """Return cache keys, which cover all but the hyperparameters. Baselines must come first."""
     keys: dict[Method, str] = {}
     data_keys: dict[tuple[object, ...], str] = {}
     for config in configs:
@@ -129,17 +131,17 @@ def _store_keys(sweep: _Sweep, configs: Sequence[Method]) -> dict[Method, str]:
             config.trains_encoder,
         )
         if needs not in data_keys:
-            data_keys[needs] = _data_key(sweep, config)
+            data_keys[needs] = _data_key(context, config)
         baseline = _baseline(config)
         code = config.name, code_key(type(config)), keys[baseline] if baseline else None
-        on_gpu = sweep.compute.on_gpu()  # which draws other random numbers
-        training = sweep.training.model_dump()
-        keys[config] = digest(data_keys[needs], code, training, sweep.seed, on_gpu)
+        on_gpu = context.compute.on_gpu()  # a GPU has a different random number stream
+        training = context.training.model_dump()
+        keys[config] = digest(data_keys[needs], code, training, context.seed, on_gpu)
     return keys
 
 
-def _data_key(sweep: _Sweep, config: Method) -> str:
-    problem, scored = sweep.given_to(config)
+def _data_key(context: _JobContext, config: Method) -> str:
+    problem, scored = context.given_to(config)
     rows = {"train": problem.train, "train_pool": problem.pool, **scored}
     encoder = None
     if config.trains_encoder and problem.encoder:
@@ -149,24 +151,24 @@ def _data_key(sweep: _Sweep, config: Method) -> str:
 
 def _stored_runs(store: RunStore, keys: dict[Method, str], kept: set[Method]) -> dict[Any, Run]:
     by_key = {key: store.load(key) for key in set(keys.values())}
-    found = {}
+    runs = {}
     for config, key in keys.items():
         values = config.model_dump(mode="json")
         for run in by_key[key]:
             if run.config == values and (run.predictor or config not in kept):
-                found[config] = run
-    return found
+                runs[config] = run
+    return runs
 
 
-def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
-    first, compute = job.configs[0], sweep.compute
+def _run_block(context: _JobContext, job: _Job) -> dict[Method, Run]:
+    first, compute = job.configs[0], context.compute
     if first.cpu_only:
         compute = compute.model_copy(update={"device": "cpu"})
-    problem, scored = sweep.given_to(first)
+    problem, scored = context.given_to(first)
     if (start := job.baseline) and start.predictor:
         baseline = Trained(start.predictor, start.status, start.epoch, details=start.details)
         problem = replace(problem, baseline=baseline)
-    results = train_block(job.configs, problem, sweep.training, sweep.seed, compute)
+    results = train_block(job.configs, problem, context.training, context.seed, compute)
 
     logits = {
         split: _logits_by_id(results, split, first.inputs(rows), device_name(compute.device))
@@ -174,7 +176,7 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
     }
     runs, code_type = {}, np.min_scalar_type(problem.shape[0])
     for config, trained in zip(job.configs, results, strict=True):
-        scores = {split: found[id(trained.predictor)] for split, found in logits.items()}
+        scores = {split: by_id[id(trained.predictor)] for split, by_id in logits.items()}
         predictions = {split: values.argmax(axis=1) for split, values in scores.items()}
         if trained.last and TEST in logits:
             predictions[TEST_LAST] = logits[TEST][id(trained.last)].argmax(axis=1)
@@ -183,7 +185,7 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
         runs[config] = Run(
             method=config.name,
             config=config.model_dump(mode="json"),
-            seed=sweep.seed,
+            seed=context.seed,
             status=trained.status,
             epoch=trained.epoch,
             predictions={split: codes.astype(code_type) for split, codes in predictions.items()},
@@ -197,7 +199,7 @@ def _run_block(sweep: _Sweep, job: _Job) -> dict[Method, Run]:
 def _logits_by_id(
     results: list[Trained], split: str, inputs: Any, device: str
 ) -> dict[int, np.ndarray]:
-    """By the id of the predictor. The block is scored at once, and no predictor twice."""
+    """Return logits by `id(predictor)`. The block is scored together, and each predictor once."""
     predictors, logits = {}, {}
     for trained in results:
         if split == DEV and trained.dev_logits is not None:
@@ -213,4 +215,4 @@ def _logits_by_id(
 
 
 def _as_float16(logits: np.ndarray) -> np.ndarray:
-    return logits.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float16)
+    return logits.clip(-_MAX_LOGIT, _MAX_LOGIT).astype(np.float16)

@@ -32,7 +32,7 @@ class Run:
     predictions: Arrays
     details: dict[str, Any] = field(default_factory=dict)  # JSON values
     scores: Arrays = field(default_factory=dict)  # float16 logits, by split
-    predictor: Predictor | None = None  # only if it was asked for
+    predictor: Predictor | None = None  # kept only on request
 
 
 def save_runs(
@@ -58,7 +58,7 @@ def save_runs(
 
 
 def load_runs(path: Path) -> tuple[list[Run], dict[str, Any], Arrays]:
-    """The runs, header and other arrays of a file of any format."""
+    """Read the runs, header and other arrays from a file of this or an earlier format version."""
     with path.open("rb") as handle, np.load(handle) as archive:
         members = dict(archive)
     header = json_from_array(members.pop("header"))

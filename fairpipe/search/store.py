@@ -1,4 +1,4 @@
-"""Finished runs, kept outside DVC's outputs under a key for all that decides them."""
+"""The cache of finished runs, outside DVC's outputs and keyed by everything that affects a run."""
 
 import shutil
 import zipfile
@@ -13,17 +13,17 @@ from fairpipe.storage import cache_folder, digest
 
 
 class RunStore:
-    """In the cache folder. A block of runs is one file, so it is stored whole or not at all."""
+    """Runs in the cache folder. A block of runs is one file, stored whole or not at all."""
 
     def load(self, key: str) -> list[Run]:
-        found: list[Run] = []
+        loaded: list[Run] = []
         for path in sorted(cache_folder("runs", key).glob("[!.]*.npz")):
             try:
-                found += load_runs(path)[0]
+                loaded += load_runs(path)[0]
             except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError):
                 say(f"{path} is damaged; its runs will be trained again")
                 path.unlink(missing_ok=True)
-        return found
+        return loaded
 
     def save(self, key: str, runs: Sequence[Run]) -> None:
         name = digest([(run.method, run.config, run.seed) for run in runs])
@@ -31,7 +31,7 @@ class RunStore:
 
 
 class TemporaryRunStore(RunStore):
-    """Lets a killed `fit` resume. It only saves time, so a cache that fails is no error."""
+    """Lets an interrupted `fit` resume. It only saves time, so cache errors are ignored."""
 
     def __init__(self) -> None:
         self._keys: set[str] = set()
@@ -47,6 +47,6 @@ class TemporaryRunStore(RunStore):
             super().save(key, runs)
 
     def discard(self) -> None:
-        """The weights come from the user's data, so none outstay the fit."""
+        """Delete the cached runs, since their weights derive from the user's data."""
         for key in self._keys:
             shutil.rmtree(cache_folder("runs", key), ignore_errors=True)
