@@ -45,18 +45,18 @@ class DiverseAdversaries(StackedMethod):
         task = cross_entropy(self.output(heads, hidden), batch.labels).mean(dim=1)
 
         detached = hidden.detach().expand(len(task), -1, -1).requires_grad_()
-        adversary_loss, units = torch.zeros_like(task), []
+        adversary_loss, normalised = torch.zeros_like(task), []
         for adversary in range(self.adversaries):
             name = f"adversary.{adversary}"
             inner = functional.leaky_relu(affine(heads, f"{name}.0", detached))
             u = affine(heads, f"{name}.1", inner)
-            guesses = affine(heads, f"{name}.2", u)
-            adversary_loss = adversary_loss + cross_entropy(guesses, batch.groups).mean(dim=1)
-            units.append(u * u.detach().square().sum(dim=1, keepdim=True).add(1e-12).rsqrt())
-        overlap = sum((a.mT @ b).square().mean(dim=(1, 2)) for a, b in combinations(units, 2))
+            group_logits = affine(heads, f"{name}.2", u)
+            adversary_loss = adversary_loss + cross_entropy(group_logits, batch.groups).mean(dim=1)
+            normalised.append(u * u.detach().square().sum(dim=1, keepdim=True).add(1e-12).rsqrt())
+        overlap = sum((a.mT @ b).square().mean(dim=(1, 2)) for a, b in combinations(normalised, 2))
 
-        # The model gets the reversed gradient of the adversaries' loss, but none of the overlap's.
-        # Passing it on through a term of value zero saves running the adversaries twice.
+        # The model gets the reversed gradient of the adversaries' loss, but not of the overlap.
+        # A term whose value is zero carries that gradient, so the adversaries run only once.
         (gradient,) = torch.autograd.grad(adversary_loss.sum(), detached, retain_graph=True)
         surrogate = (hidden * gradient).sum(dim=(1, 2))
         reversal = heads["lam"] / self.adversaries * (surrogate.detach() - surrogate)

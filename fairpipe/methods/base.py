@@ -1,4 +1,4 @@
-"""The base of the methods that are a loss on the stacked trainer."""
+"""The base class of methods that only define a loss, which the stacked trainer minimises."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -14,7 +14,7 @@ __all__ = ["Method", "StackedMethod"]  # what plug-ins subclass
 
 
 class StackedMethod(Method, Objective):
-    """A method that is a loss: write `loss`, and `constants` or `weights` if it needs more."""
+    """Subclasses implement `loss`, and override `constants` or `weights` to add tensors."""
 
     stacked = True
 

@@ -1,4 +1,4 @@
-"""The methods' colours in figures: Okabe and Ito's and Paul Tol's, for colour-blind readers."""
+"""The methods' colours in figures, from Okabe and Ito's and Paul Tol's colour-blind palettes."""
 
 import zlib
 
@@ -7,9 +7,9 @@ ORANGE, SKY, GREEN, BLUE = "#E69F00", "#56B4E9", "#009E73", "#0072B2"
 VERMILION, PINK = "#D55E00", "#CC79A7"
 INDIGO, WINE, OLIVE = "#332288", "#882255", "#999933"
 
-_UNUSED = ("#44AA99", "#AA4499", "#117733", "#CC6677", "#DDCC77")
+_SPARE_COLOURS = ("#44AA99", "#AA4499", "#117733", "#CC6677", "#DDCC77")
 
 
 def default_colour(name: str) -> str:
-    """A colour that no built-in method has, always the same for a name."""
-    return _UNUSED[zlib.crc32(name.encode()) % len(_UNUSED)]
+    """Pick a colour that no built-in method uses. The same name always gets the same colour."""
+    return _SPARE_COLOURS[zlib.crc32(name.encode()) % len(_SPARE_COLOURS)]

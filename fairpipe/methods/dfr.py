@@ -31,8 +31,8 @@ class Dfr(Method):
     stackable_fields = ("balance_classes",)
     shared_fields = ("held_out",)
     c: PositiveFloat = 0.1  # inverse L2 penalty of the refit
-    balance_classes: bool = True  # besides the groups within each class
-    held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell
+    balance_classes: bool = True  # also weight the classes equally, not only their groups
+    held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell kept for the refit
 
     @classmethod
     def train(
@@ -53,12 +53,12 @@ class Dfr(Method):
         return [refitted(plain, problem.dev, output=layer) for layer in layers]
 
     def held_out_rows(self, problem: Problem, seed: int) -> np.ndarray:
-        shuffler = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         cells = problem.train.labels * problem.shape[1] + problem.train.groups
         held = np.zeros(len(cells), dtype=bool)
         for cell in np.unique(cells):
-            members = shuffler.permutation(np.flatnonzero(cells == cell))
-            held[members[: int(np.ceil(self.held_out * len(members)))]] = True
+            cell_rows = rng.permutation(np.flatnonzero(cells == cell))
+            held[cell_rows[: int(np.ceil(self.held_out * len(cell_rows)))]] = True
         return held
 
     def refit(self, rows: Rows, shape: tuple[int, int]) -> Layer:

@@ -1,7 +1,7 @@
 """Group DRO (Sagawa et al. 2020) over cells: Σ q_cell L_cell, with q ∝ exp(step · Σ past L_cell).
 
-Batches are not sampled by cell, so L_cell is the cell's summed loss over its expected number of
-batch rows. That is unbiased, also for a cell that most batches lack.
+Batches are not sampled by cell, so L_cell is the cell's summed loss divided by its expected number
+of rows in a batch. That estimate is unbiased, even for a cell that most batches lack.
 """
 
 import torch

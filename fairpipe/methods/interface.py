@@ -1,4 +1,4 @@
-"""What a method is. An instance is one configuration, and its fields are the hyperparameters."""
+"""The `Method` class. An instance is one configuration, and its fields are the hyperparameters."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
@@ -16,25 +16,23 @@ class Method(Params):
     name: ClassVar[str]
     default_grid: ClassVar[Grid] = {}  # what `fit` and `compare` search
 
-    # How reports show it. A subclass with a name of its own does not inherit the first three.
-    label: ClassVar[str]  # its name by default
+    # How reports show it. A subclass that sets `name` does not inherit label, family or colour.
+    label: ClassVar[str]  # defaults to `name`
     family: ClassVar[str]  # "paper", "baseline", "ours" or, by default, "other"
     colour: ClassVar[str]
-    infers_group: ClassVar[bool] = False  # in order to predict, which some uses forbid
+    infers_group: ClassVar[bool] = False  # it estimates a row's group when predicting
 
     # What it needs from the runner.
     reads: ClassVar[Literal["features", "inputs", "texts"]] = "features"  # a field of `Rows`
-    baseline: ClassVar[str | None] = None  # a method without one, which trains first
-    trains_encoder: ClassVar[bool] = False  # so it gets `TokenTrainingParams`
-    handles_weights_and_missing_groups: ClassVar[bool] = (
-        False  # it handles row weights and unknown groups itself
-    )
-    cpu_only: ClassVar[bool] = False  # so it runs in a worker process while a GPU trains others
+    baseline: ClassVar[str | None] = None  # a method to train first; it must have no baseline
+    trains_encoder: ClassVar[bool] = False  # if so, `train` gets `TokenTrainingParams`
+    handles_weights_and_missing_groups: ClassVar[bool] = False
+    cpu_only: ClassVar[bool] = False  # if so, it runs in a CPU worker even when there is a GPU
 
-    # Which configurations train together, as one block.
-    stackable_fields: ClassVar[tuple[str, ...]] = ()  # may differ in a block, as floats may,
-    shared_fields: ClassVar[tuple[str, ...]] = ()  # except these floats
-    stacked: ClassVar[bool] = False  # each has weights of its own, so a block's size is limited
+    # A block is a list of configurations trained together. By default only their floats may differ.
+    stackable_fields: ClassVar[tuple[str, ...]] = ()  # other fields that may differ in a block
+    shared_fields: ClassVar[tuple[str, ...]] = ()  # float fields that must be equal in a block
+    stacked: ClassVar[bool] = False  # each configuration is a head, so block size is capped
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -49,14 +47,14 @@ class Method(Params):
         return False
 
     def inputs(self, rows: Rows) -> Any:
-        """What its predictor reads."""
+        """Return the part of `rows` that this method's predictors take as input."""
         return getattr(rows, self.reads)
 
     def block_key(self) -> tuple[Any, ...]:
         """Configurations with equal keys can be trained together."""
         floats = {field for field, value in self if isinstance(value, float)}
-        free = floats.difference(self.shared_fields).union(self.stackable_fields)
-        return type(self), *(value for field, value in self if field not in free)
+        may_differ = floats.difference(self.shared_fields).union(self.stackable_fields)
+        return type(self), *(value for field, value in self if field not in may_differ)
 
     @classmethod
     def train(
@@ -67,5 +65,5 @@ class Method(Params):
         seed: int,
         compute: ComputeParams,
     ) -> list[Trained]:
-        """One result for each configuration of a block."""
+        """Train a block of configurations, and return one result for each."""
         raise NotImplementedError

@@ -30,7 +30,7 @@ class _Margin(StackedMethod):
 
     default_grid = {"scale": [1, 10]}
     scale: PositiveFloat = 1.0  # s; the paper's C
-    margin: NonNegativeFloat = 0.5  # that of the rarest class
+    margin: NonNegativeFloat = 0.5  # the rarest class's margin
 
     def constants(self, counts: Tensor) -> Heads:
         sizes = counts.sum(dim=1)
@@ -83,14 +83,16 @@ class LdamInstanceWeighted(_Margin, InstanceWeighted):
 
 
 class LdamRegularised(_Margin):
-    """mean ℓ′ + ρ · penalty, the penalty reading p = softmax(z), with no scale or margin."""
+    """mean ℓ′ + ρ · penalty. The penalty uses p = softmax(z), with no scale or margin."""
 
     name = "ldam_reg"
     label, family, colour = "LDAM_reg", "paper", BLUE
     default_grid = {"scale": [1], "rho": [0.3, 1, 3, 10, 30, 100]}
     rho: NonNegativeFloat = 1.0
-    formula: Literal["coded", "printed"] = "coded"
-    absent_cell: Literal["skip", "zero"] = "skip"  # the authors' zero penalises being right
+    formula: Literal["coded", "printed"] = "coded"  # as in the authors' code, or in their paper
+    # A cell that is absent from the batch is skipped. The authors' code takes its mean p as zero,
+    # which penalises confident correct predictions.
+    absent_cell: Literal["skip", "zero"] = "skip"
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         cosine = self.logits(heads, batch.inputs)
@@ -99,7 +101,7 @@ class LdamRegularised(_Margin):
         return task + heads["rho"] * penalty(cosine.softmax(dim=1), batch)
 
     def _coded(self, probabilities: Tensor, batch: Batch) -> Tensor:
-        """Σ_c ½ Σ_g (m_c − m_cg)², m being the mean p_c of class c's rows: equalised odds."""
+        """Equalised odds: Σ_c ½ Σ_g (m_c − m_cg)², where m is the mean p_c of class c's rows."""
         sums, sizes = batch.cell_sums(of_target(probabilities, batch.labels)), batch.cell_sizes
         class_means = sums.sum(dim=2, keepdim=True) / sizes.sum(dim=1, keepdim=True).clamp_min(1)
         squares = (class_means - sums / sizes.clamp_min(1)).square()
@@ -108,10 +110,10 @@ class LdamRegularised(_Margin):
         return squares.sum(dim=(1, 2)) / 2
 
     def _printed(self, probabilities: Tensor, batch: Batch) -> Tensor:
-        """Σ_g |mean of p in group g − mean of p|², whatever the class: demographic parity."""
-        members = batch.cells.unflatten(1, batch.shape).sum(dim=1)  # [batch, group]
-        sizes = members.sum(dim=0)
-        group_means = probabilities @ members / sizes.clamp_min(1)  # [heads, class, group]
+        """Demographic parity: Σ_g |mean of p in group g − mean of p|², ignoring the labels."""
+        in_group = batch.cells.unflatten(1, batch.shape).sum(dim=1)  # [batch, group]
+        sizes = in_group.sum(dim=0)
+        group_means = probabilities @ in_group / sizes.clamp_min(1)  # [heads, class, group]
         squares = (group_means - probabilities.mean(dim=2, keepdim=True)).square()
         return (squares * (sizes > 0)).sum(dim=(1, 2))
 
@@ -134,5 +136,5 @@ class LdamAdversarial(_Margin):
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         hidden = self.hidden(heads, batch.inputs)
         task = self.margin_losses(heads, self.output(heads, hidden), batch)
-        guesses = affine(heads, "adversary", reverse_gradient(hidden, heads["lam"]))
-        return (task + cross_entropy(guesses, batch.groups)).mean(dim=1)
+        group_logits = affine(heads, "adversary", reverse_gradient(hidden, heads["lam"]))
+        return (task + cross_entropy(group_logits, batch.groups)).mean(dim=1)

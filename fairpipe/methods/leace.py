@@ -64,22 +64,22 @@ def fit_eraser(problem: Problem, seed: int) -> Layer:
 
 
 def _cell_balanced_rows(problem: Problem, seed: int) -> np.ndarray:
-    """Equally many from each cell, small cells repeated. A class with one group is left out."""
+    """Equally many row ids per cell, oversampling small cells. Skips classes with one group."""
     counts, train = problem.counts, problem.train
     usable = (counts > 0) & ((counts > 0).sum(axis=1, keepdims=True) > 1)
     size = len(train) // max(usable.sum(), 1)
-    shuffler = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     cells = [
         np.flatnonzero((train.labels == label) & (train.groups == group))
         for label, group in np.argwhere(usable)
     ]
-    return np.array([np.resize(shuffler.permutation(cell), size) for cell in cells], int).ravel()
+    return np.array([np.resize(rng.permutation(cell), size) for cell in cells], int).ravel()
 
 
 def _with_eraser(eraser: Layer, network: Network) -> Network:
     """The network with the eraser folded into its first layer."""
     first = network.hidden[0] if network.hidden else network.output
-    casefold_key = Layer(first.weight @ eraser.weight, first.weight @ eraser.bias + first.bias)
+    folded = Layer(first.weight @ eraser.weight, first.weight @ eraser.bias + first.bias)
     if network.hidden:
-        return replace(network, hidden=(casefold_key, *network.hidden[1:]))
-    return replace(network, output=casefold_key)
+        return replace(network, hidden=(folded, *network.hidden[1:]))
+    return replace(network, output=folded)

@@ -1,4 +1,4 @@
-"""Logistic regression as a layer, for the methods that refit an output or guess the group."""
+"""Logistic regression as a `Layer`, for methods that refit the output or predict the group."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fairpipe.training.network import Layer
 
-_NEVER = -1e4  # the bias of a class that no row has
+_ABSENT_CLASS_BIAS = -1e4  # so that a class with no training rows is never predicted
 
 
 def fit_logistic(
@@ -17,12 +17,12 @@ def fit_logistic(
     c: float = 1.0,
     weights: np.ndarray | None = None,
 ) -> Layer:
-    """L-BFGS for at most 100 iterations, as the papers ran it; `c` is the inverse L2 penalty."""
+    """Fit by at most 100 L-BFGS iterations, as the papers did. `c` is the inverse L2 penalty."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     weight = np.zeros((classes, features.shape[1]), dtype=np.float32)
-    bias = np.full(classes, _NEVER, dtype=np.float32)
+    bias = np.full(classes, _ABSENT_CLASS_BIAS, dtype=np.float32)
     present = np.unique(targets)
     bias[present] = 0
     if len(present) > 1:

@@ -35,8 +35,8 @@ class LogitAdjust(StackedMethod):
 class AutoLogit(LogitAdjust):
     """Training also adds κ log P(y), which corrects a share of the class imbalance.
 
-    The rare cells then decide the boundary, and a head soon overfits them. So the inputs get
-    dropout, and the weights that predict are a running average.
+    Rare cells then set the boundary, and a head soon overfits them. So the inputs get dropout, and
+    prediction uses a running average of the weights. Despite its name, it does not use `auto`.
     """
 
     name = "auto_logit"

@@ -24,7 +24,7 @@ class NullspaceParams(Params):
 def nullspace_heads(
     problem: Problem, directions: Sequence[int], params: NullspaceParams, seed: int
 ) -> list[Layer]:
-    """For each k in `directions`, an output layer that is blind to the first k of them.
+    """For each k in `directions`, fit an output layer with the first k group directions removed.
 
     The layers read unprojected features. Directions are learned on `problem.pool` if there is one.
     """
@@ -40,20 +40,20 @@ def nullspace_heads(
 def group_directions(
     train: Rows, dev: Rows, wanted: int, params: NullspaceParams, seed: int
 ) -> np.ndarray:
-    """Orthonormal rows, in the order found. Each round looks at the rows of one random class."""
+    """Find up to `wanted` orthonormal directions that predict the group, one class per round."""
     width = train.features.shape[1]
     wanted = min(wanted, width - 1)
     found = np.empty((0, width))
-    with_two_groups = [
+    mixed_classes = [
         label
         for label in np.unique(train.labels)
         if len(np.unique(train.groups[train.labels == label])) > 1
     ]
     probes: dict[int, tuple[OneVsRest, Rows]] = {}
-    exhausted: set[int] = set()  # classes whose SVM would give the same dropped direction again
-    if not with_two_groups:
+    exhausted: set[int] = set()  # classes whose SVM would repeat a rejected direction
+    if not mixed_classes:
         return found
-    for label in np.random.default_rng(seed).choice(with_two_groups, params.rounds):
+    for label in np.random.default_rng(seed).choice(mixed_classes, params.rounds):
         if len(found) >= wanted:
             break
         if label in exhausted:
@@ -62,20 +62,20 @@ def group_directions(
             rows = train.take(train.labels == label)
             probe = OneVsRest(rows.features, rows.groups, params.svm_c, params.svm_balanced)
             probes[label] = probe, dev.take((dev.labels == label) & (dev.groups >= 0))
-        probe, held_out = probes[label]
+        probe, dev_rows = probes[label]
         solution = probe.solve(found)
-        scores = held_out.features @ solution[:, :-1].T + solution[:, -1]
-        hits = probe.values[scores.argmax(axis=1)] == held_out.groups
+        scores = dev_rows.features @ solution[:, :-1].T + solution[:, -1]
+        hits = probe.values[scores.argmax(axis=1)] == dev_rows.groups
         if len(hits) and hits.mean() < params.threshold:
             exhausted.add(label)
         else:
-            found = _extended(found, solution[:, :-1])
+            found = _extend_basis(found, solution[:, :-1])
             exhausted.clear()
     return found[:wanted]
 
 
-def _extended(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Gram-Schmidt."""
+def _extend_basis(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Add `vectors` to an orthonormal basis by Gram-Schmidt, skipping any already in its span."""
     for vector in vectors:
         new = vector - (basis @ vector) @ basis
         length = np.linalg.norm(new)
@@ -86,9 +86,9 @@ def _extended(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def _refit(train: Rows, classes: int, removed: np.ndarray, params: NullspaceParams) -> Layer:
     if params.refit == "svm":
-        machine = OneVsRest(train.features, train.labels, params.svm_c, params.svm_balanced)
+        svm = OneVsRest(train.features, train.labels, params.svm_c, params.svm_balanced)
         solution = np.zeros((classes, train.features.shape[1] + 1), dtype=np.float32)
-        solution[machine.values] = machine.solve(removed)
+        solution[svm.values] = svm.solve(removed)
         return Layer(solution[:, :-1], solution[:, -1])
     basis = removed.astype(np.float32)
     projected = train.features - (train.features @ basis.T) @ basis

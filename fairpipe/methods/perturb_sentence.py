@@ -1,7 +1,7 @@
-"""Wang et al.'s perturbation at the sentence site, on frozen features.
+"""Wang et al.'s perturbation of the sentence vector, on frozen features.
 
-An affine protected head is pre-trained on the group. Each step moves every input by ε along the
-gradient of the protected objective, and the task learns from the moved inputs alone.
+An affine group classifier (the protected head) is pre-trained. Each step moves every input by ε
+along the gradient of the protected objective, and the task head trains only on the moved inputs.
 """
 
 from typing import Literal
@@ -27,17 +27,17 @@ class PerturbSentence(StackedMethod):
     epsilon: NonNegativeFloat = 0.1
     relative: bool = True  # ε is a share of the training features' mean norm
     objective: Literal["cross_entropy", "entropy", "noise"] = "cross_entropy"
-    update_protected: bool = True  # with cross-entropy; the other objectives read no groups
+    update_protected: bool = True  # keep training the protected head (cross-entropy only)
 
     def weights(
         self, problem: Problem, training: TrainingParams, generator: torch.Generator
     ) -> Heads:
         weight, bias = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
-        unit = np.linalg.norm(problem.train.features, axis=1).mean() if self.relative else 1.0
+        scale = np.linalg.norm(problem.train.features, axis=1).mean() if self.relative else 1.0
         return super().weights(problem, training, generator) | {
             "protected.weight": torch.from_numpy(weight),
             "protected.bias": torch.from_numpy(bias),
-            "epsilon_unit": torch.tensor(unit),  # no gradient reaches it, so it stays as it is
+            "epsilon_unit": torch.tensor(scale),  # no gradient reaches it, so it stays as it is
         }
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
@@ -52,9 +52,9 @@ class PerturbSentence(StackedMethod):
         if self.objective == "noise":
             direction = torch.empty_like(batch.inputs.T).normal_(generator=batch.generator)
         else:
-            guesses = affine(heads, "protected", batch.inputs).mT.detach().requires_grad_()
+            group_logits = affine(heads, "protected", batch.inputs).mT.detach().requires_grad_()
             groups = batch.groups if self.objective == "cross_entropy" else None
-            ascended = protected_objective(guesses, groups, self.objective).sum()
-            direction = torch.autograd.grad(ascended, guesses)[0] @ heads["protected.weight"]
+            objective = protected_objective(group_logits, groups, self.objective).sum()
+            direction = torch.autograd.grad(objective, group_logits)[0] @ heads["protected.weight"]
         epsilon = (heads["epsilon"] * heads["epsilon_unit"]).detach()
         return scaled_direction(direction, epsilon[:, None, None]).mT

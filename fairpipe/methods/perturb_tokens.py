@@ -1,4 +1,4 @@
-"""Wang et al.'s token-level methods, in which the encoder trains. docs/perturbation.md has them."""
+"""Wang et al.'s methods that fine-tune an encoder. See docs/perturbation.md."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,10 +33,10 @@ def _predictor(params: Any, weights: Arrays, vocabulary: list[Any]) -> TokenPred
 class TokenMethod(Method):
     reads, trains_encoder = "texts", True
     baseline: ClassVar[str | None] = "finetuned"
-    tolerance: float = Field(0.02, ge=0, le=1)  # of dev accuracy, below the baseline's
+    tolerance: float = Field(0.02, ge=0, le=1)  # allowed drop from the baseline's dev accuracy
 
     def floor(self, problem: Problem) -> float | None:
-        """The lowest dev accuracy at which a checkpoint competes on its gap."""
+        """The minimum dev accuracy for a checkpoint to be ranked by its gap."""
         if problem.baseline is None:
             return None
         # Rounded, so that a loss of exactly `tolerance` counts as within it.
@@ -48,8 +48,8 @@ class PerturbWord(Perturbation, TokenMethod):
     label, family, colour = "word perturbation", "paper", INDIGO
     default_grid = {"epsilon": [0.05, 0.15, 0.3, 0.5]}
     epsilon: NonNegativeFloat = 0.1
-    relative: bool = True  # ε is a share of the mean norm at the site, not a length
-    epochs: PositiveInt | None = None  # train for so many, whatever `training` says
+    relative: bool = True  # ε is a share of the perturbed vectors' mean norm
+    epochs: PositiveInt | None = None  # train for exactly this many, overriding `training`
 
     @property
     def needs_pool(self) -> bool:
@@ -70,13 +70,13 @@ class PerturbWord(Perturbation, TokenMethod):
         [config] = configs
         corpus, (pool, train, dev) = TokenCorpus.of(problem, config.regresses)
         device = torch.device(device_name(compute.device))
-        epsilon, share, head = config.epsilon, 0.0, None
+        epsilon, epsilon_share, head = config.epsilon, 0.0, None
         with matmul_precision(device, compute.tf32):
             if epsilon or config.uses_protected_head:
                 head = protected_head(corpus, pool, dev, training, seed, device)
                 if config.relative:
                     epsilon *= head.mean_norms[config.site]
-                share = epsilon / head.mean_norms[config.site]
+                epsilon_share = epsilon / head.mean_norms[config.site]
             if epochs := config.epochs:
                 training = training.model_copy(update={"epochs": epochs, "patience": epochs})
             floor = config.floor(problem)
@@ -86,7 +86,7 @@ class PerturbWord(Perturbation, TokenMethod):
             best = train_tokens(corpus, job, device)
         predictor = _predictor(problem.encoder, best.weights, corpus.tokens.vocabulary)
         details = {"history": best.history, "dev_accuracy": best.dev_accuracy}
-        details |= {"epsilon_share": share, "floor": floor}
+        details |= {"epsilon_share": epsilon_share, "floor": floor}
         trained = Trained(predictor, best.status, best.epoch, details=details)
         return [replace(trained, dev_logits=best.dev_logits)]
 
@@ -124,7 +124,7 @@ class PerturbWordStatic(PerturbWord):
 
 
 class PerturbControl(PerturbWord):
-    """No perturbation: what choosing the checkpoint on its gap achieves alone."""
+    """No perturbation. It measures the effect of choosing the checkpoint by its gap."""
 
     name = "perturb_control"
     label, family, colour = "control (ε = 0)", "paper", GREY
@@ -134,7 +134,7 @@ class PerturbControl(PerturbWord):
 
 
 class Finetuned(PerturbControl):
-    """Plain fine-tuning, at its most accurate checkpoint."""
+    """Plain fine-tuning. It has no baseline, so the most accurate checkpoint is kept."""
 
     name = "finetuned"
     label, family, colour = "fine-tuned", "paper", BLACK
@@ -142,7 +142,7 @@ class Finetuned(PerturbControl):
 
 
 class FinetunedFrozen(Finetuned):
-    """The task head alone: what the perturbation on a frozen encoder is measured from."""
+    """Trains only the task head. It is the baseline of the perturbation on a frozen encoder."""
 
     name = "finetuned_frozen"
     label, family, colour = "frozen encoder", "paper", ORANGE
@@ -150,7 +150,7 @@ class FinetunedFrozen(Finetuned):
 
 
 class InlpFinetuned(TokenMethod):
-    """INLP on the hidden layer of the plainly fine-tuned model."""
+    """INLP on the hidden layer of the `finetuned` model."""
 
     name = "inlp_finetuned"
     label, family, colour = "INLP (fine-tuned)", "paper", GREEN
@@ -173,9 +173,9 @@ class InlpFinetuned(TokenMethod):
             replace(rows, features=plain.hidden(plain.sentence_vectors(rows.texts, device)))
             for rows in (problem.train, problem.dev)
         )
-        counts = [config.directions for config in configs]
-        hidden = Problem(train, dev, problem.shape)
-        layers = nullspace_heads(hidden, counts, NullspaceParams(), seed)
+        directions = [config.directions for config in configs]
+        hidden_problem = Problem(train, dev, problem.shape)
+        layers = nullspace_heads(hidden_problem, directions, NullspaceParams(), seed)
         results = []
         for config, layer in zip(configs, layers, strict=True):
             logits, details = layer(dev.features), {"floor": config.floor(problem)}

@@ -41,10 +41,10 @@ class Postprocess(Method):
         compute: ComputeParams,
     ) -> list[Trained]:
         plain = problem.baseline or train_plain(problem, training, seed, compute)
-        guess_group = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
-        bias = pointwise_mutual_information(torch.from_numpy(problem.counts).float()).numpy()
+        group_layer = fit_logistic(problem.train.features, problem.train.groups, problem.shape[1])
+        pmi = pointwise_mutual_information(torch.from_numpy(problem.counts).float()).numpy()
         results = []
         for config in configs:
-            offsets = Layer(-config.strength * bias, np.zeros(len(bias), dtype=np.float32))
-            results.append(refitted(plain, problem.dev, group_offsets=(guess_group, offsets)))
+            offsets = Layer(-config.strength * pmi, np.zeros(len(pmi), dtype=np.float32))
+            results.append(refitted(plain, problem.dev, group_offsets=(group_layer, offsets)))
         return results

@@ -1,4 +1,4 @@
-"""Shared by the methods that change a trained vanilla head instead of its loss."""
+"""Helpers for the methods that modify a trained vanilla head rather than its loss."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ from fairpipe.training.workers import ComputeParams
 def plain_head(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
 ) -> Trained[Network]:
-    """The vanilla head, for its hidden layer. A linear head has none, so nothing is trained."""
+    """The trained vanilla head, for reuse of its hidden layer. If linear, an all-zero stand-in."""
     if training.hidden:
         return problem.baseline or train_plain(problem, training, seed, compute)
     classes = problem.shape[0]
@@ -26,7 +26,7 @@ def plain_head(
 
 
 def hidden_rows(plain: Trained[Network], rows: Rows) -> Rows:
-    """The rows as the output layer reads them."""
+    """Replace the rows' features with the head's last hidden activations, if it has any."""
     values = torch.tensor(rows.features)
     for weight, bias in plain.predictor.hidden:
         values = functional.linear(values, torch.tensor(weight), torch.tensor(bias)).tanh()

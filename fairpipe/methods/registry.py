@@ -26,7 +26,7 @@ ENTRY_POINTS = "fairpipe.methods"
 
 @cache
 def all_methods() -> dict[str, type[Method]]:
-    """Every class that gives itself a `name`: in this folder, or under another package's entry."""
+    """Find the `Method` subclasses that set `name`, in this package and in installed plug-ins."""
     files = pkgutil.walk_packages([str(Path(__file__).parent)], "fairpipe.methods.")
     sources = [importlib.import_module(file.name) for file in files]
     found: dict[str, type[Method]] = {}
@@ -46,15 +46,15 @@ def _methods_in(source: object) -> list[type[Method]]:
 
 
 def _plug_ins() -> list[type[Method]]:
-    """An entry names a class, or a module of them. A broken one must not stop the others."""
+    """Load each entry point's class, or module of classes. Report and skip a broken entry."""
     found = []
     for entry in entry_points(group=ENTRY_POINTS):
         try:
-            methods, fault = _methods_in(entry.load()), "it is no Method that has a `name`"
+            methods, reason = _methods_in(entry.load()), "it is no Method that has a `name`"
         except Exception as error:  # another package's code can raise anything
-            methods, fault = [], repr(error)
+            methods, reason = [], repr(error)
         if not methods:
-            say(f"fairpipe: note: the entry {entry.name} = {entry.value} is unusable: {fault}")
+            say(f"fairpipe: note: the entry {entry.name} = {entry.value} is unusable: {reason}")
         found += methods
     return found
 
@@ -69,7 +69,7 @@ def method_named(name: str) -> type[Method]:
 
 
 def expand(method: type[Method], grid: Grid | None = None) -> list[Method]:
-    """Every combination of the grid's values, once; by default, of the method's own grid."""
+    """List the distinct configurations of a grid, by default of the method's `default_grid`."""
     grid = method.default_grid if grid is None else grid
     axes = [values if isinstance(values, list) else [values] for values in grid.values()]
     points = (dict(zip(grid, values, strict=True)) for values in itertools.product(*axes))
@@ -77,15 +77,15 @@ def expand(method: type[Method], grid: Grid | None = None) -> list[Method]:
 
 
 def blocks(configs: Iterable[Method], size: int) -> list[list[Method]]:
-    """Lists of configurations that can be trained together; a stack holds at most `size`."""
-    alike: dict[tuple[Any, ...], list[Method]] = defaultdict(list)
+    """Group configurations that can train together. `size` caps a stacked method's blocks."""
+    by_key: dict[tuple[Any, ...], list[Method]] = defaultdict(list)
     for config in configs:
-        alike[config.block_key()].append(config)
-    cut = []
-    for members in alike.values():
+        by_key[config.block_key()].append(config)
+    result = []
+    for members in by_key.values():
         length = size if members[0].stacked else len(members)
-        cut += [members[start : start + length] for start in range(0, len(members), length)]
-    return cut
+        result += [members[start : start + length] for start in range(0, len(members), length)]
+    return result
 
 
 def train_block(
@@ -95,7 +95,7 @@ def train_block(
     seed: int,
     compute: ComputeParams,
 ) -> list[Trained]:
-    """Train one of `blocks`, in halves if it does not fit the GPU's memory."""
+    """Train a block of configurations, splitting it in halves if it does not fit in memory."""
     try:
         return type(configs[0]).train(configs, problem, training, seed, compute)
     except RuntimeError as error:

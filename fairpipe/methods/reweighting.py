@@ -12,7 +12,7 @@ from fairpipe.training.stack import Batch
 
 class _Reweighted(StackedMethod):
     def row_losses(self, heads: Heads, batch: Batch) -> Tensor:
-        """ℓ: [heads, batch]. The LDAM variants put their margin loss here."""
+        """Each row's unweighted loss ℓ: [heads, batch]. LDAM overrides it with the margin loss."""
         return cross_entropy(self.logits(heads, batch.inputs), batch.labels)
 
 

@@ -1,4 +1,4 @@
-"""The linear SVM that INLP fits again and again on ever smaller subspaces of the same rows.
+"""The linear SVM that INLP refits many times, on ever smaller subspaces of the same features.
 
 The objective is that of scikit-learn's LinearSVC: |w|²/2 + Σ cost · max(0, 1 − sign · w·x)², the
 intercept being one more penalised weight. Newton's method needs the Gram matrix of the rows inside
@@ -23,30 +23,30 @@ class Svm:
         self.gram = self.rows.T @ self.rows
 
     def solve(self, removed: np.ndarray) -> np.ndarray:
-        """Weights then intercept, with the orthonormal rows of `removed` projected out."""
+        """Fit with the orthonormal rows of `removed` projected out. Return [*weights, bias]."""
         basis = np.pad(removed, ((0, 0), (0, 1)))
 
         def project(values: np.ndarray) -> np.ndarray:
             return values - (values @ basis.T) @ basis
 
         weights = np.zeros(len(self.gram))
-        shortfall = self.roots.copy()
+        slack = self.roots.copy()
         for _ in range(_MAX_ITERATIONS):
-            inside = shortfall > 0
-            gradient = project(weights - 2 * (shortfall * inside) @ self.rows)
+            inside = slack > 0
+            gradient = project(weights - 2 * (slack * inside) @ self.rows)
             hessian = np.eye(len(weights)) + 2 * project(project(self._gram_of(inside)).T)
             step = -cho_solve(cho_factor(hessian, check_finite=False), gradient)
-            current, slope = _objective(weights, shortfall), gradient @ step
+            current, slope = _objective(weights, slack), gradient @ step
             if -slope <= _TOLERANCE * current:
                 break
             change, length = self.rows @ step, 1.0
             while (
-                _objective(weights + length * step, shortfall - length * change)
+                _objective(weights + length * step, slack - length * change)
                 > current + 1e-4 * length * slope
             ):
                 length /= 2
-            weights, shortfall = weights + length * step, shortfall - length * change
-            if length == 1 and np.array_equal(shortfall > 0, inside):
+            weights, slack = weights + length * step, slack - length * change
+            if length == 1 and np.array_equal(slack > 0, inside):
                 break  # the objective was quadratic all along the step, so this is its minimum
         return weights
 
@@ -58,13 +58,13 @@ class Svm:
         return self.gram - rows.T @ rows
 
 
-def _objective(weights: np.ndarray, shortfall: np.ndarray) -> float:
-    hinge = np.maximum(shortfall, 0)
+def _objective(weights: np.ndarray, slack: np.ndarray) -> float:
+    hinge = np.maximum(slack, 0)
     return float(weights @ weights / 2 + hinge @ hinge)
 
 
 class OneVsRest:
-    """SVMs that tell apart the values of `targets`; two values need only one."""
+    """One-vs-rest SVMs for the distinct values of `targets`. Two values need only one SVM."""
 
     def __init__(self, features: np.ndarray, targets: np.ndarray, c: float, balanced: bool) -> None:
         self.values, codes, sizes = np.unique(targets, return_inverse=True, return_counts=True)
@@ -73,6 +73,6 @@ class OneVsRest:
         self.svms = [Svm(features, targets == value, c * weights[codes]) for value in positives]
 
     def solve(self, removed: np.ndarray) -> np.ndarray:
-        """Weights then intercept for each of `values`; with two, the first has zeros."""
+        """Return a row [*weights, bias] for each of `values`. With two, the first row is zero."""
         solutions = np.stack([svm.solve(removed) for svm in self.svms])
         return np.pad(solutions, ((len(self.values) - len(self.svms), 0), (0, 0)))

@@ -23,5 +23,5 @@ class Vanilla(StackedMethod):
 def train_plain(
     problem: Problem, training: TrainingParams, seed: int, compute: ComputeParams
 ) -> Trained[Network]:
-    """The vanilla head, for the methods that start from it."""
+    """Train a vanilla head, for the methods that start from one."""
     return Vanilla.train([Vanilla()], problem, training, seed, compute)[0]

@@ -1,1 +1,1 @@
-"""The trainers, and where their work runs."""
+"""The trainers, and the devices and worker processes that they run on."""

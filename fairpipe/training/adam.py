@@ -1,7 +1,7 @@
 """PyTorch's fused Adam, through its functional form.
 
-Unlike `torch.optim.Adam`, that lets a stack of heads drop some of them with their state, and does
-not spend two seconds importing torch's compiler.
+Unlike `torch.optim.Adam`, this lets the trainer drop finished heads with their optimiser state, and
+does not spend two seconds importing torch's compiler.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ class Adam:
 
     @torch.no_grad()
     def step(self, loss: Tensor, learning_rate: float) -> None:
-        found = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        gradients = [gradient.contiguous() for gradient in found]
+        raw_gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        gradients = [gradient.contiguous() for gradient in raw_gradients]
         adam(
             self.weights, gradients, self.means, self.squares, [], self.steps, lr=learning_rate,
             beta1=0.9, beta2=self.beta2, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,

@@ -1,4 +1,4 @@
-"""Where tensors live, and what differs on a GPU. The GPU branches have not run on one."""
+"""Device placement, precision and CUDA graphs. The GPU branches have never been run on a GPU."""
 
 import weakref
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ _uploaded: dict[tuple[int, torch.dtype, str], Tensor] = {}
 
 
 def on_device(array: np.ndarray, dtype: torch.dtype, device: torch.device | str) -> Tensor:
-    """The array as a tensor. It goes to a GPU once, and stays for as long as the array lives."""
+    """Convert an array to a tensor on `device`. A GPU copy is cached while the array lives."""
     key = id(array), dtype, str(device)
     if key in _uploaded:
         return _uploaded[key]
@@ -26,7 +26,7 @@ def on_device(array: np.ndarray, dtype: torch.dtype, device: torch.device | str)
 
 @contextmanager
 def matmul_precision(device: torch.device, tf32: bool) -> Iterator[None]:
-    """TF32 products on a GPU. Weights, sums and the optimiser stay float32."""
+    """Turn TF32 matrix products on or off on a GPU. Weights, sums and optimiser stay float32."""
     if device.type != "cuda":
         yield
         return
@@ -39,19 +39,19 @@ def matmul_precision(device: torch.device, tf32: bool) -> Iterator[None]:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware: NVIDIA's Ampere and later. In float16, δ's gradient would underflow."""
+    """Whether bfloat16 is native (Ampere or later). In float16, δ's gradient would underflow."""
     return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def mixed_precision(device: torch.device, enabled: bool) -> AbstractContextManager[object]:
-    """For a forward pass. Even a disabled autocast refuses some devices."""
+    """Autocast a forward pass to bfloat16. Even a disabled autocast fails on some devices."""
     return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
 
 
 def cuda_graph_step(
     step: Callable[[Tensor], None], generator: torch.Generator
 ) -> Callable[[Tensor], None]:
-    """`step` as a CUDA graph, captured after a few real steps. A short batch runs eagerly."""
+    """Wrap `step` in a CUDA graph, captured after a warm-up. A smaller batch runs eagerly."""
     graph = torch.cuda.CUDAGraph()
     graph.register_generator_state(generator)  # type: ignore[arg-type,unused-ignore]
     side_stream = torch.cuda.Stream(generator.device)

@@ -1,8 +1,8 @@
 """Layers that compute a whole stack of heads at once.
 
-Activations are [heads, units, batch]. Inputs that all heads share are [units, batch], and then a
+Activations are [heads, width, batch]. Inputs that all heads share are [width, batch], and then a
 layer is one large matrix product. Two gradients are written by hand, because autograd's would
-pass over the wide hidden layer several times more.
+make several more passes over the wide hidden layer.
 """
 
 from typing import Any
@@ -15,11 +15,11 @@ from fairpipe.encoders.onednn import onednn_linear, suits_onednn
 
 Heads = dict[str, Tensor]  # every tensor's first axis is the head
 
-_LARGE_PRODUCT = 10**7  # multiplications, from which oneDNN repays its overhead
+_LARGE_PRODUCT = 10**7  # the number of multiplications above which oneDNN is worth its overhead
 
 
 def initial_layer(name: str, inputs: int, outputs: int, generator: torch.Generator) -> Heads:
-    """One head's weight and bias, from the distribution of PyTorch's default."""
+    """Initialise one head's weight and bias, with the same distribution as `nn.Linear`."""
     bound = inputs**-0.5
     weight = torch.empty(outputs, inputs).uniform_(-bound, bound, generator=generator)
     bias = torch.empty(outputs).uniform_(-bound, bound, generator=generator)
@@ -41,7 +41,7 @@ def cosines(weight: Tensor, inputs: Tensor) -> Tensor:
 
 
 def reverse_gradient(values: Tensor, strength: Tensor) -> Tensor:
-    """The identity forwards; backwards, each head's gradient times -strength."""
+    """Gradient reversal: the identity, but each head's gradient is multiplied by -strength."""
     return _ReverseGradient.apply(values, strength)
 
 
@@ -51,7 +51,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def of_target(values: Tensor, targets: Tensor) -> Tensor:
-    """Each row's entry for its own class: [heads, classes, batch] to [heads, batch]."""
+    """Pick each row's entry for its target: [heads, classes, batch] to [heads, batch]."""
     return values.gather(1, targets.expand(len(values), 1, -1)).squeeze(1)
 
 
@@ -88,9 +88,9 @@ class _TanhLayer(torch.autograd.Function):
         weight, inputs, outputs = ctx.saved_tensors
         inner = torch.addcmul(outputs.new_ones(()), outputs, outputs, value=-1).mul_(gradient)
         is_large = _is_large_cpu_product(weight, inputs)
-        to_weight = onednn_linear(inner, inputs.contiguous()) if is_large else inner @ inputs.mT
-        to_inputs = weight.mT @ inner if ctx.needs_input_grad[2] else None
-        return to_weight, inner.sum(dim=2), to_inputs
+        weight_grad = onednn_linear(inner, inputs.contiguous()) if is_large else inner @ inputs.mT
+        input_grad = weight.mT @ inner if ctx.needs_input_grad[2] else None
+        return weight_grad, inner.sum(dim=2), input_grad
 
 
 class _UnitInputProduct(torch.autograd.Function):
@@ -108,8 +108,8 @@ class _UnitInputProduct(torch.autograd.Function):
         weight, inputs, inverse_norm, outputs = ctx.saved_tensors
         scaled = gradient * inverse_norm
         along_inputs = (scaled * outputs).sum(dim=1, keepdim=True) * -inverse_norm
-        to_inputs = (inputs * along_inputs).baddbmm_(weight.mT, scaled)
-        return torch.bmm(scaled, inputs.mT), to_inputs
+        input_grad = (inputs * along_inputs).baddbmm_(weight.mT, scaled)
+        return torch.bmm(scaled, inputs.mT), input_grad
 
 
 class _ReverseGradient(torch.autograd.Function):

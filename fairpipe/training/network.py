@@ -1,4 +1,4 @@
-"""A trained head on frozen features, as plain arrays. Applying one needs only NumPy."""
+"""A trained head on frozen features, as NumPy arrays. Applying it does not need torch."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ class Network(Predictor):
     kind = "network"
     hidden: tuple[Layer, ...]
     output: Layer
-    normalised: bool = False  # the output reads a unit vector, as LDAM's cosine layer does
-    # Optional: a layer that guesses the group, and one that maps the guess to class offsets.
+    normalised: bool = False  # L2-normalise the output layer's input, as LDAM does
+    # A layer that predicts the group, and one that maps its probabilities to class offsets.
     group_offsets: tuple[Layer, Layer] | None = None
 
     def logits(self, inputs: np.ndarray, device: str = "cpu") -> np.ndarray:
-        """On the CPU, in double precision if `inputs` are."""
+        """Compute logits on the CPU, whatever `device` is, in float64 if `inputs` are."""
         chunks = np.split(inputs, range(_CHUNK_ROWS, len(inputs), _CHUNK_ROWS))
         with np.errstate(invalid="ignore", over="ignore"):  # a head that diverged gives NaN
             return np.concatenate([self._forward(chunk) for chunk in chunks])
@@ -44,16 +44,16 @@ class Network(Predictor):
             values = values / np.linalg.norm(values, axis=1, keepdims=True).clip(min=1e-12)
         if self.group_offsets is None:
             return self.output(values)
-        guess_group, offsets = self.group_offsets
-        guesses = guess_group(inputs)
-        odds = np.exp(guesses - guesses.max(axis=1, keepdims=True))
+        group_layer, offsets = self.group_offsets
+        group_logits = group_layer(inputs)
+        odds = np.exp(group_logits - group_logits.max(axis=1, keepdims=True))
         return self.output(values) + offsets(odds / odds.sum(axis=1, keepdims=True))
 
     @classmethod
     def block_logits(
         cls, predictors: Sequence["Network"], inputs: np.ndarray, device: str = "cpu"
     ) -> list[np.ndarray]:
-        """Networks of the same shapes are scored as one stack."""
+        """Score the networks as one stack if they have the same shapes, or else one by one."""
         from fairpipe.training.scoring import stacked_logits  # which needs torch
 
         networks = [predictor.to_arrays() for predictor in predictors]
@@ -66,7 +66,7 @@ class Network(Predictor):
         return stacked_logits(networks, inputs, device)
 
     def to_arrays(self) -> Arrays:
-        """Saved models hold these names, so they never change."""
+        """Return the arrays by name. Saved models hold these names, so they must not change."""
         layers = {f"hidden.{depth}": layer for depth, layer in enumerate(self.hidden)}
         layers["output"] = self.output
         if self.group_offsets is not None:
@@ -92,6 +92,6 @@ class Network(Predictor):
 
 
 def hidden_layer_names(names: Iterable[str]) -> list[str]:
-    """From the names of a network's arrays."""
+    """List a network's hidden layers, given the names of its arrays."""
     depth = sum(name.startswith("hidden.") and name.endswith(".bias") for name in names)
     return [f"hidden.{index}" for index in range(depth)]

@@ -7,11 +7,11 @@ from torch import Tensor
 
 Objective = Literal["cross_entropy", "entropy"]
 
-_MAX_DEVIATIONS = 3  # so that an outlier's text is not drowned
+_MAX_DEVIATIONS = 3  # cap on the |z-score| that scales δ, so that δ cannot swamp an outlier's text
 
 
 def scaled_direction(gradient: Tensor, epsilon: float | Tensor) -> Tensor:
-    """Each vector along the last axis at length ε, detached. A zero vector stays zero."""
+    """Rescale each vector along the last axis to norm ε, detached. A zero vector stays zero."""
     gradient = gradient.detach()
     # A confident head gives gradients whose squares underflow, so rescale before the norm.
     largest = gradient.abs().amax(dim=-1, keepdim=True)
@@ -20,9 +20,9 @@ def scaled_direction(gradient: Tensor, epsilon: float | Tensor) -> Tensor:
 
 
 def protected_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """What the protected head descends: the cross-entropy, or for numbers the squared error.
+    """The protected head's loss: cross-entropy, or squared error for a continuous attribute.
 
-    A row whose number is NaN is not learned from.
+    A row whose attribute is NaN adds nothing.
     """
     if targets.is_floating_point():
         return torch.where(targets.isnan(), 0, outputs.squeeze(-1) - targets).square().mean()
@@ -32,12 +32,12 @@ def protected_loss(outputs: Tensor, targets: Tensor) -> Tensor:
 def protected_objective(
     group_logits: Tensor, groups: Tensor | None, objective: Objective
 ) -> Tensor:
-    """What the perturbation ascends, for each row: [..., batch, groups] -> [..., batch].
+    """Each row's objective, which δ increases: [..., batch, groups] -> [..., batch].
 
-    The entropy reads no group labels. For a continuous attribute, `groups` holds standardised
-    numbers and the head has one output, which is pushed to the other side of the mean, as the
-    cross-entropy pushes it to another group. The squared error would push it by the sign of the
-    residual, which is unrelated to what the text reveals, and so hides little.
+    The entropy needs no group labels. For a continuous attribute, `groups` holds z-scores, and the
+    head's one output is pushed to the other side of the mean, as the cross-entropy pushes it to
+    another group. The squared error would push it by the sign of the residual, which is unrelated
+    to what the text reveals, and so would hide little.
     """
     if groups is not None and groups.is_floating_point():
         return -group_logits.squeeze(-1) * groups.nan_to_num()
@@ -51,6 +51,6 @@ def protected_objective(
 
 
 def by_deviation(delta: Tensor, values: Tensor) -> Tensor:
-    """Each row's δ [batch, ...], times how far its standardised value lies from the mean."""
+    """Multiply each row's δ [batch, ...] by the capped |z-score| of its attribute."""
     deviations = values.nan_to_num().abs().clamp_max(_MAX_DEVIATIONS)
     return delta * deviations.view(-1, *[1] * (delta.dim() - 1))

@@ -1,4 +1,4 @@
-"""What every method ends in: logits from inputs alone, saved as plain arrays."""
+"""`Predictor`, the trained model that every method returns, and the result of a training."""
 
 import json
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from fairpipe.errors import FairpipeError
 Arrays = dict[str, np.ndarray]
 Status = Literal["ok", "collapsed", "diverged"]
 
-_UNMARKED = "network"  # model format 1 knows one kind, and does not name it
+_DEFAULT_KIND = "network"  # saved without a "kind" array, as in model format version 1
 # A kind's module is imported when a model of that kind is loaded, since some need torch.
 _MODULES = {
     "network": "fairpipe.training.network",
@@ -25,7 +25,7 @@ _MODULES = {
 
 
 class Predictor(ABC):
-    """A trained model. None needs the group to predict, and none is saved as a pickle."""
+    """A trained model, saved as arrays and never pickled. Only a repair may read the group."""
 
     kind: ClassVar[str]
     _kinds: ClassVar[dict[str, type["Predictor"]]] = {}
@@ -36,7 +36,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def logits(self, inputs: Any, device: str = "cpu") -> np.ndarray:
-        """[rows, classes]. The largest is the prediction."""
+        """Return scores [rows, classes], whose argmax is the prediction."""
 
     @abstractmethod
     def to_arrays(self) -> Arrays: ...
@@ -56,14 +56,14 @@ class Predictor(ABC):
         return self.logits(inputs).argmax(axis=1)
 
     def packed(self) -> Arrays:
-        """`to_arrays`, and the kind by which `unpacked` finds the class again."""
+        """Return `to_arrays()` plus the kind, from which `unpacked` finds the class."""
         return self.to_arrays() | (
-            {} if self.kind == _UNMARKED else {"kind": json_to_array(self.kind)}
+            {} if self.kind == _DEFAULT_KIND else {"kind": json_to_array(self.kind)}
         )
 
     @staticmethod
     def unpacked(arrays: Mapping[str, np.ndarray]) -> "Predictor":
-        kind = json_from_array(arrays["kind"]) if "kind" in arrays else _UNMARKED
+        kind = json_from_array(arrays["kind"]) if "kind" in arrays else _DEFAULT_KIND
         if kind in _MODULES:
             import_module(_MODULES[kind])
         elif kind not in Predictor._kinds:
@@ -82,8 +82,8 @@ class Trained(Generic[AnyPredictor]):
 
     predictor: AnyPredictor
     status: Status
-    epoch: float = 0  # the checkpoint's
-    last: AnyPredictor | None = None  # the last epoch's
+    epoch: float = 0  # the epoch of the chosen checkpoint
+    last: AnyPredictor | None = None  # the predictor after the last epoch
     details: dict[str, Any] = field(default_factory=dict)
     # If the method cross-validates: out-of-fold predictions for the train rows, then the dev rows.
     held_out: np.ndarray | None = None
@@ -91,11 +91,12 @@ class Trained(Generic[AnyPredictor]):
 
 
 def status_of(dev_predictions: np.ndarray) -> Status:
+    """Return "collapsed" if every dev row gets the same class, and "ok" otherwise."""
     return "ok" if (dev_predictions != dev_predictions[0]).any() else "collapsed"
 
 
 def json_to_array(value: object) -> np.ndarray:
-    """A JSON value among a predictor's arrays."""
+    """Encode a JSON value as bytes, so that it can be saved with a predictor's arrays."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 

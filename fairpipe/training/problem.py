@@ -1,4 +1,4 @@
-"""What a method is handed to learn from. Test rows are not part of it."""
+"""The data and settings that a method trains on. Test rows are not part of them."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -33,14 +33,14 @@ class Rows:
     texts: np.ndarray | None = None  # for methods that read them
     units: np.ndarray | None = None  # equal for rows that are not independent
     weights: np.ndarray | None = None
-    attribute: np.ndarray | None = None  # the number that `groups` are bins of; NaN where unknown
+    attribute: np.ndarray | None = None  # the continuous value binned into `groups`; NaN if unknown
     inputs: Inputs | None = None  # for methods that make their own features
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        """Consecutive row ids give views, so that a split of large features is not copied."""
+        """Select rows. Consecutive ids give views, so that large features are not copied."""
         is_range = rows.dtype != bool and len(rows) and (np.diff(rows) == 1).all()
         index = slice(rows[0], rows[-1] + 1) if is_range else rows
 
@@ -57,12 +57,12 @@ class Problem:
     train: Rows
     dev: Rows
     shape: tuple[int, int]  # classes, groups
-    pool: Rows | None = None  # the training pool before resampling, for methods that ask for it
+    pool: Rows | None = None  # all training rows before resampling, if `Method.needs_pool`
     encoder: "TokenEncoderParams | None" = None  # for methods that train one
     baseline: "Trained | None" = None  # the result of the method that `Method.baseline` names
     goal: Goal = field(default_factory=Goal)
-    estimator: Any = None  # the user's, in the place of `auto`'s own base models
-    classes: np.ndarray | None = None  # the labels that it is given, by class code
+    estimator: Any = None  # the user's classifier, which replaces `auto`'s base models
+    classes: np.ndarray | None = None  # the original label of each class code, for `estimator`
 
     @property
     def width(self) -> int:

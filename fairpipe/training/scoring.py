@@ -10,13 +10,13 @@ from fairpipe.training.devices import on_device
 from fairpipe.training.layers import Heads, affine, tanh_layer
 from fairpipe.training.predictor import Arrays
 
-# Heads and rows at a time. A CPU is fastest while their hidden layers fit its cache.
+# (heads, rows) scored at a time. A CPU is fastest when the activations fit in its cache.
 _CPU_TILE, _GPU_TILE = (8, 256), (128, 2048)
 
 
 @torch.no_grad()
 def stacked_logits(networks: Sequence[Arrays], inputs: np.ndarray, device: str) -> list[np.ndarray]:
-    """[rows, classes] for each `Network.to_arrays()`. They must all have one layout.
+    """Logits [rows, classes] for each `Network.to_arrays()`. All must have the same shapes.
 
     Hidden layers that all the networks share, as INLP's do, are computed once.
     """
@@ -41,10 +41,10 @@ def stacked_logits(networks: Sequence[Arrays], inputs: np.ndarray, device: str) 
 
 
 def _forward(heads: Heads, inputs: Tensor, normalised: bool) -> Tensor:
-    """[width, rows] to [heads, classes, rows]."""
+    """Map inputs [width, rows] to logits [heads, classes, rows]."""
     values, depth = inputs, 0
     while f"hidden.{depth}.weight" in heads:
-        values = tanh_layer(heads, f"hidden.{depth}", values).squeeze(0)  # if all share the layer
+        values = tanh_layer(heads, f"hidden.{depth}", values).squeeze(0)  # drops a shared head axis
         depth += 1
     if normalised:
         values = values * values.square().sum(dim=-2, keepdim=True).clamp_min(1e-24).rsqrt()

@@ -1,4 +1,4 @@
-"""What the stacked trainer trains: a loss on many heads side by side, and the batch it reads."""
+"""`Objective`, a loss that the stacked trainer minimises for many heads at once, and `Batch`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,42 +19,42 @@ class Batch:
     labels: Tensor  # [batch]
     groups: Tensor  # [batch]
     shape: tuple[int, int]  # classes, groups
-    generator: torch.Generator  # draw once for all heads, so that none depends on its neighbours
+    generator: torch.Generator  # all heads share each draw, so that stacking changes no result
 
     @cached_property
     def cells(self) -> Tensor:
-        """One-hot [batch, cell]. Products with it give cell sums of a fixed shape."""
+        """One-hot cells [batch, cell]. Unlike masks, products with it have a fixed shape."""
         classes, groups = self.shape
         codes = torch.arange(classes * groups, device=self.labels.device)
         return ((self.labels * groups + self.groups)[:, None] == codes).to(self.inputs.dtype)
 
     @property
     def cell_sizes(self) -> Tensor:
-        """[class, group]"""
+        """The batch's number of rows in each cell: [class, group]."""
         return self.cells.sum(dim=0).view(self.shape)
 
     def cell_sums(self, values: Tensor) -> Tensor:
-        """[heads, batch] to [heads, class, group]."""
+        """Sum the rows' values by cell: [heads, batch] to [heads, class, group]."""
         return (values @ self.cells).unflatten(1, self.shape)
 
     def of_cell(self, table: Tensor) -> Tensor:
-        """Each row's entry: [heads, class, group] to [heads, batch]."""
+        """Look up each row's cell in `table`: [heads, class, group] to [heads, batch]."""
         return table[:, self.labels, self.groups]
 
 
 class Objective(Params):
-    """A loss on a head of tanh layers. It is all that the trainer knows of a method.
+    """A loss on a head of tanh layers. The trainer uses a method only through this interface.
 
-    One instance computes for the whole stack. So `loss` reads a float hyperparameter as
+    One instance computes all the heads' losses. So `loss` reads a float hyperparameter as
     `heads["rho"]`, a vector with an entry for each head, and never as `self.rho`.
     """
 
     depth: ClassVar[int] = 1  # tanh layers, unless training.hidden is 0
-    # If not 0, the weights that predict are a running average over about this many epochs.
+    # If not 0, prediction uses a running average of the weights over about this many epochs.
     averaged_epochs: ClassVar[int] = 0
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
-        """[heads]"""
+        """Return each head's loss on the batch: [heads]."""
         raise NotImplementedError
 
     def constants(self, counts: Tensor) -> Heads:
@@ -64,7 +64,7 @@ class Objective(Params):
     def weights(
         self, problem: Problem, training: TrainingParams, generator: torch.Generator
     ) -> Heads:
-        """One head's initial trainable tensors. Every head of a stack starts from the same."""
+        """One head's initial trainable tensors. All heads of a stack start from the same values."""
         weights: Heads = {}
         width = problem.width
         for index in range(self.depth if training.hidden else 0):
@@ -84,10 +84,10 @@ class Objective(Params):
         return affine(heads, "output", hidden)
 
     def logits(self, heads: Heads, inputs: Tensor) -> Tensor:
-        """[heads, classes, rows]"""
+        """Map inputs [width, rows] to logits [heads, classes, rows]."""
         return self.output(heads, self.hidden(heads, inputs))
 
     def network(self, head: Heads) -> Network:
-        """One head, whose tensors have no head axis, as plain arrays."""
+        """Convert one head's tensors, which have no head axis, to a `Network`."""
         arrays = {name: tensor.numpy(force=True) for name, tensor in head.items()}
         return Network.from_arrays(arrays)

@@ -28,10 +28,10 @@ def train_stack(
     seed: int,
     compute: ComputeParams,
 ) -> list[Trained[Network]]:
-    """One result for each objective. They must differ in their constants only."""
+    """Train one head per objective, all at once. The objectives may differ only in constants."""
     device = torch.device(device_name(compute.device))
     stack = Stack(objectives, problem, training, seed, device)
-    shuffler = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     use_graph = compute.cuda_graphs and device.type == "cuda"
     step = cuda_graph_step(stack.step, stack.generator) if use_graph else stack.step
     running = list(range(len(objectives)))  # the head at each position of the stack
@@ -40,12 +40,12 @@ def train_stack(
 
     with matmul_precision(device, compute.tf32):
         for epoch in range(1, training.epochs + 1):
-            order = torch.from_numpy(shuffler.permutation(len(problem.train))).to(device)
+            order = torch.from_numpy(rng.permutation(len(problem.train))).to(device)
             for rows in order.split(training.batch_size):
                 step(rows)
 
             scores, predictions = stack.score_dev()
-            staying = []
+            continuing = []
             for position, head in enumerate(running):
                 result, score = results[head], scores[position]
                 if np.isnan(score):
@@ -58,17 +58,17 @@ def train_stack(
                 history.append(score)
                 epochs_since_best = epoch - 1 - np.argmax(history)
                 if epochs_since_best < training.patience and epoch < training.epochs:
-                    staying.append(position)
+                    continuing.append(position)
                 else:
                     last = result.predictor if result.epoch == epoch else stack.network(position)
                     result = replace(result, last=last)
                 results[head] = result
 
-            if not staying:
+            if not continuing:
                 break
-            if len(staying) < len(running):
-                stack.keep(staying)
-                running = [running[position] for position in staying]
+            if len(continuing) < len(running):
+                stack.keep(continuing)
+                running = [running[position] for position in continuing]
                 if use_graph:  # the captured graph points at the old tensors
                     step = cuda_graph_step(stack.step, stack.generator)
     return results
@@ -121,7 +121,7 @@ class Stack:
     def score_dev(self) -> tuple[list[float], np.ndarray]:
         """Each head's macro-F1, or NaN if it has diverged, and its predictions [heads, rows].
 
-        Only between epochs does the host wait for a GPU.
+        This is the only point in an epoch where the host waits for the GPU.
         """
         heads, chunks = self.heads | self.averages, self.dev_features.split(_DEV_CHUNK_ROWS)
         logits = torch.cat([self.objective.logits(heads, chunk.T) for chunk in chunks], dim=2)
@@ -133,7 +133,7 @@ class Stack:
 
     @torch.no_grad()
     def keep(self, positions: list[int]) -> None:
-        """Drop the other heads."""
+        """Keep only the heads at `positions`, and their optimiser state."""
         self.heads = {name: tensor[positions] for name, tensor in self.heads.items()}
         self.averages = {name: tensor[positions] for name, tensor in self.averages.items()}
         self.adam.weights = [self.heads[name].requires_grad_() for name in self.trainable]
@@ -141,6 +141,6 @@ class Stack:
         self.adam.squares = [square[positions] for square in self.adam.squares]
 
     def network(self, position: int) -> Network:
-        """A copy of one head."""
+        """Copy the head at `position` into a `Network`."""
         tensors = (self.heads | self.averages).items()
         return self.objective.network({name: t[position].detach().clone() for name, t in tensors})

@@ -26,19 +26,19 @@ _in_job = ContextVar("in_job", default=False)
 
 
 class ComputeParams(Params):
-    """How work is spread. Only a GPU's own random numbers change results by more than rounding."""
+    """Where and how jobs run. Results vary only by rounding, and by a GPU's own random numbers."""
 
     device: Annotated[str, Field(pattern=DEVICE_PATTERN)] = "auto"
-    workers: PositiveInt | None = None  # processes on the CPU; one a core by default
+    workers: PositiveInt | None = None  # CPU processes; by default one per core
     scheduler: str | None = None  # a Dask scheduler's address
-    cpu_block: PositiveInt = 32  # heads trained as one
+    cpu_block: PositiveInt = 32  # the most heads trained together
     gpu_block: PositiveInt = 128
     tf32: bool = True
-    mixed_precision: bool = True  # of fine-tuning, on a GPU
+    mixed_precision: bool = True  # bfloat16 for fine-tuning on a GPU
     cuda_graphs: bool = False
 
     def on_gpu(self) -> bool:
-        """A named GPU may be a Dask worker's, so it need not be here."""
+        """Whether jobs use a GPU. A named one is not checked, as it may be on a Dask worker."""
         return (device_name("auto") if self.device == "auto" else self.device) != "cpu"
 
     def block_size(self) -> int:
@@ -56,7 +56,7 @@ def run_jobs(
 
     Worker processes start once and serve later calls too. They share the large arrays in `shared`
     and do not copy them. On the CPU every job has one thread: that is faster than sharing cores,
-    and makes results independent of their number. A job that calls this runs its own jobs itself.
+    and makes results independent of the core count. A call from within a job runs serially.
     """
     if not jobs:
         return
@@ -90,9 +90,9 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
-    """Stops glibc from handing each step's gradients back, to be page-faulted in at the next.
+    """Stop glibc from returning freed memory to the OS, to avoid page faults at every step.
 
-    The settings outlast the block, so use it only in a process that fairpipe started.
+    The settings outlast the `with` block, so use it only in a process that fairpipe started.
     """
     if platform.libc_ver()[0] != "glibc":
         yield
@@ -104,7 +104,7 @@ def keeping_freed_memory() -> Iterator[None]:
     try:
         yield
     finally:
-        libc.malloc_trim(0)  # or loky takes the kept memory for a leak, and replaces the worker
+        libc.malloc_trim(0)  # otherwise loky suspects a memory leak, and replaces the worker
 
 
 def _with_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
@@ -128,10 +128,10 @@ def _start_processes(
     jobs: Sequence[Job],
     workers: int | None,
 ) -> Iterator[Result]:
-    """The jobs run from now on, whether or not their results are being read."""
+    """Start the jobs at once, without waiting for the returned iterator to be read."""
     from joblib import Parallel, delayed, parallel_config
 
-    # loky takes a worker that has loaded torch for a leak, replaces it between jobs, and says so.
+    # loky mistakes torch's memory for a leak, replaces the worker between jobs, and warns.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(
@@ -168,11 +168,11 @@ def _on_dask(
         if client.amm.running():  # Dask's memory manager would drop broadcast copies
             client.amm.stop()
             cleanup.callback(client.amm.start)
-        client.wait_for_workers(1)  # a cluster's queue may take its time
-        [everywhere] = client.scatter([shared], broadcast=True, hash=False)
+        client.wait_for_workers(1)  # a cluster's workers may still be queued
+        [scattered] = client.scatter([shared], broadcast=True, hash=False)
         # The scheduler runs a lost worker's job again on another.
         finishing = as_completed(
-            [client.submit(_in_worker, function, everywhere, job, pure=False) for job in jobs],
+            [client.submit(_in_worker, function, scattered, job, pure=False) for job in jobs],
             loop=client.loop,
         )
         try:

@@ -1,4 +1,4 @@
-"""The whole procedure: train base models in folds, blend them, and search for decision rules."""
+"""Training `auto`: fit base models in folds, blend them, and search for decision rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,18 +21,18 @@ from fairpipe.methods.auto.wrapped import Wrapped, is_frozen
 from fairpipe.training.problem import Problem, Rows
 
 FOLDS = 5
-_MAX_ROWS, _MAX_SCORES = 60_000, 400_000  # rows, and rows × classes, for the blend and the rules
-_PRIOR_DEV_ROWS = 20  # with the shares of all rows, so that a cell that dev lacks still counts
+_MAX_ROWS, _MAX_SCORES = 60_000, 400_000  # caps on the sample's rows, and on its rows × classes
+_DEV_PSEUDO_ROWS = 20  # smooths dev's cell shares towards those of all rows, so that none is zero
 
 
 def cross_fit(
     inputs: Inputs, rows: Rows, is_dev: np.ndarray, problem: Problem, seed: int
 ) -> tuple[AutoModel, np.ndarray]:
-    """The model, and P(class, group | x) of each row by base models that did not train on it.
+    """Return the model, and each row's out-of-fold P(class, group | x) as [class, group, row].
 
     `rows` gives the labels, groups, units and weights; a group of -1 is unknown. No base model
-    trains on the rows of `is_dev`. They count for the blend and the rules like any others, and
-    their cells' shares are the ones that the probabilities and macro-F1 are meant for.
+    trains on the rows marked `is_dev`, but the blend and the rules do. If there are any, the
+    probabilities and macro-F1 are adjusted to their class × group proportions.
     """
     shape, rng = problem.shape, np.random.default_rng(seed)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -57,18 +57,18 @@ def cross_fit(
     terms, allowed = terms_to_blend(terms, inputs), allowed_groups(inputs, shape[1])
     del features
 
-    # Blend their out-of-fold scores.
-    kept, scale = _sample(cells, min(_MAX_ROWS, max(_MAX_SCORES // shape[0], 10_000)), rng)
+    # Fit the blend to their out-of-fold scores, on a sample of the rows.
+    kept, scale = _sample_rows(cells, min(_MAX_ROWS, max(_MAX_SCORES // shape[0], 10_000)), rng)
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
     sampled = [ClassGroupLogits(classes[kept], groups[kept]) for classes, groups in terms]
     wraps_model = inputs.scores is not None or problem.estimator is not None
     blend = fit_learners.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model)
     joint = calibrated = blend(terms, allowed)
-    shares = seen = targets.cell_sizes / targets.cell_sizes.sum()
+    shares = overall_shares = targets.cell_sizes / targets.cell_sizes.sum()
     if is_dev.any():
-        shares = targets.only(is_dev).cell_sizes + _PRIOR_DEV_ROWS * seen
+        shares = targets.only(is_dev).cell_sizes + _DEV_PSEUDO_ROWS * overall_shares
         shares /= shares.sum()
-        blend = replace(blend, bias=blend.bias + np.log(shares / seen))
+        blend = replace(blend, bias=blend.bias + np.log(shares / overall_shares))
         joint = blend(terms, allowed)
 
     # Search for the rules.
@@ -88,7 +88,7 @@ def _base_models(
     weights: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Iterator[tuple[str, Sequence[BaseLearner]]]:
-    """Each kind of model that suits the inputs, trained in each fold."""
+    """Yield the name of each kind of base model that suits the inputs, and its model per fold."""
     if features.inputs.scores is not None:
         yield "scores", [GivenScores()] * len(folds)
     if (estimator := problem.estimator) is not None:
@@ -107,45 +107,45 @@ def _base_models(
 def _held_out_terms(
     models: list[BaseLearner], masks: list[np.ndarray], features: Features, shape: tuple[int, int]
 ) -> ClassGroupLogits:
-    """Each row's terms, from the model whose mask has it."""
+    """Score each mask's rows with its model, and return the logits in the original row order."""
     pairs = zip(models, masks, strict=True)
     parts = [model.terms(features, mask, shape) for model, mask in pairs if mask.any()]
-    places = np.argsort(np.nonzero(masks)[1])
-    return ClassGroupLogits(*(np.concatenate(term)[places] for term in zip(*parts, strict=True)))
+    order = np.argsort(np.nonzero(masks)[1])
+    return ClassGroupLogits(*(np.concatenate(term)[order] for term in zip(*parts, strict=True)))
 
 
 def _with_rules(
     model: AutoModel, rates: RateEstimator, inputs: Inputs, problem: Problem
 ) -> AutoModel:
-    """`inputs` are those of the rows that `rates` has."""
+    """Fit the decision rules and add them to `model`. `inputs` holds the rows used in `rates`."""
     classes, groups = problem.shape
     goal, joint = problem.goal, rates.joint.numpy()
-    likeliest = np.tile(np.array([[1], [0]], np.float32), (classes, 1, groups))  # a = 1, b = 0
+    argmax_rule = np.tile(np.array([[1], [0]], np.float32), (classes, 1, groups))  # a = 1, b = 0
     if inputs.scores is not None and inputs.groups is not None:
-        # A weight on the softmax of the given scores is an offset to them, and so a threshold.
+        # Weighting the softmax of the repaired model's scores equals offsetting those scores.
         centred = inputs.scores - inputs.scores.mean(axis=1, keepdims=True)
         spread = centred.std(axis=0).mean() or 1
-        given = softmax(centred / spread, axis=1).T[:, None] * joint.sum(axis=0)
-        rates = replace(rates, joint=rates.joint.new_tensor(given))
-        rules = frontier(rates, likeliest, centred.argmax(axis=1), goal, only_a=True)
+        score_joint = softmax(centred / spread, axis=1).T[:, None] * joint.sum(axis=0)
+        rates = replace(rates, joint=rates.joint.new_tensor(score_joint))
+        rules = frontier(rates, argmax_rule, centred.argmax(axis=1), goal, only_a=True)
         offsets = spread * np.log(rules[:, :, 0], dtype=np.float64).transpose(0, 2, 1)
         return replace(model, rules=rules, offsets=np.pad(offsets, [(0, 0), (0, 1), (0, 0)]))
-    start = likeliest if groups == 1 else plain_rule(rates)
-    is_given = inputs.scores is not None or is_frozen(problem.estimator)
-    model = replace(model, rules=start[None], offsets=np.zeros((int(is_given), 1, classes)))
+    start = argmax_rule if groups == 1 else plain_rule(rates)
+    is_repair = inputs.scores is not None or is_frozen(problem.estimator)
+    model = replace(model, rules=start[None], offsets=np.zeros((int(is_repair), 1, classes)))
     plain = model.scores(inputs, joint).argmax(axis=1)
     return replace(model, rules=frontier(rates, start, plain, goal, only_a=False))
 
 
-def _sample(
-    cells: np.ndarray, most: int, rng: np.random.Generator
+def _sample_rows(
+    cells: np.ndarray, max_rows: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `most` rows, with the small cells whole, and how many rows each stands for."""
+    """Sample about `max_rows` rows, keeping small cells whole. Return ids and sampling weights."""
     sizes = np.bincount(cells)
     limit = sizes.max()
-    while np.minimum(sizes, limit).sum() > most and limit > 1:
+    while np.minimum(sizes, limit).sum() > max_rows and limit > 1:
         limit = int(0.9 * limit)
-    chances = np.minimum(limit / sizes, 1)[cells]
-    kept = np.flatnonzero(rng.random(len(cells)) < chances)
+    keep_probability = np.minimum(limit / sizes, 1)[cells]
+    kept = np.flatnonzero(rng.random(len(cells)) < keep_probability)
     scale = sizes[cells[kept]] / np.bincount(cells[kept])[cells[kept]]
     return kept, scale.astype(np.float32)

@@ -1,6 +1,6 @@
-"""Training the linear models, the perceptron and the blend, all by maximum likelihood.
+"""Training the linear models, the MLP and the blend, all by maximum likelihood.
 
-A row without a group counts with P(class | x), the sum over the groups.
+A row with an unknown group contributes P(class | x), which is the sum over the groups.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,16 +24,16 @@ from fairpipe.methods.auto.ngrams import Block
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.training.adam import Adam
 
-# Ridge penalties, for rows of length 1. They need no search: the blend rescales the scores.
+# Ridge penalties, for rows of unit norm. They need no tuning: the blend rescales the scores.
 _DENSE_PENALTY, _SPARSE_PENALTY, _BIAS_PENALTY, _BLEND_PENALTY = 1.0, 2.0, 0.1, 2.0
 _COVARIANCE_ROWS, _VALIDATION_ROWS = 20_000, 5000
 _WIDTH, _DROPOUT = 96, 0.3
 _BATCH, _LEARNING_RATE, _MAX_EPOCHS = 320, 3e-3, 30
-_ROW_LENGTH = 6.0  # of the perceptron's typical input
+_INPUT_NORM = 6.0  # the MLP's inputs are scaled to this root-mean-square norm
 
 
 def linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
-    """Along the principal axes the features are uncorrelated, and a dozen steps suffice."""
+    """Fit ridge logistic regression per fold, in the PCA basis so that L-BFGS converges quickly."""
     sample = features.dense[:: 1 + len(features.dense) // _COVARIANCE_ROWS].astype(np.float64)
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     axes, variances = axes.astype(np.float32), variances.clip(1e-9)[:, None]
@@ -45,9 +45,10 @@ def linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
 
 
 def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinear]:
-    """A feature is penalised less the more its rate differs between classes, or between groups.
+    """Fit logistic regression on the sparse features in each fold, with a penalty per feature.
 
-    That is the idea of NBSVM (Wang and Manning 2012): a few telling words may weigh a lot.
+    As in NBSVM (Wang and Manning 2012), a feature is penalised less the more its rate differs
+    between classes or between groups, so a few informative words can have large weights.
     """
     ones = np.ones((len(features.dense), 1), np.float32)
     squares = [_transposed([part.power(2) for part in block], ones) for block in features.blocks]
@@ -59,20 +60,20 @@ def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinea
         penalties = []
         for block, summed_squares in zip(present, squares, strict=True):
             variance = np.hstack([_rate_variance(block, in_class), _rate_variance(block, in_group)])
-            length = (variance * summed_squares).sum(axis=0) / len(ones)
-            penalties.append(_SPARSE_PENALTY * length.clip(1e-9) / variance)
+            squared_norm = (variance * summed_squares).sum(axis=0) / len(ones)
+            penalties.append(_SPARSE_PENALTY * squared_norm.clip(1e-9) / variance)
         weight = _regression(features.blocks, np.vstack(squares), np.vstack(penalties), train)
         models.append(SparseLinear(weight))
     return models
 
 
 def perceptron(features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Mlp]:
-    """The folds' networks train side by side, and stop when their held-out loss does not fall.
+    """Train one MLP per fold, all at once, with early stopping on their total held-out loss.
 
-    What is kept is a running mean of Adam's weights.
+    The returned weights are a running average of Adam's iterates.
     """
     dense, targets = features.dense, folds[0].train
-    scale = _ROW_LENGTH / (float(np.sqrt(np.einsum("ij,ij->i", dense, dense).mean())) or 1)
+    scale = _INPUT_NORM / (float(np.sqrt(np.einsum("ij,ij->i", dense, dense).mean())) or 1)
     train = np.stack([fold.train.weights for fold in folds])
     held_out = np.stack([fold.held_out.weights for fold in folds])
     layer = len(folds), _WIDTH
@@ -83,7 +84,7 @@ def perceptron(features: Features, folds: Sequence[Fold], rng: np.random.Generat
     averaged, adam = [weight.clone() for weight in weights], Adam(weights, beta2=0.99)
 
     def loss(weights: list[Tensor], rows: np.ndarray, by_fold: np.ndarray, mask: Any = 1) -> Tensor:
-        """`by_fold` [fold, row] holds the rows' weights, and `mask` is dropout's."""
+        """`by_fold` [fold, row] holds the row weights, and `mask` is the dropout mask."""
         hidden, bias, output, cell_bias = weights
         sums = _product([[dense[rows] * scale]], hidden.flatten(1)).view(-1, *layer)
         active = (sums + bias).relu() * mask  # [row, fold, width]
@@ -116,9 +117,10 @@ def blend(
     allowed: np.ndarray | None,
     rescale_first: bool,
 ) -> Blend:
-    """Ridge pulls it towards the members' mean. `allowed` is as in `allowed_groups`.
+    """Fit the blend, with a ridge penalty towards the base models' mean.
 
-    `rescale_first` is for a user's own model, whose scores may have any scale.
+    `allowed` comes from `allowed_groups`. `rescale_first` standardises the first base model's
+    scores: use it for a user's own model, whose scores may have any scale.
     """
     # Standardise.
     terms, scores = blend_features(members)
@@ -132,7 +134,7 @@ def blend(
     features = [_tensor(term / scale) for term, scale in zip(terms, scales, strict=True)]
     standard_scores = _tensor((scores - centre[:, None]) / spread[:, None])
 
-    # Fit the changes to the slopes, the mixing weights and the biases. -50 rules a group out.
+    # Fit the change from the starting slopes, mixing and bias. A logit of -50 rules a group out.
     sizes, weights = targets.cell_sizes, _tensor(targets.weights)
     start_slope, start_bias = 1 / len(members), np.log(sizes)
     ruled_out = 0 if allowed is None else _tensor(-50.0 * ~allowed)
@@ -152,7 +154,7 @@ def blend(
         np.repeat(sizes.reshape(-1, 1) / 2, len(scores), axis=1),
         sizes / 2 + 1,
     ]
-    curvatures = [of_fit + ridge for of_fit, ridge in zip(curvatures, penalties, strict=True)]
+    curvatures = [curvature + ridge for curvature, ridge in zip(curvatures, penalties, strict=True)]
     slopes, mixing, bias = _minimise(loss, curvatures, 2e-6)
 
     # Undo the standardising.
@@ -164,7 +166,7 @@ def blend(
 def _regression(
     blocks: list[Block], squares: np.ndarray, penalty: Any, train: Targets
 ) -> np.ndarray:
-    """Logistic regression of class and group at once. `squares` sums each feature's squares."""
+    """Fit ridge logistic regression of class and group. `squares` is each feature's Σ x²."""
     sizes, weights = train.cell_sizes, _tensor(train.weights)
     shares = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0)]) / sizes.sum()
     curvature = penalty + squares * (0.6 * shares * (1 - shares) + 1e-3)
@@ -181,15 +183,15 @@ def _regression(
 def _minimise(
     loss: Callable[..., Tensor], curvatures: Sequence[np.ndarray], tolerance: float
 ) -> list[np.ndarray]:
-    """The arrays that minimise `loss`, by SciPy's L-BFGS from zero.
+    """Minimise `loss` with SciPy's L-BFGS, starting from zeros, and return the solution's arrays.
 
-    A guess at each entry's second derivative preconditions it, which saves most iterations.
+    `curvatures` estimates the Hessian's diagonal. Preconditioning with it saves most iterations.
     """
-    unit = _tensor(np.concatenate([curvature**-0.5 for curvature in curvatures], axis=None))
+    scale = _tensor(np.concatenate([curvature**-0.5 for curvature in curvatures], axis=None))
 
     def arrays(point: Tensor) -> list[Tensor]:
-        parts = (point * unit).split([like.size for like in curvatures])
-        return [part.view(like.shape) for part, like in zip(parts, curvatures, strict=True)]
+        parts = (point * scale).split([template.size for template in curvatures])
+        return [part.view(template.shape) for part, template in zip(parts, curvatures, strict=True)]
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         point = _tensor(values).requires_grad_()
@@ -197,10 +199,10 @@ def _minimise(
         return value.item(), torch.autograd.grad(value, point)[0].numpy()
 
     options = {"ftol": tolerance, "maxiter": 100, "maxcor": 5, "maxls": 10}
-    found = scipy.optimize.minimize(
-        objective, np.zeros(len(unit)), jac=True, method="L-BFGS-B", options=options
+    result = scipy.optimize.minimize(
+        objective, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options=options
     )
-    return [part.numpy() for part in arrays(_tensor(found.x))]
+    return [part.numpy() for part in arrays(_tensor(result.x))]
 
 
 def _additive_losses(scores: Tensor, cell_bias: Tensor, targets: Targets) -> Tensor:
@@ -214,12 +216,12 @@ def _additive_losses(scores: Tensor, cell_bias: Tensor, targets: Targets) -> Ten
     )
     cells, in_class = cell_bias.exp(), _tensor(targets.in_class)
     total = (classes * (cells @ groups)).sum(dim=-2)
-    own_groups = (groups * _tensor(targets.possible_groups) * (cells.mT @ in_class)).sum(dim=-2)
-    return total.log() - own_groups.log() - (classes * in_class).sum(dim=-2).log()
+    observed = (groups * _tensor(targets.possible_groups) * (cells.mT @ in_class)).sum(dim=-2)
+    return total.log() - observed.log() - (classes * in_class).sum(dim=-2).log()
 
 
 class _BlockProduct(torch.autograd.Function):
-    """Lets torch differentiate products by NumPy and SciPy, which are faster than its own."""
+    """`block_product` with a gradient. NumPy's and SciPy's products are faster than torch's."""
 
     @staticmethod
     def forward(context: Any, blocks: list[Block], weight: Tensor) -> Tensor:
@@ -236,14 +238,14 @@ _product: Any = _BlockProduct.apply
 
 
 def _transposed(block: Block, by_row: np.ndarray) -> np.ndarray:
-    """The block's transpose, times `by_row`."""
+    """Return blockᵀ @ `by_row`."""
     for factor in block:
         by_row = factor.T @ by_row
     return by_row
 
 
 def _rate_variance(present: Block, members: np.ndarray) -> np.ndarray:
-    """The variance of each feature's log rate between the sets of rows `members` [set, row]."""
+    """Each feature's smoothed variance of log rate across the sets of rows `members` [set, row]."""
     counts = _transposed(present, members.T.astype(np.float32))
     shares = (counts.sum(axis=0) + 1) / (counts.sum() + len(members))
     rates = np.log(counts / shares + len(members))

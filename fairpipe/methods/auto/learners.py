@@ -1,4 +1,4 @@
-"""The base models that are blended, as plain arrays. `learning.py` trains them."""
+"""The base models that are blended, as NumPy arrays. `fit_learners.py` trains them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ RowIndex = np.ndarray | slice
 
 
 class ClassGroupLogits(NamedTuple):
-    """Their sum is a model's log P(class, group | x), up to a constant for each cell and row."""
+    """A base model's two terms. They sum to log P(class, group | x), up to cell and row biases."""
 
     classes: np.ndarray  # [row, class, 1]
     groups: np.ndarray  # [row, class or 1, group]
@@ -29,7 +29,7 @@ class BaseLearner(Protocol):
 
     @classmethod
     def mean(cls, folds: Sequence[Self]) -> Self:
-        """One model whose terms are the mean of the folds' terms."""
+        """Merge the folds' models into one whose logits are the mean of theirs."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Mlp:
 
 
 def block_product(blocks: list[Block], weight: np.ndarray) -> np.ndarray:
-    """The blocks side by side, times `weight`."""
+    """Multiply the blocks, concatenated by columns, by `weight`."""
     scores: Any = 0
     for block in blocks:
         product, weight = np.split(weight, [block[-1].shape[1]])

@@ -17,8 +17,8 @@ from fairpipe.training.predictor import Trained, status_of
 from fairpipe.training.problem import Problem, Rows
 from fairpipe.training.workers import ComputeParams
 
-POINTS = 49  # of the frontier that `rule.py` finds
-_IN_WORDS = {"sparse": "n-grams"}
+POINTS = 49  # the number of decision rules that `rule_search.frontier` returns
+_DISPLAY_NAMES = {"sparse": "n-grams"}
 
 
 class Auto(Method):
@@ -32,9 +32,9 @@ class Auto(Method):
     reads = "inputs"
     handles_weights_and_missing_groups = True
 
-    point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the given one
-    train_on_dev: bool = True  # if not, it aims at the shares that the cells have in dev
-    ngrams: bool = True  # beside an encoder's vectors
+    point: int = Field(0, ge=0, lt=POINTS)  # 0 is the plain model, or the one under repair
+    train_on_dev: bool = True  # if false, base models skip dev, and its cell shares are the target
+    ngrams: bool = True  # use n-grams even where there are embeddings
 
     def inputs(self, rows: Rows) -> Inputs:
         inputs = rows.inputs
@@ -58,45 +58,45 @@ class Auto(Method):
         first, train, dev = configs[0], problem.train, problem.dev
         inputs = first.inputs(train)
         for name, part in first.inputs(dev).parts.items():
-            inputs = replace(inputs, **{name: _joined(inputs.parts[name], part)})
-        places = np.arange(len(inputs))
+            inputs = replace(inputs, **{name: _concatenate_rows(inputs.parts[name], part)})
+        positions = np.arange(len(inputs))
         rows = Rows(
             features=np.empty((len(inputs), 0)),
-            labels=_joined(train.labels, dev.labels),
-            groups=_joined(train.groups, dev.groups),
-            units=places if train.units is None else _joined(train.units, dev.units),
-            weights=_joined(train.weights, dev.weights),
+            labels=_concatenate_rows(train.labels, dev.labels),
+            groups=_concatenate_rows(train.groups, dev.groups),
+            units=positions if train.units is None else _concatenate_rows(train.units, dev.units),
+            weights=_concatenate_rows(train.weights, dev.weights),
         )
         if first.train_on_dev and problem.estimator is None:
-            inputs, rows, places = _without_copies(inputs, rows)
+            inputs, rows, positions = _merge_duplicates(inputs, rows)
         is_dev = (np.arange(len(rows)) >= len(train)) & (not first.train_on_dev)
         model, joint = cross_fit(inputs, rows, is_dev, problem, seed)
-        details = {"base_models": [_IN_WORDS.get(name, name) for name in model.members]}
+        details = {"base_models": [_DISPLAY_NAMES.get(name, name) for name in model.members]}
         results = []
         for config in configs:
             point = replace(model, point=config.point)
-            held_out = point.scores(inputs, joint).argmax(axis=1)[places]
+            held_out = point.scores(inputs, joint).argmax(axis=1)[positions]
             results.append(Trained(point, status_of(held_out), details=details, held_out=held_out))
         return results
 
 
 class AutoNgrams(Auto):
-    """`auto` under a second name, for a comparison in which the first goes without n-grams."""
+    """The same as `auto`. The pipeline turns off `auto`'s n-grams, and keeps them in this one."""
 
     name = "auto_ngrams"
 
 
-def _without_copies(inputs: Inputs, rows: Rows) -> tuple[Inputs, Rows, np.ndarray]:
-    """Copies become one heavier row. Also the place of each given row among those that are left."""
+def _merge_duplicates(inputs: Inputs, rows: Rows) -> tuple[Inputs, Rows, np.ndarray]:
+    """Merge duplicate rows, summing their weights. Also return each row's new position."""
     assert rows.units is not None
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     cells = cells_of(rows.labels, rows.groups)
-    ids, weights, units, places = distinct_rows(inputs, cells, rows.units, weights)
-    return inputs[ids], replace(rows.take(ids), units=units, weights=weights), places
+    ids, weights, units, positions = distinct_rows(inputs, cells, rows.units, weights)
+    return inputs[ids], replace(rows.take(ids), units=units, weights=weights), positions
 
 
-def _joined(first: Any, second: Any) -> Any:
-    """The rows of two arrays, sparse matrices or data frames."""
+def _concatenate_rows(first: Any, second: Any) -> Any:
+    """Concatenate two arrays, sparse matrices or data frames. None stays None."""
     if first is None:
         return None
     if hasattr(first, "iloc"):

@@ -1,4 +1,4 @@
-"""Estimating a decision rule's rates from out-of-fold rows, in a form that has a gradient.
+"""Differentiable estimates of a decision rule's rates, from out-of-fold probabilities.
 
 A rule is an array [class, 2, group] of weights a and b. It predicts the class k with the largest
 gain Σ_g a[k, g] P(k, g | x) + b[k, g] P(g | x).
@@ -16,12 +16,12 @@ from torch import Tensor
 from fairpipe.evaluation.criteria import RATES, Criterion
 from fairpipe.methods.auto.targets import Targets
 
-PRIOR_ROWS = 100  # a cell with this many rows trusts its labels and the probabilities equally
+PRIOR_ROWS = 100  # a cell of this size weights its labels and the model's probabilities equally
 _SOFTNESS = 0.15  # the softmax's temperature with two classes, as a share of a typical gain
 
 
 class Tally(NamedTuple):
-    """Shares of all rows, each [rule, class, group]."""
+    """True positives and predictions, as shares of all rows. Each is [rule, class, group]."""
 
     hits: Tensor
     predicted: Tensor
@@ -32,7 +32,7 @@ class RateEstimator:
     joint: Tensor  # [class, group, row]: P(class, group | x)
     contributions: Tensor  # [class, row, 2 · groups]: what predicting the class adds to a `Tally`
     shares: Tensor  # [class, group], adding up to 1
-    sizes: Tensor  # [class, group]: each cell's independent rows
+    sizes: Tensor  # [class, group]: each cell's effective sample size
 
     @classmethod
     def of(
@@ -43,32 +43,33 @@ class RateEstimator:
         shares: np.ndarray,
         sizes: np.ndarray,
     ) -> Self:
-        """A small cell's own rows are noisy. So every row counts for it too, by its probability.
+        """Shrink each cell's label-based rates towards those that the probabilities imply.
 
-        `calibrated` holds those probabilities, for the shares that the cells have in these rows.
+        The labels get weight n / (n + PRIOR_ROWS), for a cell of effective size n. `calibrated` is
+        P(class, group | x) before the prior shift to `shares`, and `joint` is after it.
         """
 
-        def summing_to(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        def rescale_to(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
             return weights * (totals / (weights.sum(axis=2) + 1e-30))[..., None]
 
         by_label = calibrated * targets.in_class[:, None] * targets.possible_groups
         by_label *= targets.weights / by_label.sum(axis=(0, 1))
-        trust = sizes / (sizes + PRIOR_ROWS)
-        in_cell = summing_to(shares * trust, by_label)  # [class, group, row]
-        in_cell += summing_to(shares * (1 - trust), calibrated * targets.weights)
+        label_weight = sizes / (sizes + PRIOR_ROWS)
+        in_cell = rescale_to(shares * label_weight, by_label)  # [class, group, row]
+        in_cell += rescale_to(shares * (1 - label_weight), calibrated * targets.weights)
         in_group = np.broadcast_to(in_cell.sum(axis=0), in_cell.shape)
         arrays = joint, np.hstack([in_cell, in_group]).transpose(0, 2, 1), shares, sizes
         return cls(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
 
     @cached_property
     def _probabilities(self) -> Tensor:
-        """[class, 2 · groups, row]: what a and b multiply."""
+        """P(class, group | x) and P(group | x), which a and b weight: [class, 2 · groups, row]."""
         return torch.cat([self.joint, self.joint.sum(dim=0).expand_as(self.joint)], dim=1)
 
     def gains(self, rules: Tensor, temperature: Tensor | float = 1) -> Tensor:
-        """[class, rule, row], scaled so that one temperature suits every group."""
+        """The gains [class, rule, row], scaled so that one temperature suits every group."""
         scale = temperature * rules[:, :, 0].mean(dim=1) @ self.joint.sum(dim=0)
-        tie_break = 1e-6 * torch.arange(len(self.joint)).view(-1, 1, 1)  # for the first class
+        tie_break = 1e-6 * torch.arange(len(self.joint)).view(-1, 1, 1)  # the first class wins
         weights = rules.flatten(2).transpose(0, 1) - tie_break
         return weights @ self._probabilities * scale.reciprocal()
 
@@ -78,7 +79,7 @@ class RateEstimator:
         return (typical + 1e-6) * _SOFTNESS / math.log2(max(len(gains), 2)) ** 0.5
 
     def tally(self, predictions: Tensor) -> Tally:
-        """Of one-hot predictions [class, rule, row]."""
+        """Tally one-hot or soft predictions [class, rule, row]."""
         return Tally(*(predictions @ self.contributions).transpose(0, 1).chunk(2, dim=2))
 
     def tally_rules(self, rules: Tensor, temperature: Tensor) -> Tally:
@@ -93,16 +94,16 @@ class RateEstimator:
         return f1.mean(dim=1)
 
     def rates(self, tally: Tally, criterion: Criterion) -> tuple[Tensor, Tensor]:
-        """The criterion's rates, with higher as better, and their rows: [rule, term, group]."""
+        """The criterion's rates (higher is better) and their sample sizes: [rule, term, group]."""
         group_shares = self.shares.sum(dim=0).expand_as(self.shares)
         rates, rows = [], []
         for name in criterion.rates:
             classes = [label for rate, label in criterion.terms(len(self.shares)) if rate == name]
             fraction = RATES[name](tally.hits, self.shares, tally.predicted, group_shares)
-            events, among = map(torch.as_tensor, fraction)
-            rate = (events / (among + 1e-9))[:, classes]
+            numerator, denominator = map(torch.as_tensor, fraction)
+            rate = (numerator / (denominator + 1e-9))[:, classes]
             rates.append(1 - rate if name == "false_positive_rate" else rate)
-            sizes = among.detach() * self.sizes.sum(dim=0) / group_shares
+            sizes = denominator.detach() * self.sizes.sum(dim=0) / group_shares
             rows.append(
                 (self.sizes if name == "recall" else sizes).expand_as(tally.hits)[:, classes]
             )

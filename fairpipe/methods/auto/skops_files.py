@@ -1,4 +1,4 @@
-"""Saving a user's fitted estimators with skops, and opening them only with the trust they need."""
+"""Saving a user's fitted estimators with skops, and loading them only with trusted types."""
 
 import re
 import sys
@@ -9,7 +9,7 @@ from typing import Any
 
 from fairpipe.errors import FairpipeError
 
-# Parts of ordinary pipelines that skops does not list, and that only hold numbers or compute.
+# Types in ordinary pipelines that skops does not trust, but that only hold numbers or compute.
 # Trees are not among them: skops warns that a crafted one reads memory out of bounds.
 _HARMLESS = re.compile(
     r"builtins\.object|numpy\.(dtype|mean|median)|scipy\.interpolate\._bsplines\.BSpline"
@@ -27,7 +27,7 @@ _HARMLESS = re.compile(
 
 
 def dump(estimators: object) -> tuple[bytes, dict[str, str]]:
-    """The file, and the versions of the libraries whose objects it holds."""
+    """Return the skops file's bytes, and the versions of the libraries whose objects it holds."""
     skops = _skops()
     try:
         saved = skops.dumps(estimators)
@@ -36,15 +36,15 @@ def dump(estimators: object) -> tuple[bytes, dict[str, str]]:
             raise TypeError(f"{nameless[0]} has no name by which to load it. Use `def`")
     except (TypeError, ValueError) as error:
         raise FairpipeError(f"skops cannot save the estimator: {error}") from error
-    owners = packages_distributions() if types else {}
+    distributions = packages_distributions() if types else {}
     libraries = {"scikit-learn", "numpy", "scipy", "skops"}
-    libraries |= {name for kind in types for name in owners.get(kind.split(".")[0], [])}
+    libraries |= {name for kind in types for name in distributions.get(kind.split(".")[0], [])}
     return saved, {name: _version(name) for name in sorted(libraries)}
 
 
 def load(saved: bytes, versions: dict[str, str], trusted: Sequence[str]) -> Any:
     skops = _skops()
-    changes = "".join(
+    mismatches = "".join(
         f" It was saved with {name} {then}, and this is {_version(name)}: "
         f"pip install {name}=={then}."
         for name, then in versions.items()
@@ -55,21 +55,21 @@ def load(saved: bytes, versions: dict[str, str], trusted: Sequence[str]) -> Any:
         unsafe = [name for name in types if not (name in trusted or _HARMLESS.fullmatch(name))]
         estimators = None if unsafe else skops.loads(saved, trusted=types)
     except Exception as error:  # another version's objects can raise anything
-        advice = changes or " Use the libraries, and their versions, that saved it."
+        advice = mismatches or " Use the libraries, and their versions, that saved it."
         raise FairpipeError(f"the model's estimator does not open: {error}.{advice}") from error
     if unsafe:
         raise FairpipeError(
             f"the model's estimator holds types that a crafted file could abuse. If you trust its "
             f"source, use fairpipe.load(folder, trusted={unsafe}), or "
-            f"--trust {','.join(unsafe)}.{changes}"
+            f"--trust {','.join(unsafe)}.{mismatches}"
         )
-    if changes:
-        warnings.warn(f"the model's estimator may predict differently.{changes}", stacklevel=2)
+    if mismatches:
+        warnings.warn(f"the model's estimator may predict differently.{mismatches}", stacklevel=2)
     return estimators
 
 
 def _skops() -> Any:
-    """skops imports all of scikit-learn, one unused adapter of which would load torch."""
+    """Import skops without torch. It imports all of scikit-learn, whose torch adapter is unused."""
     adapter = "sklearn.externals.array_api_compat.torch"
     modules: dict[str, Any] = sys.modules
     modules.setdefault(adapter, None)  # which makes its import fail

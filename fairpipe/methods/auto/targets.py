@@ -20,7 +20,7 @@ class Targets:
         return type(self)(self.labels[rows], self.groups[rows], self.weights[rows], self.shape)
 
     def only(self, rows: np.ndarray) -> Self:
-        """The other rows weigh nothing. Unlike taking rows, it spares a copy of the features."""
+        """Zero the weights outside the mask `rows`. Unlike indexing, this needs no feature copy."""
         return replace(self, weights=self.weights * rows)
 
     @cached_property
@@ -30,12 +30,12 @@ class Targets:
 
     @cached_property
     def in_class(self) -> np.ndarray:
-        """[class, row]"""
+        """One-hot labels: [class, row]."""
         return (self.labels == np.arange(self.shape[0])[:, None]).astype(np.float32)
 
     @cached_property
     def cell_sizes(self) -> np.ndarray:
-        """Smoothed weight [class, group]. A class shares out its rows without a group."""
+        """Smoothed weights [class, group]. A class's rows of unknown group are split pro rata."""
         weighted = self.in_class * self.weights
         known = (weighted * (self.groups >= 0)) @ self.possible_groups.T + _PSEUDO_ROWS
         unknown = weighted @ (self.groups < 0)

@@ -1,9 +1,9 @@
 """Boosted trees for P(class | x) and P(group | x, class): grown by scikit-learn, kept as arrays.
 
-A tree has at most 16 leaves, one for each bit of a number. Each column's value rules some leaves
-out, so a row's leaf is the one bit that survives an AND over the columns, as in QuickScorer
-(Lucchese et al. 2015). NumPy does that for hundreds of trees at once. So a saved model needs
-neither a pickle nor scikit-learn. Trees read a value as one byte, the number of its bin.
+Each feature value is binned into one byte. A tree has at most 16 leaves, so a set of leaves is a
+16-bit mask. Each column's value rules some leaves out, and a row's leaf is the one bit left after
+an AND over the columns, as in QuickScorer (Lucchese et al. 2015). NumPy does that for hundreds of
+trees at once, so a saved model needs neither a pickle nor scikit-learn.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,36 +22,36 @@ from fairpipe.methods.auto.targets import Fold
 from fairpipe.progress import say
 
 _LEAVES = 16
-_MISSING = 255  # the byte of a missing value
+_MISSING_BIN = 255
 _EVERY_LEAF = 2**_LEAVES - 1
 _MIN_ROWS, _CHECKED_ROWS = 100, 200
 _TREES_AT_ONCE, _ROWS_AT_ONCE, _FEW_ROWS = 512, 512, 64
 _MAX_TREES = 2000  # in one fold
-_WIDEST, _MAX_MEASURED = 2000, 200  # columns, and those with many values
+_MAX_COLUMNS, _MAX_CONTINUOUS_COLUMNS = 2000, 200
 
-Reached = tuple[slice, int, np.ndarray]  # rows, a variant, and the leaves left to them: [row, tree]
+Reached = tuple[slice, int, np.ndarray]  # rows, a variant, and reachable leaves [row, tree]
 
 
 @dataclass(frozen=True)
 class Forest:
     columns: np.ndarray  # [tree, split]
-    goes_left: np.ndarray  # [tree, split, 32]: a bit for each of a column's 256 bytes
-    leaves: np.ndarray  # [tree, split, 2]: the leaves that are left after going right, or left
+    goes_left: np.ndarray  # [tree, split, 32]: one bit for each of a column's 256 bins
+    leaves: np.ndarray  # [tree, split, 2]: mask of leaves reachable after going right, or left
     values: np.ndarray  # [tree, leaf]
-    outputs: np.ndarray  # [tree]: the score that it adds to
+    outputs: np.ndarray  # [tree]: the index of the output that the tree adds to
     bias: np.ndarray  # [outputs]
 
     @classmethod
     def of(cls, model: Any, codes: np.ndarray, is_category: np.ndarray, outputs: int) -> Self:
-        """`model` is a HistGradientBoostingClassifier fitted to the bytes `codes`."""
+        """Convert a HistGradientBoostingClassifier that was fitted to the bin codes `codes`."""
         trees = [tree for round_ in model._predictors for tree in round_]
-        scored = model.classes_[-model.n_trees_per_iteration_ :]  # of two, the first scores 0
-        bias = np.full(outputs, -8, np.float32)  # for what no row had
+        scored = model.classes_[-model.n_trees_per_iteration_ :]  # of two, the first class scores 0
+        bias = np.full(outputs, -8, np.float32)  # for outputs with no training rows
         bias[model.classes_] = 0
         bias[scored] = model._baseline_prediction.ravel()
-        # scikit-learn puts the categories first, and numbers those that it has seen.
+        # scikit-learn moves categorical columns first, and renumbers the categories that it saw.
         order = np.argsort(~is_category, kind="stable")
-        seen = [np.setdiff1d(column, _MISSING) for column in codes.T[is_category]]
+        seen = [np.setdiff1d(column, _MISSING_BIN) for column in codes.T[is_category]]
         forest = cls._blank(len(trees), np.resize(scored, len(trees)), bias)
         for index, tree in enumerate(trees):
             forest._copy(index, tree, order, seen)
@@ -72,11 +72,11 @@ class Forest:
     def _copy(self, index: int, tree: Any, order: np.ndarray, seen: list[np.ndarray]) -> None:
         nodes, is_leaf = tree.nodes, tree.nodes["is_leaf"].astype(bool)
         self.values[index, : is_leaf.sum()] = nodes["value"][is_leaf]
-        below = (is_leaf << (np.cumsum(is_leaf) - is_leaf)).tolist()
-        for split, place in enumerate(np.flatnonzero(~is_leaf)[::-1]):  # children before parents
-            node = nodes[place]
-            left, right = below[node["left"]], below[node["right"]]
-            below[place] = left | right
+        leaves_below = (is_leaf << (np.cumsum(is_leaf) - is_leaf)).tolist()
+        for split, node_id in enumerate(np.flatnonzero(~is_leaf)[::-1]):  # children before parents
+            node = nodes[node_id]
+            left, right = leaves_below[node["left"]], leaves_below[node["right"]]
+            leaves_below[node_id] = left | right
             goes_left = np.full(256, bool(node["missing_go_to_left"]))
             if node["is_categorical"]:
                 words = tree.raw_left_cat_bitsets[node["bitset_idx"]]
@@ -84,26 +84,26 @@ class Forest:
                 known = seen[node["feature_idx"]]
                 goes_left[known] = bits[: len(known)]
             else:
-                goes_left[:_MISSING] = np.arange(_MISSING) <= node["num_threshold"]
+                goes_left[:_MISSING_BIN] = np.arange(_MISSING_BIN) <= node["num_threshold"]
             self.columns[index, split] = order[node["feature_idx"]]
             self.goes_left[index, split] = np.packbits(goes_left)
             self.leaves[index, split] = _EVERY_LEAF ^ left, _EVERY_LEAF ^ right
 
     def scores(self, codes: np.ndarray, variants: int = 0) -> np.ndarray:
-        """[row, variant, output]. Each row is scored with one more column set to 0, 1, …."""
+        """Scores [row, variant, output]. Variant v appends a column of value v, the row's class."""
         scores = np.tile(self.bias.astype(np.float64), (len(codes), max(variants, 1), 1))
         for first in range(0, len(self.outputs), _TREES_AT_ONCE):
             trees = slice(first, first + _TREES_AT_ONCE)
             values, sums = self.values[trees].ravel(), np.eye(len(self.bias))[self.outputs[trees]]
             starts = np.arange(0, len(values), _LEAVES, dtype=np.int32)
             search = self._by_split if scores[..., 0].size <= _FEW_ROWS else self._by_column
-            for rows, variant, alive in search(trees, codes, scores.shape[1]):
-                leaf = np.bitwise_count((alive & -alive) - np.uint16(1))  # the lowest bit's place
+            for rows, variant, reachable in search(trees, codes, scores.shape[1]):
+                leaf = np.bitwise_count((reachable & -reachable) - np.uint16(1))  # lowest set bit
                 scores[rows, variant] += values.take(starts + leaf) @ sums
         return scores
 
     def _by_split(self, trees: slice, codes: np.ndarray, variants: int) -> Iterator[Reached]:
-        """For a few rows, for which building the masks would take longer: tries every split."""
+        """Evaluate every split directly. For a few rows that is faster than building the masks."""
         columns, leaves = self.columns[trees], self.leaves[trees]
         starts = 32 * np.arange(columns.size).reshape(columns.shape)
         for variant in range(variants):
@@ -116,14 +116,14 @@ class Forest:
         masks, used = self._masks(trees, codes.shape[1] + 1), np.unique(self.columns[trees])
         for start in range(0, len(codes), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            alive = np.full((len(codes[rows]), masks.shape[2]), _EVERY_LEAF, np.uint16)
+            reachable = np.full((len(codes[rows]), masks.shape[2]), _EVERY_LEAF, np.uint16)
             for column in used[used < codes.shape[1]]:
-                alive &= masks[column][codes[rows, column]]
+                reachable &= masks[column][codes[rows, column]]
             for variant in range(variants):
-                yield rows, variant, alive & masks[-1, variant]
+                yield rows, variant, reachable & masks[-1, variant]
 
     def _masks(self, trees: slice, width: int) -> np.ndarray:
-        """[column, byte, tree]: the leaves that a row with this byte can reach."""
+        """[column, bin, tree]: the mask of leaves that a row with this bin can reach."""
         columns, leaves = self.columns[trees], self.leaves[trees]
         masks = np.full((width, len(columns), 256), _EVERY_LEAF, np.uint16)
         for split in range(_LEAVES - 1):
@@ -142,36 +142,36 @@ class Forest:
 
 @dataclass(frozen=True)
 class Trees:
-    edges: np.ndarray  # [columns, edges]: between the values that share a byte
+    edges: np.ndarray  # [columns, edges]: bin boundaries
     classes: Forest
     groups: Forest
 
     @staticmethod
     def suit(table: np.ndarray) -> bool:
-        """Hundreds of measurements are an embedding, on which trees are slow and weak."""
-        if not 0 < table.shape[1] <= _WIDEST:
+        """Whether to use trees. They are slow and weak on very wide or embedding-like tables."""
+        if not 0 < table.shape[1] <= _MAX_COLUMNS:
             return False
         sample = table[:: 1 + len(table) // 1000]
-        return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MAX_MEASURED
+        return sum(len(np.unique(column)) > 32 for column in sample.T) <= _MAX_CONTINUOUS_COLUMNS
 
     @classmethod
     def fit(cls, features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Self]:
         edges = np.array(
-            [_edges(*pair) for pair in zip(features.table.T, features.levels, strict=True)]
+            [_bin_edges(*pair) for pair in zip(features.table.T, features.levels, strict=True)]
         )
-        codes, is_category = _bytes(features.table, edges), features.levels > 2
+        codes, is_category = _bin_codes(features.table, edges), features.levels > 2
         labels, groups, shape = folds[0].train.labels, folds[0].train.groups, folds[0].train.shape
         with_class = np.column_stack([codes, np.minimum(labels, MAX_LEVELS - 1)])
         kinds, models = np.append(is_category, True), []
         for fold in folds:
             weights = np.stack([part.weights for part in fold])
-            of_class = _grow(codes, is_category, labels, shape[0], weights, rng)
-            of_group = _grow(with_class, kinds, groups, shape[1], weights * (groups >= 0), rng)
-            models.append(cls(edges, of_class, of_group))
+            class_forest = _grow(codes, is_category, labels, shape[0], weights, rng)
+            group_forest = _grow(with_class, kinds, groups, shape[1], weights * (groups >= 0), rng)
+            models.append(cls(edges, class_forest, group_forest))
         return models
 
     def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
-        codes = _bytes(features.table[rows], self.edges)
+        codes = _bin_codes(features.table[rows], self.edges)
         groups = self.groups.scores(codes, min(shape[0], MAX_LEVELS))
         groups = groups.take(np.arange(shape[0]), axis=1, mode="clip")
         classes = self.classes.scores(codes).transpose(0, 2, 1)
@@ -185,10 +185,10 @@ class Trees:
         return cls(folds[0].edges, classes, Forest.mean([fold.groups for fold in folds]))
 
 
-def _edges(column: np.ndarray, levels: int) -> np.ndarray:
-    """Half of the bins are of equal numbers of rows, and half of equal numbers of distinct values.
+def _bin_edges(column: np.ndarray, levels: int) -> np.ndarray:
+    """A column's bin edges: half from its quantiles, and half from those of its distinct values.
 
-    An edge lies between two values, and several rows from the next, so it is nobody's own value.
+    Edges lie between values, and a few rows apart, so a saved model holds no individual's value.
     """
     edges = np.arange(1.0, levels)
     present = np.sort(column[~np.isnan(column)]).astype(np.float64)
@@ -206,11 +206,11 @@ def _edges(column: np.ndarray, levels: int) -> np.ndarray:
     return np.append(edges, np.full(MAX_LEVELS, np.inf))[:MAX_LEVELS]
 
 
-def _bytes(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _bin_codes(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
     codes = np.empty(table.shape, np.uint8)
     for index, column in enumerate(table.T):
         codes[:, index] = np.searchsorted(edges[index], column, side="right")
-    codes[np.isnan(table)] = _MISSING
+    codes[np.isnan(table)] = _MISSING_BIN
     return codes
 
 
@@ -222,18 +222,18 @@ def _grow(
     weights: np.ndarray,
     rng: np.random.Generator,
 ) -> Forest:
-    """`weights` is [2, rows]: of the rows to train on, and of those that say when to stop."""
+    """Fit one boosted forest. `weights` [2, rows] weights the training and early-stopping rows."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     train = weights[0] > 0
     present = np.unique(targets[train])
-    check = (weights[1] > 0) & np.isin(targets, present)
+    validation = (weights[1] > 0) & np.isin(targets, present)
     no_trees = Forest._blank(0, np.zeros(0), np.zeros(outputs, np.float32))
-    if len(present) < 2 or train.sum() < _MIN_ROWS or not check.any():
+    if len(present) < 2 or train.sum() < _MIN_ROWS or not validation.any():
         return no_trees
-    values = np.where(codes == _MISSING, np.nan, codes)
+    values = np.where(codes == _MISSING_BIN, np.nan, codes)
     values[:, np.isnan(values[train]).all(axis=0)] = 0  # scikit-learn cannot bin an empty column
-    is_even = np.ptp(weights[0, train]) == 0  # weights make scikit-learn's binning much slower
+    is_uniform = np.ptp(weights[0, train]) == 0  # weights make scikit-learn's binning much slower
     model = HistGradientBoostingClassifier(
         learning_rate=0.15,
         max_iter=int(np.clip(_MAX_TREES // len(present), 30, 400)),
@@ -249,13 +249,13 @@ def _grow(
     ).fit(
         values[train],
         targets[train],
-        sample_weight=None if is_even else weights[0, train],
-        X_val=values[check],
-        y_val=targets[check],
-        sample_weight_val=weights[1, check],
+        sample_weight=None if is_uniform else weights[0, train],
+        X_val=values[validation],
+        y_val=targets[validation],
+        sample_weight_val=weights[1, validation],
     )
-    # scikit-learn has no public way to read these trees, so the copy is checked against its scores.
-    rows = np.flatnonzero(check)[:_CHECKED_ROWS]
+    # The conversion reads private attributes of the model, so check it against its scores.
+    rows = np.flatnonzero(validation)[:_CHECKED_ROWS]
     expected = model.decision_function(values[rows]).reshape(len(rows), -1)
     with suppress(AttributeError, IndexError, KeyError, TypeError, ValueError):
         forest = Forest.of(model, codes[train], is_category, outputs)

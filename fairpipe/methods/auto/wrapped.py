@@ -1,4 +1,4 @@
-"""The user's scikit-learn classifier, in the place of the built-in base models."""
+"""The user's scikit-learn classifier, used instead of the built-in base models."""
 
 import re
 import warnings
@@ -16,7 +16,7 @@ from fairpipe.methods.auto.learners import ClassGroupLogits, RowIndex, Shape
 from fairpipe.methods.auto.targets import Fold
 from fairpipe.training.predictor import Arrays, json_from_array, json_to_array
 
-_ABSENT = np.log(1e-3)  # the score of a class that a fold's rows lack
+_ABSENT_CLASS_SCORE = np.log(1e-3)  # for a class that a fold's training rows lack
 _LABEL_PARAMS = re.compile(r"(.*__)?(class_weight|class_prior|priors|scale_pos_weight)")
 
 
@@ -27,28 +27,28 @@ class Scorer(NamedTuple):
     columns: np.ndarray  # the code of each of its `classes_`
     method: str
     floor: float = 1e-3  # added to probabilities before their logarithm
-    scale: float = 0  # of a typical score; far larger ones are compressed. Format 2 has none.
+    scale: float = 0  # the median |score|, to compress outliers; 0 in format version 2
 
     @classmethod
     def of(cls, estimator: Any, labels: np.ndarray, held_out: Any) -> Self:
-        """`labels` has the label of each code. The `held_out` inputs show the scores' scale."""
+        """`labels` maps codes to labels. The scores' scale is measured on `held_out` inputs."""
         codes = {label: code for code, label in enumerate(labels.tolist())}
         known = np.asarray(estimator.classes_).tolist()
         if unknown := [label for label in known if label not in codes]:
             raise FairpipeError(f"the estimator predicts {unknown}, which no row of y has.")
-        # Margins come first, because probabilities may round to 0 and 1.
+        # Prefer decision_function, because probabilities may round to 0 and 1.
         methods = _methods(estimator, "decision_function", "predict_proba")
         for method in methods:
             output = np.asarray(getattr(estimator, method)(held_out))
-            if output.shape[1:] in ((), (len(known),)):  # not one margin for each pair of classes
+            if output.shape[1:] in ((), (len(known),)):  # rules out one-vs-one margins
                 break
         floor = float(output[output > 0].min(initial=1)) if method == "predict_proba" else 0
         scorer = cls(estimator, np.array([codes[label] for label in known]), method, floor)
-        sizes = np.abs(_centred(scorer.scores(held_out)))
-        return scorer._replace(scale=float(np.median(sizes) or sizes.max() or 1))
+        magnitudes = np.abs(_centred(scorer.scores(held_out)))
+        return scorer._replace(scale=float(np.median(magnitudes) or magnitudes.max() or 1))
 
     def scores(self, raw: Any) -> np.ndarray:
-        """[row, the estimator's class]"""
+        """The scores [row, class], with classes in the order of the estimator's `classes_`."""
         scores = np.asarray(getattr(self.estimator, self.method)(raw))
         if self.method == "predict":
             scores = 1.0 * (scores[:, None] == self.estimator.classes_)
@@ -61,7 +61,7 @@ class Scorer(NamedTuple):
 
 @dataclass(frozen=True)
 class Wrapped:
-    """In each fold, one clone learns the class and another the group; None if there is only one."""
+    """Per fold, a class scorer and a group scorer. Either is None if it could not be fitted."""
 
     folds: list[tuple[Scorer | None, ...]]
 
@@ -69,11 +69,11 @@ class Wrapped:
     def fit(
         cls, estimator: Any, raw: Any, fold: Fold, classes: np.ndarray, weights: np.ndarray | None
     ) -> Self:
-        """`raw` is the user's X, `classes` their labels by code, and `weights` theirs too."""
+        """Fit one fold. `raw` is the user's X, `classes` their labels, `weights` their weights."""
         from sklearn.base import clone
 
-        take, train = getattr(raw, "iloc", raw), fold.train
-        held_out = take[np.flatnonzero(fold.held_out.weights)]
+        indexer, train = getattr(raw, "iloc", raw), fold.train
+        held_out = indexer[np.flatnonzero(fold.held_out.weights)]
 
         def fitted(model: Any, codes: np.ndarray, labels: np.ndarray) -> Scorer | None:
             rows = np.flatnonzero((train.weights > 0) & (codes >= 0))
@@ -81,15 +81,15 @@ class Wrapped:
                 return None
             extra = {} if weights is None else _weights_argument(model, weights[rows])
             model = clone(model)
-            model.fit(take[rows], labels[codes[rows]], **extra)
+            model.fit(indexer[rows], labels[codes[rows]], **extra)
             return Scorer.of(model, labels, held_out)
 
-        of_class, groups = fitted(estimator, train.labels, classes), np.arange(train.shape[1])
+        class_scorer, groups = fitted(estimator, train.labels, classes), np.arange(train.shape[1])
         for model in _group_models(estimator):
-            with suppress(Exception):  # the user's code can raise anything on labels not its own
-                return cls([(of_class, fitted(model, train.groups, groups))])
+            with suppress(Exception):  # the user's model may fail in any way on group labels
+                return cls([(class_scorer, fitted(model, train.groups, groups))])
         warnings.warn("the estimator could not learn the groups from X", stacklevel=2)
-        return cls([(of_class, None)])
+        return cls([(class_scorer, None)])
 
     def terms(self, features: Features, rows: RowIndex, shape: Shape) -> ClassGroupLogits:
         inputs = features.inputs[rows]
@@ -97,7 +97,7 @@ class Wrapped:
         for fold in self.folds:
             for scorer, part in zip(fold, np.split(scores, shape[:1], axis=1), strict=True):
                 if scorer is not None:
-                    in_fold = np.full(part.shape, _ABSENT)
+                    in_fold = np.full(part.shape, _ABSENT_CLASS_SCORE)
                     in_fold[:, scorer.columns] = scorer.scores(inputs.raw)
                     part += in_fold / len(self.folds)
         return ClassGroupLogits.additive(scores, shape[0])
@@ -121,7 +121,7 @@ class Wrapped:
     def load(cls, arrays: Mapping[str, np.ndarray], trusted: Sequence[str]) -> Self:
         versions = json_from_array(arrays.get("estimator.versions", json_to_array({})))
         folds = skops_files.load(arrays["estimator.skops"].tobytes(), versions, trusted)
-        return cls([tuple(map(_loaded, fold)) for fold in folds])
+        return cls([tuple(map(_load_scorer, fold)) for fold in folds])
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -131,9 +131,9 @@ def is_frozen(estimator: Any) -> bool:
 
 
 def _group_models(estimator: Any) -> list[Any]:
-    """What may learn the group: the user's model, or else a linear one on its features.
+    """Group classifiers to try in turn: the user's model, then a linear one on its features.
 
-    It is stripped of what concerns the class: freezing, searches, thresholds and class weights.
+    The user's model loses its class-specific parts: freezing, searches, thresholds, class weights.
     """
     from sklearn.base import clone
     from sklearn.impute import SimpleImputer
@@ -159,7 +159,7 @@ def _group_models(estimator: Any) -> list[Any]:
 
 
 def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """The argument of `fit` that takes the weights to the classifier, through any wrappers."""
+    """Build the `fit` keyword that passes sample weights through any wrappers to the classifier."""
     from sklearn import get_config
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import has_fit_parameter
@@ -178,12 +178,12 @@ def _weights_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarr
     )
 
 
-def _loaded(saved: Any) -> Scorer | None:
+def _load_scorer(saved: Any) -> Scorer | None:
     if saved is None:
         return None
     if isinstance(saved, list):
         return Scorer(*saved)
-    # Format 2 holds a bare estimator, which was fitted to codes.
+    # Format version 2 holds a bare estimator, which was fitted to class codes.
     return Scorer(saved, saved.classes_, _methods(saved, "predict_proba", "decision_function")[0])
 
 

@@ -1,1 +1,1 @@
-"""Training an encoder on tokens, with Wang et al.'s perturbation or without."""
+"""Fine-tuning an encoder, with or without Wang et al.'s perturbation."""

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class TokenCorpus:
-    """Tokenised rows, and the encoder whose table has just their tokens."""
+    """Tokenised rows, and an encoder whose embedding table holds only their tokens."""
 
     tokens: Tokens
     labels: np.ndarray
@@ -34,7 +34,7 @@ class TokenCorpus:
 
     @classmethod
     def of(cls, problem: Problem, continuous: bool) -> tuple["TokenCorpus", list[np.ndarray]]:
-        """The problem's pool, train and dev rows end to end, and the row ids of each."""
+        """Concatenate the pool, train and dev rows. Return the corpus and each part's row ids."""
         assert problem.encoder is not None
         parts = [problem.pool or problem.train, problem.train, problem.dev]
         attribute = _standardised_attribute(parts) if continuous else None
@@ -48,7 +48,7 @@ class TokenCorpus:
 
 
 def _standardised_attribute(parts: list[Rows]) -> np.ndarray:
-    """By the first part's mean and deviation, so that one learning rate serves any unit."""
+    """Standardise by the first part's mean and SD, so that one learning rate suits any scale."""
     columns = [rows.attribute for rows in parts if rows.attribute is not None]
     if not columns:
         raise FairpipeError(
@@ -77,9 +77,8 @@ class Batcher:
 
     def __init__(self, corpus: TokenCorpus, batch_size: int, device: torch.device) -> None:
         self.batch_size, self.device = batch_size, device
-        self.max_tokens_at_once: int | None = (
-            None  # at once, padding included; set when memory runs out
-        )
+        # Set when memory runs out. It counts padding too.
+        self.max_tokens_at_once: int | None = None
         self.host_lengths = lengths = corpus.tokens.lengths
         self.ids, self.lengths = self._upload(corpus.tokens.ids), self._upload(lengths)
         self.starts = self._upload(lengths.cumsum() - lengths)
@@ -91,7 +90,7 @@ class Batcher:
         return math.ceil(len(rows) / self.batch_size)
 
     def shuffled(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[TokenBatch]:
-        """One epoch."""
+        """Yield one epoch of batches in random order, each of texts of similar length."""
         rows = random.permutation(rows)
         windows = np.arange(len(rows)) // (BATCHES_PER_WINDOW * self.batch_size)
         rows = rows[np.lexsort((self.host_lengths[rows], windows))]
@@ -99,7 +98,7 @@ class Batcher:
 
     @torch.no_grad()
     def apply(self, function: Callable[[Tensor, Tensor], Tensor], rows: np.ndarray) -> Tensor:
-        """`function(ids, mask)` for each of the rows, in their order."""
+        """Apply `function(ids, mask)` in batches, and return its outputs in the order of `rows`."""
         order = np.argsort(self.host_lengths[rows], kind="stable")
         batches = self._batches(rows[order], np.arange(self.count(rows)))
 
@@ -110,7 +109,7 @@ class Batcher:
         return results[self._upload(np.argsort(order))]
 
     def in_parts(self, work: Callable[[list[TokenBatch]], Result], batch: TokenBatch) -> Result:
-        """`work([batch])`. Whenever memory runs out, it starts again on parts half as large."""
+        """Call `work([batch])`. If memory runs out, retry with the batch in ever smaller parts."""
         texts, length = batch.ids.shape
         while True:
             rows = (
@@ -132,16 +131,16 @@ class Batcher:
             self.max_tokens_at_once = math.ceil(rows / 2) * length
             say(f"{rows} texts of {length} tokens do not fit in memory; taking them in halves")
 
-    def _batches(self, rows: np.ndarray, numbers: np.ndarray) -> Iterator[TokenBatch]:
+    def _batches(self, rows: np.ndarray, batch_order: np.ndarray) -> Iterator[TokenBatch]:
         device_rows = self._upload(rows)
-        for start in (numbers * self.batch_size).tolist():
+        for start in (batch_order * self.batch_size).tolist():
             span = slice(start, start + self.batch_size)
-            chosen = device_rows[span]
-            steps = torch.arange(int(self.host_lengths[rows[span]].max()), device=self.device)
-            mask = steps < self.lengths[chosen].unsqueeze(1)
-            # Padding repeats the text's first token; encoders go by the mask.
-            ids = self.ids[self.starts[chosen].unsqueeze(1) + steps * mask]
-            yield TokenBatch(ids, mask, self.labels[chosen], self.groups[chosen])
+            batch_rows = device_rows[span]
+            positions = torch.arange(int(self.host_lengths[rows[span]].max()), device=self.device)
+            mask = positions < self.lengths[batch_rows].unsqueeze(1)
+            # Padding repeats the text's first token, which encoders ignore because of the mask.
+            ids = self.ids[self.starts[batch_rows].unsqueeze(1) + positions * mask]
+            yield TokenBatch(ids, mask, self.labels[batch_rows], self.groups[batch_rows])
 
     def _upload(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, dtype=torch.int64, device=self.device)

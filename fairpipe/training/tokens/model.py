@@ -1,8 +1,8 @@
 """Wang et al.'s model: a task head and a protected head on one encoder.
 
 δ = ε G / ‖G‖, where G is the gradient of the protected objective at the word vectors or at the
-sentence vector. The task loss sees only the perturbed input. The protected loss sees only the
-clean input, and reaches nothing but its own head.
+sentence vector. The task loss uses only the perturbed input. The protected head predicts the group:
+its loss uses only the clean input, and updates only that head.
 """
 
 import copy
@@ -28,7 +28,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def to_device(device: torch.device | str, module: Module) -> Module:
-    """The module on the device, where on a CPU it gets the faster linear layers."""
+    """Move the module to `device`. On a CPU, also switch it to oneDNN's faster linear layers."""
     use_onednn(module.to(device))
     return module
 
@@ -76,7 +76,7 @@ class PerturbedLoss:
         return cross_entropy(logits, batch.labels) + head_loss
 
     def vectors_at_site(self, batch: TokenBatch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The vectors to perturb, and the rest of the way to the sentence vectors."""
+        """Return the vectors to perturb, and the function that maps them to sentence vectors."""
         encoder = self.model.encoder
         if self.variant.site == "sentence":
             return encoder(batch.ids, batch.mask), lambda sentences: sentences
@@ -85,7 +85,7 @@ class PerturbedLoss:
     def perturbation(
         self, batch: TokenBatch, clean: Tensor, to_sentences: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
-        """δ, and the loss of the protected head: zero when the head is static or unused."""
+        """Return δ, and the protected head's loss, which is zero if that head is not trained."""
         direction, head = self.variant.direction, self.model.protected_head
         head_loss = clean.new_zeros(())
         if direction == "none":

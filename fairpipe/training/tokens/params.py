@@ -1,4 +1,4 @@
-"""The parameters of token-level training."""
+"""The parameters of fine-tuning."""
 
 import math
 from typing import Literal, Self
@@ -18,12 +18,12 @@ class TokenTrainingParams(Params):
     patience: PositiveInt = 3  # epochs without a better checkpoint
     evaluations_per_epoch: PositiveInt = 1  # on dev
     batch_size: PositiveInt = 512
-    hidden: NonNegativeInt = 300  # of both heads; 0 makes them affine
-    learning_rate: PositiveFloat = 1e-3  # of both heads
+    hidden: NonNegativeInt = 300  # hidden width of the task and protected heads; 0 for none
+    learning_rate: PositiveFloat = 1e-3  # for both heads
     encoder_learning_rate: PositiveFloat = 1e-3
     max_gradient_norm: PositiveFloat = 1
-    protected_epochs: PositiveInt = 10  # of pre-training the protected head
-    checkpoint_by_dto: bool = False  # in the place of the lowest gap above an accuracy floor
+    protected_epochs: PositiveInt = 10  # for pre-training the protected head
+    checkpoint_by_dto: bool = False  # choose by DTO, not by the lowest gap above a minimum accuracy
 
 
 class Perturbation(Params):
@@ -56,7 +56,7 @@ class Perturbation(Params):
 def checkpoint_rank(
     scores: Scores, floor: float | None, by_dto: bool = False
 ) -> tuple[float, float]:
-    """Lower is better: the lowest gap at or above the accuracy floor, else the most accurate."""
+    """Sort key, lowest first: the gap (or DTO), then accuracy. Under `floor`, no gap counts."""
     if floor is None or math.isnan(scores.gap):
         return math.inf, -scores.accuracy
     if by_dto:

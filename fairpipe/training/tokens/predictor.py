@@ -22,18 +22,18 @@ _BATCH_ROWS = 128
 
 @dataclass(frozen=True)
 class TokenPredictor(Predictor):
-    """What the kinds of fine-tuned model share: the task head."""
+    """The base class of fine-tuned models. It applies the task head to sentence vectors."""
 
-    params: Any  # of the encoder
+    params: Any  # the encoder's parameters
     encoder: Arrays
     task_head: Arrays
 
     @abstractmethod
     def sentence_vectors(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
-        """What the task head reads: [texts, width]."""
+        """Encode the texts into the task head's inputs: [texts, width]."""
 
     def hidden(self, vectors: np.ndarray) -> np.ndarray:
-        """What the task head's output layer reads, from the sentence vectors."""
+        """Apply the task head's hidden layer, if it has one, to sentence vectors."""
         if "hidden.0.weight" not in self.task_head:
             return vectors
         activation = ACTIVATIONS[getattr(self.params, "head_activation", "tanh")]()
@@ -50,7 +50,7 @@ class TokenPredictor(Predictor):
     def block_logits(
         cls, predictors: Sequence[Self], inputs: Sequence[str], device: str = "cpu"
     ) -> list[np.ndarray]:
-        """An encoder that several predictors share, as INLP's do, reads the texts once."""
+        """Encode the texts once per encoder, which several predictors may share, as INLP's do."""
         vectors: dict[int, np.ndarray] = {}
         for model in predictors:
             if id(model.encoder) not in vectors:
@@ -94,7 +94,7 @@ class RecurrentPredictor(TokenPredictor):
 
 
 def strip_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    """The arrays named `prefix.NAME`, by NAME."""
+    """Select the arrays named `prefix.NAME`, and key them by NAME."""
     start = f"{prefix}."
     return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
 
@@ -102,7 +102,7 @@ def strip_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 def load_trained(
     encoder: TokenEncoder, vocabulary: list[Any], weights: Arrays, trained_vocabulary: list[Any]
 ) -> None:
-    """Give an untrained encoder the weights that were trained with another vocabulary."""
+    """Load weights that were trained with another vocabulary. New tokens keep their vectors."""
     state = {name: torch.tensor(array) for name, array in weights.items()}
     trained_rows = {token: row for row, token in enumerate(trained_vocabulary)}
     rows = torch.tensor([trained_rows.get(token, -1) for token in vocabulary])

@@ -1,4 +1,4 @@
-"""Pre-training the protected head on the encoder as it starts, and measuring its vectors' norms."""
+"""Pre-training the protected head (the group classifier) on the encoder before fine-tuning."""
 
 import copy
 import math
@@ -18,7 +18,7 @@ from fairpipe.training.tokens.params import TokenTrainingParams
 @dataclass(frozen=True)
 class ProtectedHead:
     weights: dict[str, Tensor]  # those with the lowest dev loss
-    mean_norms: dict[str, float]  # of the vectors at each site
+    mean_norms: dict[str, float]  # of the "word" and "sentence" vectors, to scale a relative ε
 
 
 _pretrained: dict[str, ProtectedHead] = {}
@@ -32,7 +32,7 @@ def protected_head(
     seed: int,
     device: torch.device,
 ) -> ProtectedHead:
-    """Every setting and ε of a seed starts from the same head, so a process trains it once."""
+    """Pre-train the head. It is cached, because all settings and ε of a seed start from it."""
     key = digest(_data_key(corpus, train_rows, dev_rows), training.model_dump(), seed)
     if key in _pretrained:
         return _pretrained[key]
@@ -43,10 +43,10 @@ def protected_head(
 
     head = model.protected_head
     optimiser = torch.optim.Adam(head.parameters(), training.learning_rate, fused=True)
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     best, best_loss = copy.deepcopy(head), math.inf
     for _ in range(training.protected_epochs):
-        order = torch.tensor(random.permutation(len(train)), device=device)
+        order = torch.tensor(rng.permutation(len(train)), device=device)
         for rows in order.split(training.batch_size):
             optimiser.zero_grad()
             protected_loss(head(train[rows]), train_groups[rows]).backward()

@@ -1,4 +1,4 @@
-"""Train an encoder and its heads on tokens, and keep the checkpoint that dev prefers."""
+"""Fine-tune an encoder and its heads, and keep the best checkpoint on dev."""
 
 import math
 from collections.abc import Iterator
@@ -24,21 +24,21 @@ class TokenJob:
     training: TokenTrainingParams
     variant: Perturbation
     seed: int
-    epsilon: float = 0  # a length, never a share
-    floor: float | None = None  # see `checkpoint_rank`
+    epsilon: float = 0  # an absolute L2 norm, not relative to the vectors' norm
+    floor: float | None = None  # the minimum dev accuracy; see `checkpoint_rank`
     protected_head: ProtectedHead | None = None
-    bfloat16: bool = False  # for the training steps' products; weights and dev scores stay float32
-    name: str = "fine-tuning"  # in the lines of progress
+    bfloat16: bool = False  # autocast the training steps; weights and dev scores stay float32
+    name: str = "fine-tuning"  # shown in progress messages
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    weights: Arrays  # a `TokenModel`'s
+    weights: Arrays  # the `TokenModel`'s state dict
     status: Status
     epoch: float
     dev_accuracy: float
     dev_logits: np.ndarray | None
-    history: list[dict[str, float | None]]  # of the whole run: the scores at each evaluation
+    history: list[dict[str, float | None]]  # the dev scores at each evaluation of the whole run
 
 
 def train_tokens(corpus: TokenCorpus, job: TokenJob, device: torch.device) -> Checkpoint:
@@ -78,7 +78,7 @@ def train_tokens(corpus: TokenCorpus, job: TokenJob, device: torch.device) -> Ch
 def train_between_evaluations(
     model: TokenModel, batcher: Batcher, job: TokenJob
 ) -> Iterator[float]:
-    """Train, pausing with the epochs done so far whenever dev is to be scored."""
+    """Train, and yield the fractional epoch whenever it is time to evaluate on dev."""
     training, rows = job.training, job.train
     noise = torch.Generator(batcher.device).manual_seed(job.seed)
     loss = PerturbedLoss(model, job.variant, job.epsilon, noise)
@@ -88,23 +88,23 @@ def train_between_evaluations(
     optimiser.add_param_group({"params": encoder, "lr": training.encoder_learning_rate})
     steps, count = batcher.count(rows), training.evaluations_per_epoch
     evaluated_steps = {math.ceil(index * steps / count) for index in range(1, count + 1)}
-    random, report = np.random.default_rng(job.seed), throttled_say()
+    rng, report = np.random.default_rng(job.seed), throttled_say()
 
     def accumulate(parts: list[TokenBatch]) -> None:
-        """The gradient of the mean loss over all the parts' rows."""
+        """Accumulate the gradient of the mean loss over all the parts' rows."""
         optimiser.zero_grad()
         texts = sum(len(part.ids) for part in parts)
         for part in parts:
             with mixed_precision(batcher.device, job.bfloat16):
-                share = loss(part) * (len(part.ids) / texts)
-            share.backward()
+                part_loss = loss(part) * (len(part.ids) / texts)
+            part_loss.backward()
             if part is parts[0] and len(parts) > 1:
                 _separate_gradients(model)
 
     for epoch in range(training.epochs):
-        for step, batch in enumerate(batcher.shuffled(rows, random), start=1):
+        for step, batch in enumerate(batcher.shuffled(rows, rng), start=1):
             batcher.in_parts(accumulate, batch)
-            # Clipped together, the protected loss would shrink the encoder's step.
+            # Clip separately, or the protected head's gradient would shrink the encoder's step.
             for parameters in encoder + task, protected:
                 torch.nn.utils.clip_grad_norm_(parameters, training.max_gradient_norm)
             optimiser.step()
@@ -114,7 +114,7 @@ def train_between_evaluations(
 
 
 def _separate_gradients(model: TokenModel) -> None:
-    """An LSTM's two biases get views of one gradient, to which later parts would add twice."""
+    """Copy each gradient: an LSTM's two biases share one, so later parts would add to it twice."""
     for parameter in model.parameters():
         if parameter.grad is not None:
             parameter.grad = parameter.grad.clone()

@@ -1,4 +1,4 @@
-"""A fine-tuned transformer that needs nothing else: it has its tokeniser and whole vocabulary."""
+"""A self-contained fine-tuned transformer, saved with its tokeniser and whole vocabulary."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -28,14 +28,14 @@ from fairpipe.training.tokens.predictor import (
 @dataclass(frozen=True)
 class TransformerPredictor(TokenPredictor):
     kind = "transformer"
-    params: TrainableTransformerParams  # its model is only a name, and is never loaded again
+    params: TrainableTransformerParams  # `params.model` is only a name, and is never loaded
     files: Arrays  # the bytes of config.json and the tokeniser's files
 
     @classmethod
     def of(
         cls, params: TrainableTransformerParams, encoder: Arrays, head: Arrays, tokens: list[int]
     ) -> Self:
-        """From weights whose embedding table has only `tokens`."""
+        """Build from weights trained on `tokens` alone, restoring the rest of the vocabulary."""
         tokeniser, network = params.load_full_vocabulary()
         vocabulary, whole = prune_embeddings(network), Transformer(network)
         load_trained(whole, vocabulary, encoder, tokens)
@@ -63,7 +63,7 @@ class TransformerPredictor(TokenPredictor):
     def modules(self) -> tuple[Any, Transformer]:
         """The tokeniser and the encoder."""
         try:
-            with torch.random.fork_rng(devices=[]):  # initialising must not move the user's seed
+            with torch.random.fork_rng(devices=[]):  # leave the user's random state unchanged
                 return self._build()
         except Exception as error:  # transformers and its tokenisers share no base class
             raise FairpipeError(
@@ -80,7 +80,7 @@ class TransformerPredictor(TokenPredictor):
                 content.tofile(Path(folder, Path(name).name))
             tokeniser = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        # A model's file may name one of transformers' own networks, and nothing else to call.
+        # The saved config is untrusted: it may name only a model class of transformers.
         architecture = getattr(transformers, config.architectures[0])
         if not issubclass(architecture, transformers.PreTrainedModel):
             raise TypeError(f"{config.architectures[0]} is no network")
@@ -90,7 +90,7 @@ class TransformerPredictor(TokenPredictor):
         return tokeniser, encoder
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the modules, which may be on a GPU."""
+        """Leave out the cached `modules`, which may be on a GPU."""
         return {name: value for name, value in vars(self).items() if name != "modules"}
 
     def to_arrays(self) -> Arrays:
