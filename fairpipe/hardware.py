@@ -1,4 +1,4 @@
-"""Which device a name means, and whether it works. Asking for the CPU does not import torch."""
+"""Resolving a device name, and checking that it works. Asking for the CPU does not import torch."""
 
 import re
 import shutil
@@ -18,20 +18,20 @@ def device_name(requested: str) -> str:
         raise FairpipeError(f"no device is named {requested!r}. Use auto, cpu, cuda, cuda:N or mps")
     if requested == "auto":
         return _automatic()
-    if requested != "cpu" and (fault := _fault(requested)):
-        raise FairpipeError(f"{fault}. Or set the device to auto or cpu")
+    if requested != "cpu" and (problem := _fault(requested)):
+        raise FairpipeError(f"{problem}. Or set the device to auto or cpu")
     return requested
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """By its message, since only CUDA has an exception type for it."""
+    """Whether the error means out of memory. Only CUDA has a type for it, so check the text too."""
     phrases = ("out of memory", "can't allocate memory", "Invalid buffer size")
     is_cuda = type(error).__name__ == "OutOfMemoryError"
     return is_cuda or any(phrase in str(error) for phrase in phrases)
 
 
 def release_memory() -> None:
-    """Call it after the `except` block: until then the error holds the failed attempt's tensors."""
+    """Free cached GPU memory. Call after the `except` block: until then the error holds tensors."""
     import torch
 
     torch.cuda.empty_cache()
@@ -44,11 +44,11 @@ def _automatic() -> str:
     """A CUDA GPU that works, or else the CPU. Apple's `mps` has to be asked for by name."""
     import torch
 
-    if not (fault := _fault("cuda")):
+    if not (problem := _fault("cuda")):
         return "cuda"
     has_gpu = torch.cuda.device_count() or shutil.which("nvidia-smi")
     if has_gpu and parent_process() is None:  # worker processes would only repeat the note
-        say(f"fairpipe: note: using the CPU, because {fault}")
+        say(f"fairpipe: note: using the CPU, because {problem}")
     return "cpu"
 
 

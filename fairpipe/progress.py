@@ -27,7 +27,7 @@ def throttled_say() -> Callable[[str], None]:
 
 
 def progress_bar(description: str, total: float | None, unit: str) -> tqdm:
-    """A bar with a projected time. Quick work shows none, and logs get a line every 30 s."""
+    """A bar with a time estimate. It is hidden for quick work, and updates a log every 30 s."""
     pause = 0.5 if sys.stderr.isatty() else _LOG_PAUSE
     return tqdm(
         desc=description,

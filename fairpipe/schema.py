@@ -4,6 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Params(BaseModel):
-    """Immutable, and refuses unknown keys. Reads "1e-3" as a number, which PyYAML does not."""
+    """An immutable model that refuses unknown keys. Unlike PyYAML, it reads "1e-3" as a number."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

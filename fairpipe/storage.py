@@ -1,4 +1,4 @@
-"""The cache folder, content hashes, and writes that either finish or leave nothing behind."""
+"""The cache folder, content hashes, and atomic writes."""
 
 import errno
 import hashlib
@@ -22,7 +22,7 @@ _ACCESS_LIST = "system.posix_acl_access"
 
 
 def folder_from_environment(variable: str) -> Path | None:
-    """A queued DVC experiment runs in a copy, so relative paths start from the real checkout."""
+    """The folder that a variable names. Relative paths use DVC_ROOT, not a queued run's copy."""
     value = os.environ.get(variable)
     if not value:
         return None
@@ -111,8 +111,8 @@ def write_json(path: Path, value: object) -> None:
 
 @contextmanager
 def _private_folder_beside(path: Path) -> Iterator[Path]:
-    """Only its owner can open it, so nobody else can read an output while it is being written."""
-    # A process number means something only on its own host, and a cluster's hosts share a cache.
+    """Yield an owner-only temporary folder, so that nobody else can read a half-written output."""
+    # Include the host: a process id is valid only there, and a cluster's hosts may share a cache.
     prefix = f".partial-{digest(platform.node(), path.name, length=12)}-"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -127,20 +127,20 @@ def _private_folder_beside(path: Path) -> Iterator[Path]:
             f"no space left to write {path}. Free some and run again: finished work is kept. "
             "FAIRPIPE_CACHE moves the cache to another disk."
         ) from error
-    # What a killed writer left is removed only now, since it may have held the only old copy.
+    # Remove killed writers' folders only after success: one may hold the only copy of the old data.
     for leftover in path.parent.glob(f"{prefix}*"):
         if _has_ended(int(leftover.name.split("-")[2])):
             shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """The mode, the owner, the group and any access control list."""
+    """Copy the mode, the owner, the group and any access control list from `old` to `new`."""
     if not old.exists() or old.is_dir() != new.is_dir():
         return
     status = old.stat()
     mode = stat.S_IMODE(status.st_mode)
     if os.name == "posix":
-        with suppress(OSError):  # only root may give a file away
+        with suppress(OSError):  # only root may change a file's owner
             os.chown(new, status.st_uid, -1)
         with suppress(OSError):
             os.chown(new, -1, status.st_gid)

@@ -40,12 +40,12 @@ _Biography = tuple[str, str, int]  # text, profession, group
 
 
 class BiosParams(DownloadableParams):
-    """The whole corpus, from either of its two hosts."""
+    """The whole Bias in Bios corpus, from either of its two hosts."""
 
     kind: Literal["bios"] = "bios"
     source: Literal["nullspace", "labhc"] = "nullspace"
     professions: Literal["all"] | list[str] = "all"  # their order gives the class numbers
-    # The rows that each file must have, as no hash is published. None: the source's own counts.
+    # Row counts to check the files by, as no hash is published. None uses the source's counts.
     rows: SplitSizes | None = None
 
     @field_validator("professions")
@@ -56,7 +56,7 @@ class BiosParams(DownloadableParams):
         return names
 
     def published_files(self) -> dict[str, Download]:
-        """The sizes are estimates."""
+        """The three splits' files, with estimated sizes."""
         files = {}
         for split, rows in _ROWS[self.source].model_dump().items():
             if self.source == "nullspace":
@@ -100,7 +100,7 @@ class BiosParams(DownloadableParams):
 
 
 class FindSurgeonNurseParams(DownloadableParams):
-    """The sample of Lertvittayakumjorn, Specia and Toni (2020)."""
+    """The sample in the FIND repository (Lertvittayakumjorn, Specia and Toni 2020)."""
 
     kind: Literal["find_surgeon_nurse"] = "find_surgeon_nurse"
 
@@ -153,7 +153,7 @@ class ClaqProfessionsParams(DownloadableParams):
 def _corpus(
     splits: list[list[_Biography]], professions: list[str], origin: Origin, description: str
 ) -> Dataset:
-    """From the train, dev and test rows. Those of other professions are left out."""
+    """Build a dataset from the train, dev and test rows, keeping only these professions."""
     rows, names = [], []
     for name, biographies in zip(SPLITS, splits, strict=True):
         for text, profession, group in biographies:
@@ -170,6 +170,6 @@ class _PlainUnpickler(pickle.Unpickler):
 
 
 def _load_plain_pickle(file: Path) -> Any:
-    """Reads only dicts, lists, strings and numbers."""
+    """Unpickle built-in data only (dicts, lists, strings, numbers), so that no code can run."""
     with file.open("rb") as handle:
         return _PlainUnpickler(handle).load()

@@ -15,7 +15,7 @@ _RACES = {0: "White", 1: "Black", 5: "Asian", 7: "other"}  # the five small grou
 
 
 class AdultParams(DownloadableParams):
-    """Becker and Kohavi (1996)."""
+    """The UCI Adult data (Becker and Kohavi 1996): income by sex."""
 
     kind: Literal["adult"] = "adult"
     seed: Seed = 1
@@ -37,7 +37,7 @@ class AdultParams(DownloadableParams):
 
 
 class AcsIncomeParams(DownloadableParams):
-    """Ding, Hardt, Miller and Schmidt (2021), from the Census Bureau's public microdata."""
+    """ACSIncome (Ding, Hardt, Miller and Schmidt 2021): income by race, from census microdata."""
 
     kind: Literal["acs_income"] = "acs_income"
     rows: PositiveInt = 60_000  # sampled before the small groups are left out
@@ -62,7 +62,7 @@ class AcsIncomeParams(DownloadableParams):
 
 
 def _dataset(table: pd.DataFrame, group_names: list[str], description: str, seed: int) -> Dataset:
-    """The columns besides `label` and `group` are features. Numbers are standardised on train."""
+    """Build a dataset with all but `label` and `group` as features, standardised on train."""
     labels, groups = table.pop("label").to_numpy(np.int64), table.pop("group").to_numpy(np.int64)
     splits = default_splits(labels, groups, None, seed)
     numbers = table.select_dtypes("number")

@@ -21,7 +21,7 @@ def dialect_files() -> dict[str, Download]:
 
 
 def dialect_shares(tweets: Collection[str], counts_file: Path, vocabulary_file: Path) -> np.ndarray:
-    """[tweets, 4], for tweets with spaces between their tokens. NaN if too few words are known."""
+    """Dialect proportions [tweets, 4] of space-tokenised tweets. NaN if too few words are known."""
     counts = np.loadtxt(counts_file, ndmin=2)
     likelihoods = (counts + 1) / counts.sum(axis=0)
     likelihoods /= likelihoods.sum(axis=1, keepdims=True)

@@ -1,8 +1,8 @@
-"""Made-up text in which class words and group words are planted with known strength.
+"""Synthetic text that reveals its class and its group with known strength.
 
-A text has a few slots for each kind of word. With probability `strength`, a slot takes one of the
-words of the row's own class (or group); otherwise those of any class (or group). At 0 the text
-says nothing about it, and at 1 every slot gives it away. The other words are filler.
+A text has a few slots for class words and for group words. With probability `strength`, a slot
+takes a word of the row's own class (or group), and otherwise of a random one. At 0 the text
+carries no signal, and at 1 every slot reveals it. The other words are filler.
 """
 
 from typing import Annotated, Literal
@@ -40,13 +40,13 @@ class _Generated(Params):
         class_words: list[list[str]],
         group_words: list[list[str]],
     ) -> list[str]:
-        """A text for each row. No two are the same."""
+        """Generate a distinct text for each row."""
         random = np.random.RandomState(self.seed)
 
-        def plant(words: list[list[str]], own: int, strength: float) -> list[str]:
-            is_own = random.rand(_SLOTS) < strength
-            owners = np.where(is_own, own, random.randint(len(words), size=_SLOTS))
-            return [words[owner][random.randint(len(words[owner]))] for owner in owners]
+        def plant(words: list[list[str]], true_index: int, strength: float) -> list[str]:
+            is_true = random.rand(_SLOTS) < strength
+            indices = np.where(is_true, true_index, random.randint(len(words), size=_SLOTS))
+            return [words[choice][random.randint(len(words[choice]))] for choice in indices]
 
         texts: dict[str, None] = {}  # an ordered set
         while (row := len(texts)) < len(labels):
@@ -83,15 +83,15 @@ class GeneratedTweetsParams(_Generated):
 
 
 class GeneratedBiographiesParams(_Generated):
-    """Professions that lean towards one gender. Of 28, the first and last have one gender only."""
+    """Professions with a gender skew. With 28, the first and the last have one gender only."""
 
     kind: Literal["generated_biographies"] = "generated_biographies"
     professions: Literal[2, 28] = 2
     class_strength: _Probability = 0.55
     group_strength: _Probability = 0.7
-    # The share of the commoner gender in the professions that lean most.
+    # The share of the majority gender in the most skewed professions.
     skew: float = Field(default=0.85, ge=0.5, le=1)
-    # Rows of all cells together. None gives 1,000 a split, or 2,000 with 28 professions.
+    # The total rows in each split. None gives 1,000, or 2,000 with 28 professions.
     rows: SplitSizes | None = None
 
     def build(self) -> Dataset:
@@ -105,7 +105,7 @@ class GeneratedBiographiesParams(_Generated):
             female[[0, -1]] = 1, 0
         rows = self.rows or SplitSizes(train=size, dev=size, test=size)
         shares = class_shares[:, None] * np.stack([1 - female, female], axis=1)
-        cells = [_spread(shares.ravel(), count) for count in (rows.train, rows.dev, rows.test)]
+        cells = [_allocate(shares.ravel(), count) for count in (rows.train, rows.dev, rows.test)]
         labels, groups = np.divmod(np.concatenate(cells), 2)
         class_words = [[f"{name}work", f"{name}school"] for name in names]
         return Dataset(
@@ -121,7 +121,7 @@ class GeneratedBiographiesParams(_Generated):
         )
 
 
-def _spread(shares: np.ndarray, count: int) -> np.ndarray:
-    """`count` cell numbers, as near to the cells' shares as whole rows allow."""
+def _allocate(shares: np.ndarray, count: int) -> np.ndarray:
+    """`count` shuffled cell codes, in proportions as close to `shares` as possible."""
     cells = np.searchsorted(np.cumsum(shares), (np.arange(count) + 0.5) / count)
     return np.random.RandomState(count).permutation(cells).astype(np.int64)

@@ -25,7 +25,7 @@ class _HappyMoments(DownloadableParams):
         }
 
     def _distinct_rows(self, column: str) -> list[dict[str, str]]:
-        """The first row of each text that has a label and something in `column`."""
+        """The first row of each distinct text, among rows with a label and a value in `column`."""
         distinct: dict[str, dict[str, str]] = {}
         for row in read_csv(self.path("first")) + read_csv(self.path("second")):
             if row["moment"].strip() and row["agency"] and row[column]:
@@ -63,12 +63,12 @@ class HappyAgeParams(_HappyMoments):
     bins: tuple[float, ...] | None = None  # edges; by default, the quartiles
 
     def build(self) -> Dataset:
-        given = self._distinct_rows("age")
-        rows = [row for row in given if _years(row["age"]) in _ADULT_AGES]
+        with_age = self._distinct_rows("age")
+        rows = [row for row in with_age if _years(row["age"]) in _ADULT_AGES]
         ages = np.array([_years(row["age"]) for row in rows], dtype=np.float64)
         bins = binned(ages, quartile_edges(ages, "age") if self.bins is None else self.bins, "age")
         dataset = self._dataset(rows, bins.codes.tolist(), bins.names, "how old they are")
-        left_out = f"{len(given) - len(rows):,} rows without an age from 18 to 100 are left out."
+        left_out = f"{len(with_age) - len(rows):,} rows without an age from 18 to 100 are left out."
         return replace(dataset, attribute=ages).with_notes(left_out, *bins.notes)
 
 

@@ -28,7 +28,7 @@ _INVISIBLE = dict.fromkeys(range(0xFE00, 0xFE10))
 
 
 class MojiFeaturesParams(DownloadableParams):
-    """The vectors that Ravfogel et al. (2020) published. Each cell is shuffled, then cut."""
+    """The vectors that Ravfogel et al. (2020) published. Each cell is shuffled, then split."""
 
     kind: Literal["moji_features"] = "moji_features"
     width: PositiveInt = 2304
@@ -78,7 +78,7 @@ class MojiFeaturesParams(DownloadableParams):
 
 
 class MojiTextParams(DownloadableParams):
-    """The first 44,000 tweets of each file, shuffled and then cut, as in Wang et al.
+    """The first 44,000 tweets of each file, shuffled and then split, as in Wang et al.
 
     The files are ordered by emoji, so a sample of a whole file would have another mix of them.
     """
@@ -111,5 +111,5 @@ class MojiTextParams(DownloadableParams):
 
 
 def read_tweets(file: Path) -> list[str]:
-    """One tweet a line. Only LF ends a line, and bytes that are not UTF-8 become U+FFFD."""
+    """Read one tweet a line. Only LF ends a line, and bytes that are not UTF-8 become U+FFFD."""
     return file.read_bytes().decode(errors="replace").removesuffix("\n").split("\n")

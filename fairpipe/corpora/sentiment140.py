@@ -21,7 +21,7 @@ _FILTER_VERSION = 1  # raise it when the filter changes, so that cached results 
 
 class Sentiment140Params(DownloadableParams):
     kind: Literal["sentiment140"] = "sentiment140"
-    shards: int = Field(default=160, ge=1, le=160)  # of 10,000 tweets each
+    shards: int = Field(default=160, ge=1, le=160)  # how many files of 10,000 tweets to read
     # A tweet is kept if its AA or its White share is above this.
     dialect_share: float = Field(default=0.5, ge=0.5, lt=1)
     min_tokens: PositiveInt = 3

@@ -13,7 +13,7 @@ from fairpipe.downloads import Download
 from fairpipe.errors import FairpipeError, as_user_error
 from fairpipe.schema import Params
 
-# One name stands for a list of one.
+# Accepts a string or a list of strings.
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -26,7 +26,7 @@ class TableParams(Params):
     features: Names = ()
     categorical: Names = ()
     exclude: Names = ()
-    vectors: str | None = None  # a .npy file with a row for each of the table's
+    vectors: str | None = None  # a .npy file with a vector for each row of the table
     split: str | None = None  # a column of train, dev and test; otherwise the shares below apply
     unit: str | None = None  # rows that share this value stay in one split
     weight: str | None = None
@@ -65,8 +65,8 @@ def _read_vectors(path: Path) -> np.ndarray:
         )
     with np.errstate(over="ignore"):
         vectors = np.array(array, dtype=np.float32, order="C")
-    if len(faulty := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+    if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
         raise FairpipeError(
-            f"{path} has NaN or infinity in {len(faulty):,} vector(s), first at index {faulty[0]}."
+            f"{path} has NaN or infinity in {len(bad):,} vector(s), first at index {bad[0]}."
         )
     return vectors

@@ -16,7 +16,7 @@ Row = tuple[str, int, int]  # text, label, group
 def text_corpus(
     rows: Sequence[Row], classes: list[str], groups: list[str], origin: Origin, description: str
 ) -> Dataset:
-    """Not yet split: every row is a training row."""
+    """Build an unsplit dataset, in which every row is marked as train."""
     return Dataset(
         texts=[text for text, _, _ in rows],
         labels=np.array([label for _, label, _ in rows], dtype=np.int64),

@@ -32,7 +32,7 @@ def tokenise(tweet: str, dropped: re.Pattern[str]) -> list[str]:
 
 
 def cached_filter(key: str, run_filter: Callable[[], list[Row]]) -> list[Row]:
-    """Keep a slow filter's result in the cache. The key must cover all of its inputs."""
+    """Run a slow filter, or read its cached result. The key must cover all of its inputs."""
     file = cache_folder("filtered", f"{key}.parquet")
     with locked(file, "filtering the same tweets"):
         with suppress(OSError, pa.ArrowException):  # absent or damaged

@@ -1,4 +1,4 @@
-"""Moji made afresh from TwitterAAE (Blodgett et al. 2016), by Elazar and Goldberg's filter."""
+"""Moji rebuilt from TwitterAAE (Blodgett et al. 2016) with Elazar and Goldberg's filter."""
 
 import json
 import re
@@ -41,8 +41,8 @@ _TOKEN = re.compile(r"https?://\S+|[@#]?\w+(?:['’-]\w+)*|[^\w\s@#]+|[@#]")
 
 class TwitterAaeParams(DownloadableParams):
     kind: Literal["twitteraae"] = "twitteraae"
-    # As published, a tweet gives one row for each marker in it, even for markers of both kinds.
-    # Cleaned, it gives one row, or none if it has both kinds.
+    # As published, a tweet gives a row for each distinct emoticon or emoji, happy or sad.
+    # If `cleaned`, it gives one row, or none if it has both happy and sad ones.
     cleaned: bool = False
     # A tweet is kept if its AA or its White share is above this.
     dialect_share: float = Field(default=0.8, ge=0.5, lt=1)
@@ -64,7 +64,7 @@ class TwitterAaeParams(DownloadableParams):
         return note_duplicate_texts(balanced_pools(corpus, self.pools, self.seed))
 
     def filter(self, archive: Path) -> list[Row]:
-        """Two passes, so that memory grows with the tweets kept and not with the archive."""
+        """Select and label the tweets that occur only once. Two passes keep the memory small."""
         candidates: dict[bytes, list[Row]] = {}
         unreadable = 0
         for fields in _records(archive, "Filtering TwitterAAE"):

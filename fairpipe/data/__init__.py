@@ -1,1 +1,1 @@
-"""Labelled rows, and the splits, folds and resamples of them, all as row ids."""
+"""Labelled datasets, and their splits, folds and resamples, which are arrays of row ids."""

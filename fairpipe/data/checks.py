@@ -1,4 +1,4 @@
-"""What users should be told about their rows, whether those came from a file or from Python."""
+"""Warnings about a user's data: leaking features, missing groups, duplicates and SMOTE rows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,13 +12,13 @@ from fairpipe.tables import MISSING
 from fairpipe.tables.features import column_offsets
 from fairpipe.tables.strings import quoted
 
-# In looking for a feature that is the label or the group under another name:
+# Limits of the search for a feature that leaks the label or the group:
 _MAX_ROWS, _MAX_BINS, _ROWS_PER_BIN = 20_000, 256, 10
-_ERRORS_LEFT = 0.05  # of those of always guessing the commonest value
+_MAX_RELATIVE_ERROR = 0.05  # relative to always predicting the majority value
 
 
 def checked(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> Dataset:
-    """With notes on what is amiss. `group_columns` has the codes of each column of the groups."""
+    """Add warnings to the dataset's notes. `group_columns` has each group column's codes."""
     assert dataset.units is not None
     notes = list(_leak_notes(dataset, group_columns))
     if ungrouped := int((dataset.groups == MISSING).sum()):
@@ -36,7 +36,7 @@ def checked(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> Datase
 
 
 def _with_smote_marked(dataset: Dataset) -> Dataset:
-    """Rows that SMOTE made are no evidence, so such a cell's test rows count as one unit."""
+    """Make the test rows of each SMOTE-oversampled cell one unit, as they are not independent."""
     assert dataset.units is not None
     numbers = dataset.vectors if dataset.raw is None else as_numbers(dataset.raw)
     if isinstance(dataset.features, np.ndarray):
@@ -60,17 +60,17 @@ def _leak_notes(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> It
         return
     features, rows = dataset.columns.features, np.flatnonzero(dataset.splits != TEST)
     rows = rows[:: 1 + len(rows) // _MAX_ROWS]
-    for feature, place in zip(features, column_offsets(features), strict=True):
+    for feature, offset in zip(features, column_offsets(features), strict=True):
         if feature.width > 1:
             continue
-        bins = _bins(dataset.features[rows, place])
-        if _gives_away(bins, dataset.labels[rows]):
+        bins = _bins(dataset.features[rows, offset])
+        if _leaks(bins, dataset.labels[rows]):
             yield (
                 f"the feature {feature.name!r} alone gives the label away. If it is not known "
                 "before the label is, leave it out: the test scores would be too good"
             )
         for name, codes in group_columns.items():
-            if _gives_away(bins, codes[rows]):
+            if _leaks(bins, codes[rows]):
                 yield (
                     f"the feature {feature.name!r} alone gives the group {name!r} away, so the "
                     "model in effect reads the group. If it must not, leave that feature out"
@@ -78,17 +78,18 @@ def _leak_notes(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> It
 
 
 def _bins(values: np.ndarray) -> np.ndarray:
-    """A code for each value; or for each quantile, if the values are too many for the rows."""
+    """Each value's bin: one for each distinct value, or quantile bins if there are too many."""
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    most = min(_MAX_BINS, len(values) // _ROWS_PER_BIN)
-    quantiles = (np.cumsum(sizes) - sizes) * most // len(values)
-    return codes if len(sizes) <= most else quantiles[codes]
+    max_bins = min(_MAX_BINS, len(values) // _ROWS_PER_BIN)
+    quantiles = (np.cumsum(sizes) - sizes) * max_bins // len(values)
+    return codes if len(sizes) <= max_bins else quantiles[codes]
 
 
-def _gives_away(bins: np.ndarray, targets: np.ndarray) -> bool:
+def _leaks(bins: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether each bin's majority target predicts the targets almost perfectly."""
     known = targets != MISSING
     counts = np.zeros((bins.max() + 1, max(targets.max(), 0) + 1))
     np.add.at(counts, (bins[known], targets[known]), 1)
     errors = known.sum() - counts.max(axis=1).sum()
-    blind_errors = known.sum() - counts.sum(axis=0).max()
-    return bool(blind_errors >= _ROWS_PER_BIN and errors <= _ERRORS_LEFT * blind_errors)
+    base_errors = known.sum() - counts.sum(axis=0).max()  # from predicting the majority
+    return bool(base_errors >= _ROWS_PER_BIN and errors <= _MAX_RELATIVE_ERROR * base_errors)

@@ -15,7 +15,7 @@ from fairpipe.tables.features import FeatureColumn, column_offsets
 
 
 class GroupColumns(Params):
-    """For a repair that is given each row's group."""
+    """How to read the groups, for a repaired model that takes each row's group as an input."""
 
     columns: tuple[str, ...]
     bins: dict[str, tuple[float, ...]]
@@ -29,10 +29,10 @@ class InputColumns(Params):
     scores: ScoreColumns | None = None
     groups: GroupColumns | None = None
     reading: ReadOptions = DEFAULT_OPTIONS
-    given: tuple[str, ...] = ()  # every column of an X from Python, identifiers too, in order
-    sparse_width: PositiveInt | None = None  # of a matrix from Python
-    wrapped: Literal["array", "frame", "text", "other"] | None = None  # what an estimator was given
-    refuses_gaps: bool = False  # a model of format 1 cannot read a missing value
+    given: tuple[str, ...] = ()  # the column names of an X from Python, in order, ids included
+    sparse_width: PositiveInt | None = None  # the number of columns, if X is a sparse matrix
+    wrapped: Literal["array", "frame", "text", "other"] | None = None  # a wrapped estimator's X
+    refuses_gaps: bool = False  # True for models saved in format 1, which reject missing values
 
     @property
     def names(self) -> list[str]:
@@ -41,7 +41,7 @@ class InputColumns(Params):
 
     @property
     def levels(self) -> tuple[int, ...]:
-        """For each column of the feature matrix: its number of categories, or 0."""
+        """The number of categories in each column of the feature matrix, or 0 if numeric."""
         return tuple(
             len(feature.categories or ()) for feature in self.features for _ in range(feature.width)
         )
@@ -49,22 +49,22 @@ class InputColumns(Params):
     def without_rare_categories(
         self, table: np.ndarray, rows: np.ndarray, units: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        """These columns and the table, with the categories that are rare in `rows` made missing.
+        """Copies of these columns and the table, with categories rare in `rows` set to missing.
 
-        A model names its categories, so a rare one could give away what one person wrote.
+        A saved model lists its categories, so a rare one could reveal one person's data.
         """
         features, table = list(self.features), table.copy()
-        for index, place in enumerate(column_offsets(features)):
+        for index, offset in enumerate(column_offsets(features)):
             if not (names := features[index].categories):
                 continue
             width = len(names) + 1  # the last code is for a missing value
-            codes = np.nan_to_num(table[:, place], nan=len(names)).astype(np.int64)
+            codes = np.nan_to_num(table[:, offset], nan=len(names)).astype(np.int64)
             pairs = np.unique(units[rows] * np.int64(width) + codes[rows])
             sizes = np.bincount(pairs % width, minlength=width)[:-1]
             commonest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS])
             kept = commonest[sizes[commonest] >= MIN_UNITS]
             new_codes = np.full(width, np.nan)
             new_codes[kept] = np.arange(len(kept))
-            table[:, place] = new_codes[codes]
+            table[:, offset] = new_codes[codes]
             features[index] = replace(features[index], categories=tuple(names[c] for c in kept))
         return self.model_copy(update={"features": tuple(features)}), table

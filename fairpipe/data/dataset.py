@@ -1,4 +1,7 @@
-"""Labelled rows with their groups and splits: what every reader returns."""
+"""`Dataset`: labelled rows with their groups and splits, which every reader returns.
+
+A cell is one class in one group. A unit is a cluster of related rows, such as one author's.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
@@ -11,7 +14,8 @@ from fairpipe.storage import digest
 
 SPLITS = TRAIN, DEV, TEST = "train", "dev", "test"
 SKIPPED = "skipped"  # a row of a user's file that is in no split
-TRAIN_POOL = "train_pool"  # the rows that a setting's train was drawn from
+TRAIN_POOL = "train_pool"  # the rows that a setting's training rows are sampled from
+# Synthetic data, a substitute for the papers' corpus, other real data, the papers', or a user's.
 Origin = Literal["generated", "stand-in", "real", "paper", "own"]
 RowIds = dict[str, np.ndarray]  # by split
 
@@ -26,39 +30,39 @@ class SourceFile:
     data_sha256: str
     label: str
     group_columns: tuple[str, ...]
-    split: str  # how, in words
-    row_numbers: np.ndarray  # of every data row, as a spreadsheet shows them
-    splits: np.ndarray  # of those rows
+    split: str  # how the rows were split, in words
+    row_numbers: np.ndarray  # every data row's number, as a spreadsheet shows it
+    splits: np.ndarray  # the split of each of those rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    """Each array has an entry for each row. A setting draws its rows from within `splits`."""
+    """Each array has an entry for each row. A setting samples its rows within each split."""
 
     texts: list[str] | None = field(default=None, repr=False)
     features: Any = field(default=None, repr=False)  # [rows, width]; from Python it may be sparse
-    vectors: np.ndarray | None = field(default=None, repr=False)  # an encoder's, or the user's
+    vectors: np.ndarray | None = field(default=None, repr=False)  # encoded texts, or the user's
     labels: np.ndarray
     groups: np.ndarray  # -1 where unknown
     splits: np.ndarray
     units: np.ndarray | None = None  # equal for rows that are not independent
     weights: np.ndarray | None = None  # survey weights
-    attribute: np.ndarray | None = None  # the number that `groups` are bins of; NaN where unknown
+    attribute: np.ndarray | None = None  # the continuous value binned into `groups`, or NaN
     class_names: list[str]
     group_names: list[str]
     origin: Origin
     description: str
     notes: list[str] = field(default_factory=list)
-    dev_split_is_random: bool = False  # at random from train, and not chosen by the data's author
+    dev_split_is_random: bool = False  # dev was sampled from train, not marked in the data
 
     # Only a user's table has these.
     columns: InputColumns = field(default_factory=InputColumns)
-    classes_are_text: bool = True  # otherwise their names spell numbers or booleans
-    text_columns: np.ndarray | None = field(default=None, repr=False)  # those that `texts` joins
-    scores: np.ndarray | None = None  # an existing model's, as given: [rows, score columns]
-    raw: Any = field(default=None, repr=False)  # X as it came, for a wrapped estimator
-    unscored: list[str] = field(default_factory=list)  # classes and groups that were skipped whole
-    has_synthetic_rows: bool = False  # such as SMOTE makes
+    classes_are_text: bool = True  # False if the labels were numbers or booleans
+    text_columns: np.ndarray | None = field(default=None, repr=False)  # `texts` before joining
+    scores: np.ndarray | None = None  # an existing model's raw scores: [rows, score columns]
+    raw: Any = field(default=None, repr=False)  # the unconverted X, for a wrapped estimator
+    unscored: list[str] = field(default_factory=list)  # classes and groups that lost every row
+    has_synthetic_rows: bool = False  # such as rows made by SMOTE
     file: SourceFile | None = None
 
     def __len__(self) -> int:
@@ -91,7 +95,7 @@ class Dataset:
         return {split: np.flatnonzero(self.splits == split) for split in SPLITS}
 
     def sizes(self, split: str) -> np.ndarray:
-        """[class, group], with a last column for the rows that have no group."""
+        """The split's row counts [class, group], with a last column for rows without a group."""
         rows = self.splits == split
         sizes = np.zeros((self.shape[0], self.shape[1] + 1), dtype=np.int64)
         np.add.at(sizes, (self.labels[rows], self.groups[rows]), 1)
@@ -110,7 +114,7 @@ class Dataset:
         return replace(self, notes=[*self.notes, *notes])
 
     def fingerprint(self, row_ids: np.ndarray) -> str:
-        """A key for the content of these rows, in this order."""
+        """A hash of these rows' texts (or else numbers), labels and groups, in this order."""
         rows = np.asarray(row_ids, dtype=np.int64)
         if self.texts is not None:
             inputs = [self.texts[row] for row in rows]

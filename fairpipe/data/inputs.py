@@ -1,4 +1,4 @@
-"""What a model reads of some rows, before any scaling."""
+"""A model's inputs for some rows, before any scaling."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -14,12 +14,12 @@ class Inputs:
     """Any of the parts may be absent."""
 
     table: np.ndarray | None = None  # [rows, columns]; NaN is missing, and a category is its code
-    levels: tuple[int, ...] = ()  # each column's number of categories, if any has some
-    vectors: np.ndarray | None = None  # an encoder's
+    levels: tuple[int, ...] = ()  # each column's number of categories (0 if numeric); may be empty
+    vectors: np.ndarray | None = None  # an encoder's output, or the user's vectors
     sparse: Any = None
     texts: np.ndarray | None = None  # [rows, columns], for n-grams
-    scores: np.ndarray | None = None  # an existing model's logits: [rows, classes]
-    groups: np.ndarray | None = None  # only for a repair that is given them; -1 is unknown
+    scores: np.ndarray | None = None  # an existing model's raw scores, later logits [rows, classes]
+    groups: np.ndarray | None = None  # only if a repair takes groups as input; -1 is unknown
     raw: Any = field(default=None, repr=False)  # for a wrapped estimator
 
     @property
@@ -35,5 +35,5 @@ class Inputs:
 
 
 def take_rows(part: Any, rows: Any) -> Any:
-    """By position, from an array, a sparse matrix or a pandas object."""
+    """Select rows by position from an array, a sparse matrix or a pandas object."""
     return getattr(part, "iloc", part)[rows]

@@ -1,4 +1,4 @@
-"""Putting a table's columns on one scale, whatever their units, tails and stray values."""
+"""Scaling a table's columns, robustly to heavy tails and outliers."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,28 +6,28 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-MAX_LEVELS = 254  # of a category. With "missing", they fit the byte that trees read.
-_FURTHEST = 8.0  # in standard deviations: no value counts as further out
-_REGULAR = 0.97  # a column that correlates so well with its normal scores is only standardised
+MAX_LEVELS = 254  # categories in a column; with "missing" they fit the trees' one-byte bins
+_CLIP_SD = 8.0  # standardised values are clipped to this many standard deviations
+_MIN_NORMALITY = 0.97  # a column that correlates more with its normal scores is standardised
 _KNOTS = 65
-_ROWS = 100_000  # enough for quantiles
+_SAMPLE_ROWS = 100_000  # enough for quantiles
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A column of numbers is standardised, or ranked if its mean and spread would mislead.
+    """Standardises near-normal columns, and maps other numeric ones to normal scores by rank.
 
-    Ranks become normal scores. Categories are one-hot coded. A missing number becomes 0, and
-    has a column of its own if any was missing in training.
+    Categories are one-hot coded. A missing value becomes 0, and gets an indicator column if the
+    column had missing values in training.
     """
 
-    knots: np.ndarray  # [columns, 2, knots]: values, and what they become
+    knots: np.ndarray  # [columns, 2, knots]: the inputs and outputs of a piecewise linear map
     levels: np.ndarray  # [columns]: how many categories; 0 for numbers
-    has_gaps: np.ndarray  # [columns]
+    has_gaps: np.ndarray  # [columns]: whether any training value was missing
 
     @classmethod
     def fit(cls, table: np.ndarray, levels: np.ndarray) -> Self:
-        sample = table[:: 1 + len(table) // _ROWS]
+        sample = table[:: 1 + len(table) // _SAMPLE_ROWS]
         knots = [_knots(column[~np.isnan(column)].astype(np.float64)) for column in sample.T]
         return cls(np.reshape(knots, (-1, 2, _KNOTS)), levels, np.isnan(table).any(axis=0))
 
@@ -36,7 +36,7 @@ class Scaling:
         return np.maximum(self.levels, 1) + self.has_gaps
 
     def __call__(self, table: np.ndarray) -> np.ndarray:
-        """float32 [rows, widths.sum()]"""
+        """The scaled table: float32 [rows, widths.sum()]."""
         scaled = np.zeros((len(table), self.widths.sum()), np.float32)
         for index, end in enumerate(np.cumsum(self.widths)):
             column, start = table[:, index], end - self.widths[index]
@@ -55,11 +55,11 @@ def _knots(values: np.ndarray) -> np.ndarray:
     if len(distinct) < 2:
         return np.zeros((2, _KNOTS))
     scores = ndtri((np.cumsum(counts) - counts / 2) / len(values))
-    size = np.abs(distinct).max()
-    shrunk = values / size  # whose squares cannot overflow
-    correlation = np.corrcoef(np.sort(shrunk), np.repeat(scores, counts))[0, 1]
-    if len(distinct) > 2 and correlation > _REGULAR and size < 1e300:
-        scores = np.linspace(-_FURTHEST, _FURTHEST, _KNOTS)
-        return np.stack([size * (shrunk.mean() + shrunk.std() * scores), scores])
+    max_abs = np.abs(distinct).max()
+    rescaled = values / max_abs  # so that squaring cannot overflow
+    correlation = np.corrcoef(np.sort(rescaled), np.repeat(scores, counts))[0, 1]
+    if len(distinct) > 2 and correlation > _MIN_NORMALITY and max_abs < 1e300:
+        scores = np.linspace(-_CLIP_SD, _CLIP_SD, _KNOTS)
+        return np.stack([max_abs * (rescaled.mean() + rescaled.std() * scores), scores])
     kept = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS))
     return np.stack([distinct[kept], scores[kept] - np.average(scores, weights=counts)])

@@ -13,7 +13,7 @@ from fairpipe.tables.bins import round_edges_like
 from fairpipe.tables.strings import casefold_key, quoted
 
 _MIN_PROBABILITY = 1e-6
-_LINEAR_LOGITS = 4.0  # beyond this, a score counts only by its logarithm
+_ASINH_SCALE = 4.0  # standardised logits are about linear up to here, and logarithmic beyond
 _MIN_MARGIN = 1e-4  # keeps a score at the threshold on its positive side
 _WORD = re.compile(r"[<>=+]|(?<![^\W_])-(?=\d)|\d+|[^\W\d_]+")  # <=50K and -1 are classes too
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -24,7 +24,7 @@ class ScoreColumns(Params):
 
     columns: tuple[str, ...]
     positive: int | None = None
-    threshold: float | None = None  # the lowest single score that the given model calls positive
+    threshold: float | None = None  # with one column, the lowest score that is predicted positive
     knots: tuple[tuple[float, ...], ...] = ()  # the `Scaling` of scores that are not probabilities
     spread: float = 1.0  # the standard deviation of the logits
     usual_range: tuple[float, float] | None = None  # from the 1st to the 99th percentile
@@ -38,7 +38,7 @@ class ScoreColumns(Params):
         return cls(columns=columns_by_class(columns, classes))
 
     def fitted(self, values: np.ndarray, labels: np.ndarray, positive: int | None) -> Self:
-        """With a scale, so that how the scores are spaced does not matter, and a threshold."""
+        """A copy with the scaling fitted to these scores, and a threshold if one is needed."""
         if self.threshold is not None and not values.min() <= self.threshold <= values.max():
             raise FairpipeError(
                 f"--threshold is {self.threshold:g}, but the scores run from {values.min():g} to "
@@ -61,11 +61,11 @@ class ScoreColumns(Params):
         return scores.model_copy(update={"spread": float(scores._unscaled(values).std()) or 1.0})
 
     def logits(self, values: np.ndarray) -> np.ndarray:
-        """[rows, classes]. The largest is the given model's decision."""
+        """Convert scores to logits [rows, classes] whose argmax is the existing model's choice."""
         logits = self._unscaled(values)
-        if self.threshold is not None:  # format 2 has none
+        if self.threshold is not None:  # models saved in format 2 have none
             logits = logits - self._unscaled(np.array([[self.threshold]]))
-        logits = _LINEAR_LOGITS * np.arcsinh(logits / self.spread / _LINEAR_LOGITS)
+        logits = _ASINH_SCALE * np.arcsinh(logits / self.spread / _ASINH_SCALE)
         if self.threshold is not None:
             is_over = values >= round_edges_like(values, self.threshold)
             logits = logits + np.where(is_over, _MIN_MARGIN, -_MIN_MARGIN)
@@ -75,12 +75,12 @@ class ScoreColumns(Params):
         if self.knots:
             return np.interp(values, self.knots[0], self.knots[1])
         values = values.clip(0, 1)
-        against = values.max(axis=1, keepdims=True) if self.positive is None else 1 - values
-        return np.log((values + _MIN_PROBABILITY) / (against + _MIN_PROBABILITY))
+        reference = values.max(axis=1, keepdims=True) if self.positive is None else 1 - values
+        return np.log((values + _MIN_PROBABILITY) / (reference + _MIN_PROBABILITY))
 
 
 def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:
-    """Score columns in the classes' order: by the names that they hold, or else as given."""
+    """Order score columns by the class that each one names, or else keep their order."""
     if len(columns) != len(classes):
         raise FairpipeError(
             f"there are {len(classes)} classes ({quoted(classes)}) and {len(columns)} --score "
@@ -88,9 +88,9 @@ def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[st
         )
     named = [_named_class(column, classes) for column in columns]
     if sorted(named) == list(range(len(classes))):
-        return tuple(columns[place] for place in np.argsort(named))
+        return tuple(columns[index] for index in np.argsort(named))
     # Columns p0, p1, p2 may well be for the classes 1, 2, 3.
-    misplaced = any(label not in (-1, place) for place, label in enumerate(named))
+    misplaced = any(label not in (-1, index) for index, label in enumerate(named))
     if misplaced and len(set(named)) > 1 and not all(name.isdigit() for name in classes):
         raise FairpipeError(
             f"some of the --score columns {quoted(columns)} name a class, but they do not name "
@@ -100,7 +100,7 @@ def columns_by_class(columns: Sequence[str], classes: Sequence[str]) -> tuple[st
 
 
 def _named_class(column: str, classes: Sequence[str]) -> int:
-    """The longest class that is among the column's words, or else that ends its name; or -1."""
+    """The index of the longest class name in the column's words, else at its end; -1 if none."""
 
     def words(name: str) -> str:
         return f" {' '.join(_WORD.findall(casefold_key(_CAMEL_CASE.sub(' ', name))))} "
@@ -115,12 +115,12 @@ def _named_class(column: str, classes: Sequence[str]) -> int:
 
 
 def _best_threshold(scores: np.ndarray, is_positive: np.ndarray) -> float:
-    """The one with the best macro-F1, so that a repair takes no credit for a bad guess."""
+    """The threshold with the best macro-F1, so that the existing model is compared at its best."""
     from sklearn.metrics import roc_curve
 
-    false_rates, true_rates, thresholds = roc_curve(is_positive, scores, drop_intermediate=False)
+    fpr, tpr, thresholds = roc_curve(is_positive, scores, drop_intermediate=False)
     positives, negatives = is_positive.sum(), (~is_positive).sum()
-    hits, rejections = true_rates * positives, (1 - false_rates) * negatives
-    errors = len(scores) - hits - rejections
-    f1 = hits / (2 * hits + errors) + rejections / (2 * rejections + errors)
+    tp, tn = tpr * positives, (1 - fpr) * negatives
+    errors = len(scores) - tp - tn
+    f1 = tp / (2 * tp + errors) + tn / (2 * tn + errors)
     return float(thresholds[1:][f1[1:].argmax()])  # the first is infinite

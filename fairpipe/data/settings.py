@@ -23,15 +23,15 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class SettingParams(Params):
-    """With no ratio given, the corpus's own splits. Ratios need two classes and two groups."""
+    """Ratios for two classes and two groups. If none is given, the corpus's splits are used."""
 
-    # The share of rows in class 1. It is a half if only the groups are skewed.
+    # The share of rows in class 1. It is 0.5 if only another ratio is given.
     positive: float | None = Field(default=None, gt=0, lt=1)
     # The share of class 1 that is in group 1, and of class 0 that is in group 0.
     stereotyping: Share | None = None
     # Instead of `stereotyping`: the share of both classes that is in group 1.
     group_share: Share | None = None
-    # Rows of class 1, as a multiple of the smallest cell's pool. None takes as many as fit.
+    # The number of class-1 rows, as a multiple of the smallest cell's size. None is the maximum.
     size: PositiveFloat | None = None
     # Skew the training rows only; dev and test get the same number of rows in every cell.
     balanced_eval: bool = False
@@ -50,7 +50,7 @@ class SettingParams(Params):
         return np.array([[1 - positive], [positive]]) * np.stack([1 - in_group_1, in_group_1], 1)
 
     def reported_name(self, key: str) -> str:
-        """The papers' families are named from their ratios, so that none can be mislabelled."""
+        """The name in reports. For the papers' settings it is built from the ratios, to match."""
         family, positive, stereotyping = key.split("_")[0], self.positive or 0.5, self.stereotyping
         if stereotyping is None or family not in ("stereo", "imbalance", "skew"):
             return key.replace("_", "-")
@@ -74,10 +74,10 @@ class SettingParams(Params):
 def resample(corpus: Dataset, setting: SettingParams) -> RowIds:
     """Sorted row ids for "train", "dev" and "test"; and "pool", all test rows, if test is skewed.
 
-    With one seed, a smaller draw from a cell is part of every larger one, so that settings differ
+    With one seed, a cell's smaller sample is a subset of every larger one, so that settings differ
     in their ratios and as little as possible in their rows.
     """
-    known = corpus.groups >= 0  # the other rows can train, but neither be tested nor drawn by cell
+    known = corpus.groups >= 0  # rows without a group are never tested, nor sampled by cell
     pools = {split: rows[known[rows]] for split, rows in corpus.row_ids.items()}
     if setting.is_natural:
         return corpus.row_ids | {TEST: pools[TEST]}
@@ -86,20 +86,20 @@ def resample(corpus: Dataset, setting: SettingParams) -> RowIds:
             f"ratios need 2 classes and 2 groups, but the corpus has {corpus.shape[0]} and "
             f"{corpus.shape[1]}. Remove the setting's ratios to use the corpus's own splits."
         )
-    rows = {split: _draw(corpus, setting, split, pool) for split, pool in pools.items()}
+    rows = {split: _sample(corpus, setting, split, pool) for split, pool in pools.items()}
     return rows if setting.balanced_eval else rows | {POOL: pools[TEST]}
 
 
 def default_splits(
     labels: np.ndarray, groups: np.ndarray, texts: list[str] | None, seed: int
 ) -> np.ndarray:
-    """60:20:20 in every cell, for a corpus that has no published split."""
+    """Split 60:20:20 within every cell, for a corpus that has no published split."""
     units = connected_row_ids([texts] if texts else [], len(labels))
     return split_rows(cells_of(labels, groups), units, {TRAIN: 0.6, DEV: 0.2, TEST: 0.2}, seed)
 
 
 def with_units(corpus: Dataset) -> Dataset:
-    """A corpus that names no units has one for each distinct text."""
+    """If the corpus has no units, make one for each distinct text, or else for each row."""
     if corpus.units is not None:
         return corpus
     return replace(
@@ -108,7 +108,7 @@ def with_units(corpus: Dataset) -> Dataset:
 
 
 def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.ndarray:
-    """The block of each row that is ever tested, or -1. Intervals resample these blocks."""
+    """Each row's bootstrap block, or -1 for a row that is never tested."""
     assert corpus.units is not None
     tested = (corpus.splits == TEST) | cross_validated
     # Single rows are stratified by cell. Larger units are not, or intervals would be too narrow.
@@ -120,20 +120,21 @@ def block_numbers(corpus: Dataset, blocks: int, cross_validated: bool) -> np.nda
 
 
 def splits_for_repeat(corpus: Dataset, blocks: np.ndarray, folds: int, seed: int) -> list[Dataset]:
-    """The corpus as one repeat splits it, in each fold. A fold tests some of the blocks.
+    """One repeat's split of the corpus, for each fold. Each fold tests some of the blocks.
 
-    Train and dev are cut anew, but for seed 0 and where a user's table marks them itself.
+    Train and dev are split again at random. With one fold, they are kept for seed 0, and if a
+    user's table marks its own dev rows.
     """
     if folds > 1:
         fold_of_block = shuffled(np.arange(blocks.max() + 1), seed) % folds
-        return [_recut(corpus, fold_of_block[blocks] == fold, seed) for fold in range(folds)]
+        return [_resplit(corpus, fold_of_block[blocks] == fold, seed) for fold in range(folds)]
     if seed == 0 or (corpus.origin == "own" and not corpus.dev_split_is_random):
         return [corpus]
-    return [_recut(corpus, corpus.splits == TEST, seed)]
+    return [_resplit(corpus, corpus.splits == TEST, seed)]
 
 
-def _recut(corpus: Dataset, test: np.ndarray, seed: int) -> Dataset:
-    """Train and dev, in the corpus's own shares, from all but the `test` rows."""
+def _resplit(corpus: Dataset, test: np.ndarray, seed: int) -> Dataset:
+    """Split the rows outside `test` into train and dev, in the corpus's original proportions."""
     assert corpus.units is not None
     shares = {split: float((corpus.splits == split).mean()) for split in (TRAIN, DEV)}
     cells, splits = cells_of(corpus.labels, corpus.groups), np.full(len(corpus), TEST, "U5")
@@ -141,22 +142,22 @@ def _recut(corpus: Dataset, test: np.ndarray, seed: int) -> Dataset:
     return replace(corpus, splits=splits)
 
 
-def _draw(corpus: Dataset, setting: SettingParams, split: str, pool: np.ndarray) -> np.ndarray:
+def _sample(corpus: Dataset, setting: SettingParams, split: str, pool: np.ndarray) -> np.ndarray:
     cells = 2 * corpus.labels[pool] + corpus.groups[pool]
     available = np.bincount(cells, minlength=4)
     wanted = _cell_counts(setting, split, available)
-    drawn = []
+    sampled = []
     for cell in range(4):
         if wanted[cell] > available[cell]:
-            cure = "Lower the setting's `size`" if available[cell] else "Drop the setting's ratios"
+            fix = "Lower the setting's `size`" if available[cell] else "Drop the setting's ratios"
             raise FairpipeError(
                 f"the cell {corpus.cell_name(*divmod(cell, 2))} is short: the setting needs "
                 f"{wanted[cell]:,} {split} rows and the corpus has {available[cell]:,}. "
-                f"{cure}, or give the corpus more rows."
+                f"{fix}, or give the corpus more rows."
             )
         order = shuffled(pool[cells == cell], setting.seed, SPLITS.index(split), cell)
-        drawn.append(order[: wanted[cell]])
-    return np.sort(np.concatenate(drawn))
+        sampled.append(order[: wanted[cell]])
+    return np.sort(np.concatenate(sampled))
 
 
 def _cell_counts(setting: SettingParams, split: str, available: np.ndarray) -> np.ndarray:

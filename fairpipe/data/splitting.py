@@ -42,9 +42,9 @@ def cells_of(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def connected_row_ids(columns: Sequence[Sequence[str] | np.ndarray], rows: int) -> np.ndarray:
-    """A code shared by rows that agree in any of the columns, even by way of other rows.
+    """Each row's connected component, where rows are linked if they agree in any column.
 
-    A column holds texts, which may differ in case and spacing, or codes, of which -1 is none.
+    A column holds texts, compared by `name_key`, or codes. Empty texts and -1 link nothing.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -73,30 +73,30 @@ def split_rows(
     for unit, cell in zip(units.tolist(), cells.tolist(), strict=True):
         members[unit].append(cell)
     sizes = np.bincount(cells).tolist()
-    rarest = {unit: min(own, key=sizes.__getitem__) for unit, own in members.items()}
+    rarest = {unit: min(codes, key=sizes.__getitem__) for unit, codes in members.items()}
     order = shuffled(np.array(list(members)), seed).tolist()
     order.sort(key=lambda unit: sizes[rarest[unit]])
 
-    # Whole numbers, so that 0.6 and 0.2 tie exactly where 3 and 1 do.
+    # Integer weights, so that shares of 0.6 and 0.2 give exactly the same ties as 3 and 1.
     weights = [max(round(1e6 * share / sum(shares.values())), 1) for share in shares.values()]
     filled = [[0] * len(sizes) for _ in weights]
     parts = np.empty(units.max() + 1, dtype=np.int64)
     for unit in order:
         cell = rarest[unit]
-        half = members[unit].count(cell) / 2  # Sainte-Laguë's rule for sharing out seats
+        half = members[unit].count(cell) / 2  # Sainte-Laguë apportionment
         fullness = [(row[cell] + half) / w for row, w in zip(filled, weights, strict=True)]
         part = parts[unit] = min(reversed(range(len(weights))), key=fullness.__getitem__)
-        for own in members[unit]:
-            filled[part][own] += 1
+        for member_cell in members[unit]:
+            filled[part][member_cell] += 1
     return np.array(list(shares))[parts[units]]
 
 
 def add_missing_splits(
     splits: np.ndarray, cells: np.ndarray, units: np.ndarray, shares: Mapping[str, float], seed: int
 ) -> np.ndarray:
-    """The splits, after cutting from train any of `shares` that has no rows yet.
+    """Create any split of `shares` that has no rows yet, by taking rows from train.
 
-    Test is cut first, so that the other rows are divided as they would be without it.
+    Test is taken first, so that the other rows are split as if the test rows were not there.
     """
     splits, absent = splits.astype("U7"), [name for name in shares if name not in splits]
     left = shares[TRAIN] + sum(shares[name] for name in absent)
@@ -114,13 +114,13 @@ def fold_rows(cells: np.ndarray, units: np.ndarray, folds: int, seed: int) -> np
 
 
 def resample_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
-    """As many row ids as there are weights, by systematic resampling."""
-    marks = (np.arange(len(weights)) + np.random.default_rng(seed).random()) * weights.mean()
-    return np.searchsorted(np.cumsum(weights)[:-1], marks)
+    """Sample len(weights) row ids in proportion to the weights, by systematic resampling."""
+    points = (np.arange(len(weights)) + np.random.default_rng(seed).random()) * weights.mean()
+    return np.searchsorted(np.cumsum(weights)[:-1], points)
 
 
 def leaking_rows(splits: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Rows whose unit is in a later split too. Dropping them keeps test complete and unseen."""
+    """A mask of the rows whose unit is also in a later split (train, then dev, then test)."""
     ranks = (splits == DEV) + 2 * (splits == TEST)
     last = np.zeros(units.max() + 1, dtype=ranks.dtype)
     np.maximum.at(last, units, ranks)

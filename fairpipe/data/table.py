@@ -56,16 +56,16 @@ class TableSpec:
 
 
 def read_dataset(spec: TableSpec, vectors: np.ndarray | None = None) -> Dataset:
-    """The rows come as train, then dev, then test. `vectors` has one for each row of the file."""
+    """Read and split a table, with rows ordered train, dev, test. `vectors` is in file order."""
     edges = edges_by_column(spec.bins, spec.group)
     if spec.continuous and len(spec.group) != 1:
         raise FairpipeError(f"--continuous needs one --group column, not {quoted(spec.group)}.")
     numeric = list(spec.group if spec.continuous else edges)
-    named = [name for name in spec.group if name not in numeric]
+    categorical_groups = [name for name in spec.group if name not in numeric]
     table = read_table(
         spec.file,
         texts=spec.text,
-        categories=[spec.label, *named, *filter(None, [spec.split])],
+        categories=[spec.label, *categorical_groups, *filter(None, [spec.split])],
         features=spec.features,
         categorical=spec.categorical,
         exclude=spec.exclude,
@@ -105,7 +105,7 @@ def _dataset(
         raise FairpipeError(f"the weights in {spec.weight!r} must be finite and not negative.")
 
     # Skip the rows that lack something.
-    splits = _given_splits(table, spec.split) if spec.split else np.full(len(table), TRAIN, "U7")
+    splits = _marked_splits(table, spec.split) if spec.split else np.full(len(table), TRAIN, "U7")
     lacking = {"label": labels.codes == MISSING}
     if spec.score:
         lacking["score"] = np.isnan([table.numbers[name] for name in spec.score]).any(axis=0)
@@ -124,7 +124,7 @@ def _dataset(
     _check_classes_and_groups(labels.select(usable), groups.select(usable))
     splits[~usable] = SKIPPED
 
-    # Split, keeping copies and units together. Equal scores alone make no copy.
+    # Split, keeping duplicates and units together. Equal scores alone do not make rows duplicates.
     numbers = [part for part in (features, vectors) if part is not None]
     if numbers and len(numbers) + len(spec.score) > 1:
         numbers = [np.column_stack([*numbers, *(table.numbers[name] for name in spec.score)])]
@@ -144,14 +144,14 @@ def _dataset(
     in_file = Counter(labels.select(weights != 0).names + groups.select(weights != 0).names)
     labels, groups = labels.select(order), groups.select(order)
     scores = ScoreColumns.named(spec.score, labels.names, spec.threshold) if spec.score else None
-    given = [table.numbers[name][order] for name in scores.columns] if scores else []
-    read_groups = GroupColumns(columns=spec.group, bins=edges, names=groups.names)
+    score_values = [table.numbers[name][order] for name in scores.columns] if scores else []
+    group_inputs = GroupColumns(columns=spec.group, bins=edges, names=groups.names)
     dataset = Dataset(
         texts=[texts[row] for row in order] if texts else None,
         text_columns=text_columns[order] if len(spec.text) > 1 else None,
         features=None if features is None else features[order],
         vectors=None if vectors is None else vectors[order],
-        scores=np.column_stack(given) if given else None,
+        scores=np.column_stack(score_values) if score_values else None,
         labels=labels.codes.astype(np.int64),
         groups=groups.codes.astype(np.int64),
         splits=splits[order],
@@ -168,32 +168,32 @@ def _dataset(
             texts=spec.text,
             features=table.feature_columns,
             scores=scores,
-            groups=read_groups if spec.use_group else None,
+            groups=group_inputs if spec.use_group else None,
             reading=ReadOptions(spec.encoding, spec.missing),
         ),
-        classes_are_text=labels.is_text and not (table.is_delimited and _are_values(labels.names)),
+        classes_are_text=labels.is_text and not (table.is_delimited and _all_literal(labels.names)),
         unscored=list(in_file - Counter(labels.names + groups.names)),
-        file=_origin(table, spec, splits),
+        file=_source_file(table, spec, splits),
     )
     group_columns = {name: table.categories[name].codes[order] for name in spec.group}
     return checked(_with_splits_checked(dataset), group_columns)
 
 
-def _origin(table: Table, spec: TableSpec, splits: np.ndarray) -> SourceFile:
+def _source_file(table: Table, spec: TableSpec, splits: np.ndarray) -> SourceFile:
     how = f"by the column {spec.split!r}" if spec.split else "at random within each cell"
     how += f", with each {spec.unit!r} in one split" if spec.unit else ""
     name, numbers = file_name(spec.file), table.row_numbers
     return SourceFile(name, table.sha256, spec.label, spec.group, how, numbers, splits)
 
 
-def _are_values(names: list[str]) -> bool:
-    """Whether they are all whole numbers, all decimals or all booleans, plainly written."""
+def _all_literal(names: list[str]) -> bool:
+    """Whether the names are all integers, all floats or all booleans, as Python prints them."""
     try:
         values = [json.loads(name.lower()) for name in names]
     except ValueError:
         return False
-    is_plain = [str(value).lower() for value in values] == [name.lower() for name in names]
-    return is_plain and set(map(type, values)) in ({int}, {float}, {bool})
+    round_trips = [str(value).lower() for value in values] == [name.lower() for name in names]
+    return round_trips and set(map(type, values)) in ({int}, {float}, {bool})
 
 
 def _check_classes_and_groups(labels: Categories, groups: Categories) -> None:
@@ -206,7 +206,7 @@ def _check_classes_and_groups(labels: Categories, groups: Categories) -> None:
             )
 
 
-def _given_splits(table: Table, name: str) -> np.ndarray:
+def _marked_splits(table: Table, name: str) -> np.ndarray:
     column = table.categories[name]
     by_code = [_SPLIT_NAMES.get(name_key(value), "") for value in column.names]
     splits = np.array([*by_code, SKIPPED])[column.codes]  # MISSING picks the last

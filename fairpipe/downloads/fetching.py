@@ -1,4 +1,4 @@
-"""Finding a file: in the mirror, then in the cache, then at its URL."""
+"""Finding a file: in the mirror (the folder FAIRPIPE_MIRROR), then the cache, then at its URL."""
 
 import shutil
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from fairpipe.storage import cache_folder, folder_from_environment, sha256_of, w
 
 
 class DownloadableParams(Params):
-    """Params of something that is made from downloads. `files` gives any of them another URL."""
+    """Params of a corpus or encoder that needs downloads. `files` overrides their URLs."""
 
     files: dict[str, Download] = Field(default_factory=dict)
 
@@ -28,7 +28,7 @@ class DownloadableParams(Params):
         return list((self.published_files() | self.files).values())
 
     def path(self, name: str) -> Path:
-        """A checked copy of one of the files. It is downloaded if need be."""
+        """The path of a verified copy of the named file, which is downloaded if necessary."""
         return fetch(self.files.get(name) or self.published_files()[name])
 
     @model_validator(mode="after")
@@ -40,7 +40,7 @@ class DownloadableParams(Params):
 
 
 def fetch(download: Download) -> Path:
-    """The path of a checked copy of the file."""
+    """The path of a verified copy of the file, which is downloaded if necessary."""
     if mirrored := _in_mirror(download):
         if mismatch := download.mismatch(mirrored):
             raise FairpipeError(
@@ -90,7 +90,7 @@ def _in_mirror(download: Download) -> Path | None:
 
 
 def _is_cached(download: Download) -> bool:
-    """The hash that was saved on arrival shows later damage, even where none is published."""
+    """Whether the cached file matches the hash saved at download, and any published checks."""
     file = download.cache_path
     try:
         is_unchanged = Path(f"{file}.sha256").read_bytes() == sha256_of(file).encode()

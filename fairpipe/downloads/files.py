@@ -1,4 +1,4 @@
-"""A file to download: its URL, its place in the mirror and the cache, and its checks."""
+"""A file to download: its URL, its paths in the mirror and the cache, and its checksums."""
 
 import csv
 import hashlib
@@ -33,7 +33,7 @@ class Download(Params):
         return cache_folder("downloads", digest(self.url)[:16], self.mirror_path.name)
 
     def mismatch(self, file: Path) -> str | None:
-        """Why `file` is not this download, or None. Its reader checks its format."""
+        """Why `file` is not this download, or None. The format is checked later, on reading."""
         size = file.stat().st_size
         with file.open("rb") as handle:
             start = handle.read(256).lstrip().lower()

@@ -20,11 +20,11 @@ _TIMEOUT_SECONDS = (15, 60)  # to connect, and between bytes
 
 
 class TransferError(Exception):
-    """The message is the cause."""
+    """A failed download. The message gives the cause."""
 
 
 def transfer(url: str, file: Path) -> None:
-    """Append the bytes that `file` lacks. Reconnects for as long as that brings new ones."""
+    """Download to `file`, resuming at its end. Reconnects as long as that makes progress."""
     file.touch()
     with requests.Session() as session:
         session.headers["Accept-Encoding"] = "identity"  # so that ranges count the file's own bytes

@@ -19,13 +19,13 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """float32 [texts, width]"""
+        """The texts' vectors: float32 [texts, width]."""
 
     def prepare(self, texts: Sequence[str]) -> None:  # noqa: B027
-        """Called first with all the texts, so that their words' vectors are read in one pass."""
+        """Preload what these texts need, such as word vectors, before encoding them in chunks."""
 
     def count_truncated(self, texts: Sequence[str]) -> int:
-        """How many of the texts are longer than the encoder reads."""
+        """How many of the texts exceed the encoder's token limit."""
         return 0
 
 
@@ -38,7 +38,7 @@ class BaseEncoderParams(Params):
         """The encoder's name in captions."""
 
     def downloads(self) -> list[Download]:
-        """Files from outside the Hugging Face hub, which keeps its own cache."""
+        """The files to download, apart from Hugging Face models, which have their own cache."""
         return []
 
     def fetch(self) -> None:

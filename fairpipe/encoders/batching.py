@@ -18,7 +18,7 @@ _GPU_BATCH_TOKENS = 32768
 def encode_in_batches(
     network: Callable[[Tensor, Tensor], Tensor], token_ids: Sequence[list[int]], device: str
 ) -> np.ndarray:
-    """float32 [texts, width], from `network(ids, mask)`. Both of those are [batch, tokens]."""
+    """Run `network(ids, mask)` on padded [batch, tokens] inputs. Returns float32 [texts, width]."""
     if not token_ids:
         return encode_in_batches(network, [[0]], device)[:0]  # no rows, but the right width
     lengths = np.array([len(ids) for ids in token_ids])

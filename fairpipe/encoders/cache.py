@@ -1,7 +1,7 @@
 """Encoding many texts through the feature cache.
 
 Each cache file holds the vectors of one chunk of texts, and those texts' hashes, so a later job
-can take single rows from it.
+can reuse the vector of any one text.
 """
 
 import zipfile
@@ -24,7 +24,7 @@ _DAMAGED_FILE = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
 def encode(
     texts: Sequence[str], params: FrozenEncoderParams, *, device: str = "auto"
 ) -> np.ndarray:
-    """float32 [texts, width]. The encoder is loaded only if some text is not in the cache."""
+    """The texts' vectors, float32 [texts, width]. Loads the encoder only on a cache miss."""
     key = params.cache_key(device)
     if key is None or not len(texts):
         return params.load(device).encode(texts)
@@ -33,11 +33,11 @@ def encode(
     with locked(folder / digest(np.array(list(hashes.values()))), "encoding the same texts"):
         vectors = _read_cached(folder, set(hashes.values()))
         if missing := [text for text in hashes if hashes[text] not in vectors]:
-            for chunk, block in _encode_chunks(missing, params, device):
+            for chunk, chunk_vectors in _encode_chunks(missing, params, device):
                 chunk_hashes = [hashes[text] for text in chunk]
                 with atomic_file(folder / f"{digest(chunk)}.npz") as scratch:
-                    np.savez(scratch, hashes=chunk_hashes, vectors=block)
-                vectors.update(zip(chunk_hashes, block, strict=True))
+                    np.savez(scratch, hashes=chunk_hashes, vectors=chunk_vectors)
+                vectors.update(zip(chunk_hashes, chunk_vectors, strict=True))
     return np.array([vectors[hashes[text]] for text in texts], dtype=np.float32)
 
 
@@ -56,7 +56,7 @@ def _read_cached(folder: Path, wanted: set[bytes]) -> dict[bytes, np.ndarray]:
 def _encode_chunks(
     texts: list[str], params: FrozenEncoderParams, device: str
 ) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Chunks of texts of similar length, each with its vectors."""
+    """Yield chunks of texts of similar length, each with its vectors."""
     encoder = params.load(device)
     encoder.prepare(texts)
     texts = sorted(texts, key=lambda text: (-len(text), text))
@@ -65,8 +65,8 @@ def _encode_chunks(
     with progress_bar(f"Encoding with {params.label}", sum(map(len, texts)), "char") as bar:
         for text in texts:
             chunk.append(text)
-            # A vector's rounding depends on its batch. Ending chunks by a text's hash makes a
-            # resumed job form the same batches, and so get the same bits.
+            # Rounding errors depend on the batch. Choosing chunk boundaries by the text's hash
+            # makes a resumed job form the same batches, and so compute identical vectors.
             is_last = zlib.crc32(text.encode(errors="replace")) % _MEAN_CHUNK_TEXTS == 0
             if is_last or text == texts[-1]:
                 yield chunk, encoder.encode(chunk)

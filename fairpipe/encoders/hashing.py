@@ -27,11 +27,11 @@ def words_of(text: str) -> list[str]:
 
 
 class HashingParams(FrozenEncoderParams, Encoder):
-    """It has nothing to load, so it is its own encoder."""
+    """Both the params and the encoder, since there is nothing to load."""
 
     kind: Literal["hashing"] = "hashing"
     width: PositiveInt = 2048
-    ngrams: int = Field(default=1, ge=1, le=3)  # the longest run of words that is counted
+    ngrams: int = Field(default=1, ge=1, le=3)  # the longest word n-gram that is counted
 
     @property
     def label(self) -> str:

@@ -21,7 +21,7 @@ class HubModelParams(BaseEncoderParams):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """From a folder or `model[@revision]`. The result has an absolute path, or a commit."""
+        """Parse a folder or `model[@revision]`, resolving it to an absolute path or a commit."""
         if Path(name).is_dir():
             return cls(model=str(Path(name).resolve()))
         model, _, revision = name.partition("@")
@@ -90,7 +90,7 @@ class HubModelParams(BaseEncoderParams):
 def _is_complete(folder: Path) -> bool:
     if not (_matching(folder, ["config.json"]) and _matching(folder, _TOKENISER_FILES)):
         return False
-    for index in _matching(folder, ["*.index.json"]):  # lists weights that are in several files
+    for index in _matching(folder, ["*.index.json"]):  # the index of a sharded checkpoint
         with as_user_error(f"cannot read {index}", "Get the model again."):
             shards = json.loads(index.read_bytes())["weight_map"].values()
         if all((folder / shard).is_file() for shard in shards):

@@ -1,18 +1,18 @@
 """Faster linear layers on an x86 processor.
 
 PyTorch sends float32 matrix products to MKL, which runs at less than half speed on AMD processors.
-It sends convolutions to oneDNN, which does not, and a linear layer is a 1 x 1 convolution.
+Convolutions go to oneDNN, which has no such penalty, so linear layers run as 1 x 1 convolutions.
 """
 
 import torch
 from torch import Tensor, nn
 
 _MIN_TOKENS = 64  # for fewer, rearranging the weights costs more than oneDNN saves
-_HAS_BOTH = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+_HAS_MKL_AND_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
 def suits_onednn(weight: Tensor) -> bool:
-    return _HAS_BOTH and weight.is_cpu and weight.dtype == torch.float32
+    return _HAS_MKL_AND_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
 
 
 def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

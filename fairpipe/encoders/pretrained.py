@@ -70,7 +70,7 @@ def quiet_loading(folder: Path) -> Iterator[None]:
 
 
 def _usable_positions(network: "PreTrainedModel") -> int | None:
-    """None if the network has no limit."""
+    """The most tokens that the network's position embeddings allow, or None for no limit."""
     positions = getattr(network.config, "max_position_embeddings", -1)
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     if (padding := getattr(table, "padding_idx", None)) is not None:

@@ -1,4 +1,4 @@
-"""A model's recipe: the prompt, pooling and later layers in its sentence-transformers files."""
+"""Reading a model's sentence-transformers config (its "recipe"): prompt, pooling, later layers."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class Recipe:
 
 
 def declared_recipe(params: HubModelParams) -> Recipe | None:
-    """None if the model declares no recipe."""
+    """The model's sentence-transformers settings, or None if it has no modules.json."""
     if not module_folders(params):
         return None
     model = load_sentence_transformer(params)
@@ -54,7 +54,7 @@ def default_prompt(params: HubModelParams, model: "SentenceTransformer") -> str:
 
 
 def load_sentence_transformer(params: HubModelParams) -> "SentenceTransformer":
-    """In float32, on the CPU."""
+    """Load the model with sentence-transformers, in float32 on the CPU."""
     if not module_folders(params):
         raise FairpipeError(
             f"found no modules.json for {params.model}, so its declared pooling is unknown. Check "

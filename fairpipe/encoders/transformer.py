@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 class TransformerParams(HubModelParams, FrozenEncoderParams):
     kind: Literal["transformer"] = "transformer"
-    pooling: Literal["cls", "mean", "declared"] = "mean"  # `declared` follows the model's recipe
+    pooling: Literal["cls", "mean", "declared"] = "mean"  # declared: see recipe.py
     max_tokens: int = Field(default=256, ge=3)  # the model's own limit applies if it is lower
     prompt: str | None = None  # goes before every text; by default the recipe's, or none
     precision: Precision = "float32"
@@ -41,7 +41,7 @@ class TransformerParams(HubModelParams, FrozenEncoderParams):
         return f"{self.short_name} (frozen, {self.pooling.replace('cls', 'CLS')})"
 
     def with_model_defaults(self) -> Self:
-        """A copy that follows the model's recipe, if any, with the `max_tokens` that it reads."""
+        """A copy with the model's token limit, and its declared pooling and prompt if any."""
         declared = declared_recipe(self)
         tokeniser, _ = load_pretrained(self, (declared or self).max_tokens, frozen=True)
         changes = {"max_tokens": tokeniser.model_max_length}
@@ -87,7 +87,7 @@ class _FrozenTransformer(Encoder):
         use_onednn(self._network.to(device=device, dtype=dtype))
 
     def _follow_recipe(self, params: TransformerParams) -> None:
-        """Put the `SentenceTransformer` in the network's place."""
+        """Replace the network with the `SentenceTransformer`, which pools as declared."""
         self._network = model = load_sentence_transformer(params)
         self._tokeniser = model.tokenizer
         self._tokeniser.pad_token_id = self._tokeniser.pad_token_id or 0

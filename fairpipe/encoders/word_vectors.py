@@ -17,7 +17,7 @@ from fairpipe.errors import as_user_error
 from fairpipe.progress import progress_bar
 from fairpipe.storage import digest, sha256_of
 
-_UNKNOWN = "unk"  # an ordinary word, whose vector Ravfogel et al. give to words that have none
+_UNKNOWN = "unk"  # Ravfogel et al. use this ordinary word's vector for out-of-vocabulary words
 _DAMAGED_ARCHIVE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -43,7 +43,7 @@ class FastTextParams(DownloadableParams, FrozenEncoderParams):
         return _FastText(self)
 
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
-        """float32 [words, width], from one pass over the archive."""
+        """The words' vectors, float32 [words, width], read in one pass over the archive."""
         archive = self.path("vectors")
         problem = f"{archive} is not an archive of {self.width}-d FastText vectors"
         with as_user_error(problem, "Replace it with the published file.", *_DAMAGED_ARCHIVE):
@@ -53,7 +53,7 @@ class FastTextParams(DownloadableParams, FrozenEncoderParams):
 
 
 class InputEmbeddingsParams(HubModelParams, FrozenEncoderParams):
-    """Stands in for FastText, without its large download."""
+    """A transformer's input embeddings, as a substitute for FastText and its large download."""
 
     kind: Literal["input_embeddings"] = "input_embeddings"
     pooling: Literal["sum", "mean"] = "sum"
@@ -70,7 +70,7 @@ class InputEmbeddingsParams(HubModelParams, FrozenEncoderParams):
 
 
 class _FastText(Encoder):
-    """Holds only the words that it has met: all two million would take 2.4 GB."""
+    """Loads only the vectors of the words seen so far: all two million would take 2.4 GB."""
 
     def __init__(self, params: FastTextParams) -> None:
         self._params = params
@@ -117,7 +117,7 @@ def _read_fasttext(archive: Path, words: set[str], width: int) -> dict[str, np.n
             if stated_width != width:
                 raise ValueError(f"its vectors are {stated_width}-d")
             with progress_bar("Reading FastText", count, "word") as bar:
-                for line, _number in zip(lines, range(count), strict=True):  # none may be missing
+                for line, _number in zip(lines, range(count), strict=True):  # detects truncation
                     word, _, numbers = line.partition(b" ")
                     if word in wanted:
                         found[wanted[word]] = np.array(numbers.split(), np.float32).reshape(width)

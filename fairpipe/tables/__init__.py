@@ -1,4 +1,4 @@
-"""Users' tables: CSV, TSV, Parquet, Feather, JSON and xlsx, as people really save them."""
+"""Reading users' tables (CSV, TSV, Parquet, Feather, JSON and xlsx), with their usual quirks."""
 
 from fairpipe.tables.categories import MISSING, Categories, joined_groups
 from fairpipe.tables.files import refuse_overwriting

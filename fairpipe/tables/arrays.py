@@ -17,11 +17,11 @@ from fairpipe.tables.identifiers import identifier_codes, identifier_hashes
 from fairpipe.tables.numbers import NumberReader
 from fairpipe.tables.source import Source
 
-_MANY_TEXTS = 254  # more different values than a model tells apart as categories
+_MAX_CATEGORIES = 254  # the most categories that a model keeps for one column
 
 
 class FrameSource(Source):
-    """A data frame or a dict of columns, as a file of one batch."""
+    """Presents a data frame or a dict of columns as a table with a single batch."""
 
     def __init__(self, frame: Any) -> None:
         super().__init__("the data frame")
@@ -40,10 +40,10 @@ def frame_columns(values: Any) -> dict[str, Any] | None:
     """The columns of a data frame or a dict, by name. None for anything else."""
     if hasattr(values, "nnz"):  # one kind of sparse matrix is a dict
         return None
-    # pandas hands out its columns three times as fast as narwhals, which counts for a single row.
+    # pandas' own items() is three times as fast as narwhals, which matters for one-row inputs.
     if isinstance(values, Mapping) or is_pandas_dataframe(values):
         pairs = list(values.items())
-    elif hasattr(type(values), "column_names"):  # Arrow's, and a Hugging Face Dataset
+    elif hasattr(type(values), "column_names"):  # an Arrow table or a Hugging Face Dataset
         pairs = [(name, values[name]) for name in values.column_names]
     elif isinstance(frame := nw.from_native(values, pass_through=True), nw.DataFrame):
         pairs = [(series.name, series.to_native()) for series in frame.iter_columns()]
@@ -57,18 +57,18 @@ def frame_columns(values: Any) -> dict[str, Any] | None:
 
 
 def categorical_columns(columns: Mapping[str, Any]) -> list[str]:
-    """The names of those whose type says that they hold categories."""
+    """The names of the columns that have a categorical dtype."""
     types = {name: getattr(_series(column), "dtype", None) for name, column in columns.items()}
     return [name for name, dtype in types.items() if dtype in (nw.Categorical, nw.Enum)]
 
 
 def text_columns(columns: Mapping[str, Any]) -> list[str]:
-    """The names of those that hold prose: many different values, of several words each."""
+    """The names of the columns of free text: many distinct values, mostly of several words."""
 
     def is_prose(column: Column) -> bool:
         texts = list(filter(None, column.texts())) if column.has_text() else []
         phrases = sum(" " in text.strip() or not text.isascii() for text in texts)
-        return len(set(texts)) > min(_MANY_TEXTS, len(texts) / 2) and phrases > len(texts) / 2
+        return len(set(texts)) > min(_MAX_CATEGORIES, len(texts) / 2) and phrases > len(texts) / 2
 
     categorical = categorical_columns(columns)
     others = [name for name in columns if name not in categorical]
@@ -76,7 +76,7 @@ def text_columns(columns: Mapping[str, Any]) -> list[str]:
 
 
 def categories_of(values: Any, name: str, rows: int | None = None) -> Categories:
-    """Labels or predictions. None, NaN and each library's null are missing."""
+    """Read labels or predictions as categories. None, NaN and any library's null are missing."""
     advice = "Turn probabilities or one-hot rows into classes first."
     reader = CategoryReader(name)
     reader.add(_one_column(values, name, rows, advice))
@@ -84,7 +84,7 @@ def categories_of(values: Any, name: str, rows: int | None = None) -> Categories
 
 
 def numbers_of(values: Any, name: str, rows: int | None = None) -> np.ndarray:
-    """Scores or weights in float64, with NaN for what is missing."""
+    """Read scores or weights as float64, with NaN for missing values."""
     advice = "From predict_proba, pass the positive class's column, as in [:, 1]."
     reader = NumberReader()
     numbers = reader.scalars(_one_column(values, name, rows, advice))
@@ -93,7 +93,7 @@ def numbers_of(values: Any, name: str, rows: int | None = None) -> np.ndarray:
 
 
 def identifiers_of(values: Any, name: str, rows: int) -> np.ndarray:
-    """A code for each different value, or MISSING."""
+    """Each row's integer code, one for each distinct identifier, or MISSING."""
     column = _one_column(values, name, rows, "Join them into one.")
     return identifier_codes([identifier_hashes(column.texts())])
 
@@ -105,8 +105,8 @@ def groups_of(values: Any, rows: int) -> Categories:
 def group_columns_of(
     values: Any, rows: int, bins: Mapping[str, Sequence[float]]
 ) -> list[Categories]:
-    """Each column of `sensitive_features`, cut into its `bins` if it has any."""
-    if not (columns := _split(values, "sensitive_features", rows)):
+    """Read each column of `sensitive_features` as categories, binning those named in `bins`."""
+    if not (columns := _split_columns(values, "sensitive_features", rows)):
         raise FairpipeError("sensitive_features has no columns.")
     if list(columns) == ["sensitive_features"] and len(bins) == 1:  # an array has no name
         columns = {str(name): values for name in bins}
@@ -120,7 +120,7 @@ def group_columns_of(
 
 
 def index_mismatch_notes(**inputs: Any) -> list[str]:
-    """Warn where pandas would have paired the rows by their index, and not by position."""
+    """A warning if two pandas inputs have the same index labels in different orders."""
     indexes: dict[str, Any] = {}
     for name, values in inputs.items():
         parts = dict(enumerate(values)) if _is_list_of_columns(values, None) else values
@@ -136,8 +136,8 @@ def index_mismatch_notes(**inputs: Any) -> list[str]:
     return []
 
 
-def _split(values: Any, name: str, rows: int | None = None) -> dict[str, Any]:
-    """Any container's columns, by name. `rows` tells a list of columns from a list of rows."""
+def _split_columns(values: Any, name: str, rows: int | None = None) -> dict[str, Any]:
+    """Split any container into named columns. `rows` tells a list of columns from one of rows."""
     if (columns := frame_columns(values)) is not None:
         return columns
     if _is_list_of_columns(values, rows):
@@ -166,9 +166,9 @@ def _is_list_of_columns(values: Any, rows: int | None) -> bool:
 
 
 def _one_column(values: Any, name: str, rows: int | None, advice: str) -> Column:
-    columns = _split(values, name)
+    columns = _split_columns(values, name)
     if len(columns) == 1:  # such as a dict that holds a matrix
-        columns = _split(next(iter(columns.values())), name)
+        columns = _split_columns(next(iter(columns.values())), name)
     if len(columns) != 1:
         raise FairpipeError(
             f"{name} must hold one value for each row, but has {len(columns)} columns. {advice}"
@@ -187,43 +187,43 @@ def _series(values: Any) -> nw.Series[Any] | None:
 
 
 def _column(values: Any, name: str) -> Column:
-    """With an array of numbers, a list of Python's own values, or a 2-d array of objects."""
+    """Convert to a `Column` that holds a numeric array, a list of Python values or a 2-d array."""
     if isinstance(values, Column):
         return values
     dtype = getattr(values, "dtype", None)
-    if hasattr(values, "to_pylist"):  # Arrow's
+    if hasattr(values, "to_pylist"):  # an Arrow array
         is_float = str(values.type) in ("float", "double")
         values = np.asarray(values) if is_float else values.to_pylist()
-    elif hasattr(dtype, "na_value") and not is_pandas_series(values):  # an Index, or an array
+    elif hasattr(dtype, "na_value") and not is_pandas_series(values):  # an Index or extension array
         values = get_pandas().Series(values)
     if is_pandas_series(values) and hasattr(getattr(dtype, "categories", None), "closed"):
-        values = values.cat.rename_categories(str)  # pd.cut's bins, spelt as they are shown
+        values = values.cat.rename_categories(str)  # pd.cut's intervals, as pandas prints them
     if not isinstance(dtype, np.dtype) and (series := _series(values)) is not None:
         values = series.to_numpy() if series.dtype.is_float() else series.to_list()
-    try:  # Left to choose a type, NumPy turns a NaN among strings into "nan".
+    try:  # Without a dtype, NumPy turns a NaN among strings into "nan".
         array = np.asarray(values, object if isinstance(values, Sequence) else None)
     except (RuntimeError, TypeError, ValueError) as error:  # such as a tensor on a GPU
         raise FairpipeError(f"{name} cannot be made a NumPy array ({error}). Pass one.") from None
     if array.ndim not in (1, 2):
-        given = f"the shape {array.shape}" if array.ndim else type(values).__name__
-        raise FairpipeError(f"{name} must be a list, an array or a Series of rows, not {given}.")
+        actual = f"the shape {array.shape}" if array.ndim else type(values).__name__
+        raise FairpipeError(f"{name} must be a list, an array or a Series of rows, not {actual}.")
     if np.ma.isMaskedArray(values):
         return _column(list(values) if array.dtype.kind == "f" else values.tolist(), name)
     if array.dtype.kind in "biuf" or array.ndim == 2:
         return Column(array)
     cells = list(array) if array.dtype.kind in "mM" else array.tolist()
-    is_plain = set(map(type, cells)) <= {str, int, float, bool, type(None)}
-    return Column(cells if is_plain else list(map(_python_value, cells)))
+    are_builtin = set(map(type, cells)) <= {str, int, float, bool, type(None)}
+    return Column(cells if are_builtin else list(map(_python_value, cells)))
 
 
 def _python_value(cell: Any) -> Any:
-    """Python's own value for any library's scalar, and None for its null."""
+    """Convert any library's scalar to a built-in Python value, and its null to None."""
     if isinstance(cell, np.floating):
         return float(str(cell))  # a float32 0.1 stays 0.1
     if isinstance(cell, np.datetime64 | np.timedelta64) and "[ns]" in cell.dtype.name:
         cell = cell.astype(f"{cell.dtype.kind}8[us]")  # or it would become an integer
-    if hasattr(cell, "tolist"):  # NumPy's and torch's; a masked value gives None
+    if hasattr(cell, "tolist"):  # a NumPy or torch scalar; a masked value gives None
         return cell.tolist()
-    if hasattr(cell, "as_py"):  # Arrow's
+    if hasattr(cell, "as_py"):  # an Arrow scalar
         return cell.as_py()
     return None if type(cell).__name__ == "NAType" or cell != cell else cell

@@ -1,4 +1,4 @@
-"""What Arrow reads: Parquet, a folder of Parquet files, Feather and Arrow streams."""
+"""Reading with Arrow: Parquet, a folder of Parquet files, Feather and Arrow streams."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,10 +21,10 @@ _ROWS_PER_BATCH = 8192
 
 
 class ArrowColumn(Column):
-    """Its cells stay an Arrow array, which is quicker, and keeps its type in a Parquet copy."""
+    """A column kept as an Arrow array, which is faster and preserves its type in Parquet output."""
 
     def __init__(self, cells: Any) -> None:
-        # Polars' categories, which Arrow can neither decode nor write to Parquet.
+        # Convert Polars' categoricals, which Arrow can neither decode nor write to Parquet.
         if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
             cells = pa.array(cells.to_pylist(), pa.string())
         super().__init__(cells)
@@ -67,7 +67,7 @@ class ArrowSource(Source):
             if kind == "Feather":
                 opener = pa.ipc.open_file if file.start().startswith(b"ARR") else pa.ipc.open_stream
                 table = opener(pa.memory_map(str(file.local))).read_all()
-                table.validate(full=True)  # Arrow trusts these bytes, and crashes on bad ones
+                table.validate(full=True)  # otherwise corrupt data crashes Arrow
                 self._dataset = ds.dataset(table)
             elif file.local.is_dir():
                 self._dataset = self._open_folder(file.local.absolute())
@@ -87,7 +87,7 @@ class ArrowSource(Source):
                     rows += len(batch)
 
     def _open_folder(self, folder: Path) -> ds.Dataset:
-        """Subfolders such as year=2024 give a column, whose values stay as typed: 007 is not 7."""
+        """Open Parquet files as one table. Subfolders such as year=2024 become a string column."""
         if any(any(folder.glob(log)) for log in ("_delta_log", ".hoodie", "*/*.metadata.json")):
             raise FairpipeError(
                 f"{self.path} is a Delta, Hudi or Iceberg table, whose files include deleted "
@@ -97,13 +97,13 @@ class ArrowSource(Source):
         if not files:
             raise FairpipeError(f"{self.path} is a folder with no Parquet files. Name one file.")
         others = sorted(file.name for file in set(files_in(folder)) - set(files))
-        leaving = f", leaving {quoted(others, 4)}" if others else ""
-        self.notes.append(f"was read as one table of {len(files):,} Parquet file(s){leaving}")
+        ignored_note = f", leaving {quoted(others, 4)}" if others else ""
+        self.notes.append(f"was read as one table of {len(files):,} Parquet file(s){ignored_note}")
         schemas = list(map(pq.read_schema, files))
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        for file, own in zip(files, schemas, strict=True):
-            if lacking := sorted(set(schema.names) - set(own.names)):
-                raise FairpipeError(f"{file} lacks {quoted(lacking)}, which other files have.")
+        for file, file_schema in zip(files, schemas, strict=True):
+            if absent := sorted(set(schema.names) - set(file_schema.names)):
+                raise FairpipeError(f"{file} lacks {quoted(absent)}, which other files have.")
         subfolders = (part for file in files for part in file.relative_to(folder).parent.parts)
         keys = dict.fromkeys(name.partition("=")[0] for name in subfolders if "=" in name)
         added = pa.schema((key, pa.string()) for key in keys if key not in schema.names)

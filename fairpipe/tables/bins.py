@@ -11,13 +11,13 @@ from fairpipe.tables.strings import casefold_key, quoted
 
 
 def binned(numbers: np.ndarray, edges: Sequence[float], column: str) -> Categories:
-    """A number on an edge is in the bin above it, and NaN in none. Empty bins get a note."""
+    """Put numbers into bins that include their lower edge. Empty bins are dropped with a note."""
     cuts = np.asarray(edges, dtype=np.float64).ravel()
     if not (len(cuts) and np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()):
         raise FairpipeError(f"the bins of {column!r} need edges that rise, such as 30,45,60.")
-    spelt = [f"{cut:.12g}" for cut in cuts]
-    inner = [f"{low} to under {high}" for low, high in pairwise(spelt)]
-    names = [f"under {spelt[0]}", *inner, f"{spelt[-1]} and over"]
+    edge_texts = [f"{cut:.12g}" for cut in cuts]
+    inner = [f"{low} to under {high}" for low, high in pairwise(edge_texts)]
+    names = [f"under {edge_texts[0]}", *inner, f"{edge_texts[-1]} and over"]
     codes = np.searchsorted(round_edges_like(numbers, cuts), numbers, "right").astype(np.int32)
     codes[np.isnan(numbers)] = MISSING
     sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
@@ -27,7 +27,7 @@ def binned(numbers: np.ndarray, edges: Sequence[float], column: str) -> Categori
 
 
 def quartile_edges(numbers: np.ndarray, column: str) -> list[float]:
-    """Values that occur, so that bins have plain names. Ties give fewer than three."""
+    """The quartiles, rounded up to observed values for readable names. Ties may leave fewer."""
     distinct = np.unique(known := numbers[~np.isnan(numbers)])
     if len(distinct) < 2:
         raise FairpipeError(f"{column!r} cannot be cut into bins: it has fewer than two values.")
@@ -39,7 +39,7 @@ def quartile_edges(numbers: np.ndarray, column: str) -> list[float]:
 def edges_by_column(
     bins: Mapping[str, Sequence[float]], groups: Sequence[str]
 ) -> dict[str, Sequence[float]]:
-    """`bins` under the names of the group columns, which alone may be cut."""
+    """Key `bins` by the group columns' exact names, and refuse bins for any other column."""
     columns = {casefold_key(name): name for name in groups}
     if stray := [str(name) for name in bins if casefold_key(str(name)) not in columns]:
         raise FairpipeError(
@@ -50,7 +50,7 @@ def edges_by_column(
 
 
 def round_edges_like(numbers: np.ndarray, edges: np.ndarray | float) -> np.ndarray:
-    """Edges to compare the numbers with: a float32 0.7 is just under 0.7, but is meant as it."""
+    """Round the edges to float32 if the numbers are float32 values, so that 0.7 equals 0.7."""
     with np.errstate(over="ignore"):
-        narrow = np.array_equal(numbers, numbers.astype(np.float32), equal_nan=True)
-        return np.asarray(edges, np.float32 if narrow else np.float64).astype(np.float64)
+        is_float32 = np.array_equal(numbers, numbers.astype(np.float32), equal_nan=True)
+        return np.asarray(edges, np.float32 if is_float32 else np.float64).astype(np.float64)

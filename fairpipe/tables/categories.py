@@ -1,4 +1,4 @@
-"""Columns of names: labels, predictions and groups."""
+"""Categorical columns: labels, predictions and groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from fairpipe.tables.strings import normalised_name, quoted
 MISSING = -1
 MAX_CLASSES, MAX_GROUPS, MAX_CELLS = 500, 1_000, 20_000
 MAX_SPELLINGS = 10_000  # stops reading a column of ids long before a large file ends
-_FEW_NAMES = 12  # up to here, even a tiny file may really have that many classes or groups
+_FEW_CATEGORIES = 12  # this many classes or groups are accepted however few the rows
 _BOOLEAN_AS_DIGIT = {"true": "1", "false": "0"}
 _BOOLEAN_KEYS = {"true", "false", "1", "0"}
 
@@ -33,10 +33,10 @@ class Categories:
     names: list[str]
     column: str
     notes: tuple[str, ...] = ()
-    is_text: bool = True  # False where the file typed the names as numbers or booleans
+    is_text: bool = True  # False if the source stored the values as numbers or booleans
 
     def select(self, rows: np.ndarray) -> "Categories":
-        """These rows, and only the names that they have."""
+        """Keep these rows, and drop the categories that none of them has."""
         codes = self.codes[rows]
         used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
         names = [name for name, keep in zip(self.names, used, strict=True) if keep]
@@ -45,7 +45,7 @@ class Categories:
 
 
 def recoded(codes: np.ndarray, new_codes: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Look each code up; MISSING stays so."""
+    """Replace each code c by `new_codes[c]`, leaving MISSING unchanged."""
     return np.append(new_codes, MISSING).astype(np.int32)[codes]
 
 
@@ -55,11 +55,11 @@ def codes_among(column: Categories, known: Sequence[str]) -> np.ndarray:
     return recoded(column.codes, [codes.get(name_key(name), MISSING) for name in column.names])
 
 
-@lru_cache(maxsize=1024)  # a served model asks for the same names with every row
+@lru_cache(maxsize=1024)  # a served model looks up the same names on every call
 def codes_by_key(names: tuple[str, ...]) -> dict[str, int]:
-    """Each name's position, under its `name_key`."""
+    """Map each name's `name_key` to its position in `names`."""
     codes = {name_key(name): code for code, name in enumerate(names)}
-    if codes.keys() <= _BOOLEAN_KEYS:  # a model that knows True knows 1
+    if codes.keys() <= _BOOLEAN_KEYS:  # treat true and 1, and false and 0, as the same
         for word, digit in _BOOLEAN_AS_DIGIT.items():
             if (code := codes.get(word, codes.get(digit))) is not None:
                 codes = {word: code, digit: code} | codes
@@ -67,7 +67,7 @@ def codes_by_key(names: tuple[str, ...]) -> dict[str, int]:
 
 
 class CategoryReader:
-    """Collects a column batch by batch, holding four bytes a row."""
+    """Collects a categorical column batch by batch, using four bytes a row."""
 
     def __init__(
         self, column: str, missing: MissingWords = NO_WORDS, limit: float = MAX_SPELLINGS
@@ -90,13 +90,13 @@ class CategoryReader:
             )
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
-        """As `Column.distinct`, for all the batches."""
+        """Each row's index among the distinct spellings of all batches, and those spellings."""
         return np.concatenate(self._codes), list(self._spellings)
 
     def finish(self) -> Categories:
-        """Merge the spellings of each name. The commonest spelling is the one that is shown."""
+        """Merge equivalent spellings into one category, named by its commonest spelling."""
         codes, spellings = self.distinct()
-        rows = dict(zip(spellings, np.bincount(codes).tolist(), strict=True))
+        counts = dict(zip(spellings, np.bincount(codes).tolist(), strict=True))
         keys = ["" if spelling in self._missing else name_key(spelling) for spelling in spellings]
         used = set(keys) - {""}
         if mixes_booleans := len(used) > 2 and used <= _BOOLEAN_KEYS:
@@ -104,19 +104,19 @@ class CategoryReader:
         merged: dict[str, list[str]] = {key: [] for key in sorted(set(keys), key=natural_order)}
         for key, spelling in zip(keys, spellings, strict=True):
             merged[key].append(spelling)
-        absent = [spelling for spelling in merged.pop("", []) if spelling in self._missing]
+        missing_words = [spelling for spelling in merged.pop("", []) if spelling in self._missing]
 
         names, notes = [], []
-        for key, alike in merged.items():
-            name = key if mixes_booleans else normalised_name(max(alike, key=rows.__getitem__))
+        for key, variants in merged.items():
+            name = key if mixes_booleans else normalised_name(max(variants, key=counts.__getitem__))
             names.append(name.removesuffix(MIDNIGHT))
-            if len(alike) > 1:
-                notes.append(f"merged {quoted(alike)} into {name!r}")
+            if len(variants) > 1:
+                notes.append(f"merged {quoted(variants)} into {name!r}")
         if len(notes) > 5:
             notes[5:] = [f"merged spellings of {len(notes) - 5} more"]
-        if absent:
-            count = sum(rows[spelling] for spelling in absent)
-            notes.append(f"{quoted(absent)} was read as missing in {count:,} row(s)")
+        if missing_words:
+            count = sum(counts[spelling] for spelling in missing_words)
+            notes.append(f"{quoted(missing_words)} was read as missing in {count:,} row(s)")
         notes = [f"column {self._column!r}: {note}" for note in notes]
         notes += na_like_notes(self._column, na_like_values(names))
         order = {key: code for code, key in enumerate(merged)}
@@ -146,11 +146,11 @@ def check_sizes(labels: Categories, groups: Categories, classes: int) -> None:
         raise FairpipeError(f"column {groups.column!r} is empty. Name the column of groups.")
     for column, kind, limit in ((labels, "classes", MAX_CLASSES), (groups, "groups", MAX_GROUPS)):
         count, rows = len(column.names), int((column.codes != MISSING).sum())
-        if count > limit or count > max(rows / 2, _FEW_NAMES):
-            beyond = f"the limit is {limit:,}" if count > limit else "it looks like ids or measures"
+        if count > limit or count > max(rows / 2, _FEW_CATEGORIES):
+            reason = f"the limit is {limit:,}" if count > limit else "it looks like ids or measures"
             raise FairpipeError(
                 f"column {column.column!r} has {count:,} different values in {rows:,} rows, such "
-                f"as {quoted(column.names[:3])}: too many for {kind} ({beyond}). Name another "
+                f"as {quoted(column.names[:3])}: too many for {kind} ({reason}). Name another "
                 "column, or put its values into a few bins."
             )
     if classes * len(groups.names) > MAX_CELLS:

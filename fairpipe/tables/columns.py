@@ -1,4 +1,4 @@
-"""Some rows of one column, in the type that their source gave them.
+"""A batch of one column's values, in the type that the source stored them in.
 
 Columns are lists and NumPy arrays, because importing pandas would double a small audit's time.
 """
@@ -17,7 +17,7 @@ from fairpipe.tables.strings import quoted
 
 
 def text_of(value: object) -> str:
-    """A cell as a CSV file would hold it. Null and NaN are empty; the text "NaN" is not."""
+    """A value as CSV text. None and NaN become empty, but the string "NaN" is kept."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, list | dict):
@@ -28,9 +28,9 @@ def text_of(value: object) -> str:
 
 
 def as_float64(numbers: np.ndarray) -> np.ndarray:
-    """A float32 0.7 becomes 0.7, and not 0.699999988, which would miss a threshold of 0.7."""
+    """Convert through decimal text, so that a float32 0.7 becomes 0.7 and not 0.699999988."""
     if numbers.dtype == np.float32 and len(numbers) > 1000:
-        import pyarrow as pa  # several times as fast as NumPy at spelling numbers
+        import pyarrow as pa  # several times as fast as NumPy at formatting numbers
 
         return pa.array(numbers).cast(pa.large_string()).cast(pa.float64()).to_numpy()
     is_narrow = numbers.dtype in (np.float16, np.float32)
@@ -71,7 +71,7 @@ class Column:
         return codes, list(positions)
 
     def floats(self) -> np.ndarray | None:
-        """[rows] or [rows, width] if the source typed the cells as numbers, otherwise None."""
+        """The values as [rows] or [rows, width] if the source stored numbers, otherwise None."""
         if self.has_text():
             return None
         try:

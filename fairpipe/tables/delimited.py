@@ -1,7 +1,7 @@
 """CSV and TSV, with any of the usual delimiters.
 
-The standard library's parser is the only strict one. Arrow's lets an unclosed quote swallow the
-rest of the file, and pandas' fills a row that was cut short with missing values.
+Only the standard library's parser is strict enough. After an unclosed quote, Arrow's reads the
+rest of the file as one field, and pandas' pads a short row with missing values.
 """
 
 import csv
@@ -21,7 +21,7 @@ from fairpipe.tables.source import TextSource
 from fairpipe.tables.strings import quoted
 
 MAX_FIELD_CHARACTERS = 10_000_000
-_NO_DELIMITER = "\x1f"  # a single column keeps its commas
+_NO_DELIMITER = "\x1f"  # for one-column files, so that commas do not split their values
 
 
 class DelimitedSource(TextSource):
@@ -36,7 +36,7 @@ class DelimitedSource(TextSource):
             raise self.empty()
         self.skipped["above the header"] = self.header.rows_above
         self.delimiter = delimiter if len(names) > 1 else _NO_DELIMITER
-        # With one column an empty cell is a blank line, and a copy must keep its rows aligned.
+        # With one column, a blank line is an empty cell. Keep it so that output rows match input.
         self._keeps_blanks = every_column and len(names) == 1
         self._dialect: dict[str, Any] = {"strict": True}
         if self.delimiter == "\t" and self._quotes_are_text():
@@ -57,7 +57,7 @@ class DelimitedSource(TextSource):
                     rows, numbers = list(compress(rows, kept)), numbers[kept]
                 if rows:
                     yield RowBatch(numbers, {at: Column([r[at] for r in rows]) for at in positions})
-                rows.clear()  # freed before the next are parsed, which saves a fifth of the time
+                rows.clear()  # freeing them before parsing more saves a fifth of the time
 
     def _first_rows(self, delimiter: str) -> list[list[str]]:
         rows: list[list[str]] = []
@@ -69,7 +69,7 @@ class DelimitedSource(TextSource):
         return rows
 
     def _below_header(self, file: TextIO, **dialect: Any) -> Iterator[list[str]]:
-        # A title is free text, so it is not held to the strict rules.
+        # Skip the header and any title rows without strict parsing: a title is free text.
         list(islice(csv.reader(file, delimiter=self.delimiter), self.header.rows_above + 1))
         return csv.reader(file, delimiter=self.delimiter, **dialect)
 
@@ -86,7 +86,7 @@ class DelimitedSource(TextSource):
         return rows
 
     def _quotes_are_text(self) -> bool:
-        """Many TSV files quote nothing: each line is a row, and a text may begin with a quote."""
+        """Whether quotation marks are literal text, as in TSV files that never quote a field."""
         is_unquoted = False
         with self.opened() as file, suppress(csv.Error):
             for row in self._below_header(file, quoting=csv.QUOTE_NONE):
@@ -96,14 +96,14 @@ class DelimitedSource(TextSource):
         return is_unquoted
 
     def _are_regular(self, rows: list[list[str]]) -> bool:
-        """Whether no row can be ragged, blank or a header, which spares a look at each one."""
+        """A quick test that no row is ragged, blank or a repeated header, to skip row checks."""
         lines, names = list(map("".join, rows)), self.header.names
         text, header = ("".join(cells).replace(" ", "").lower() for cells in (lines, names))
         is_full = set(map(len, rows)) == {len(names)} and all(map(str.strip, lines))
         return is_full and header not in text and "\N{BYTE ORDER MARK}" not in text
 
     def _is_data(self, row: list[str], number: int) -> bool:
-        """Also pads a row that lacks only unnamed columns, as under a header that ends in `,`."""
+        """Whether to keep the row. Pads it if it lacks only unnamed columns; raises if ragged."""
         names = self.header.names
         if not self._keeps_blanks and self.skips(row):
             return False

@@ -1,4 +1,4 @@
-"""Where a table's bytes are: a file, a folder, a pipe or an archive."""
+"""Opening an input, which may be a file, a folder, a pipe or an archive."""
 
 import bz2
 import gzip
@@ -34,7 +34,7 @@ def _open_zstandard(file: IO[bytes]) -> Any:
     return pa.input_stream(file, compression="zstd")
 
 
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {  # by the first bytes
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {  # by magic number
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
@@ -43,7 +43,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {  # by the first bytes
 
 
 class InputFile:
-    """Its plain bytes lie at `local`, which is a temporary copy if it was piped or compressed."""
+    """An input whose uncompressed bytes are at `local`: a temporary copy if piped or compressed."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path("stdin") if path == STDIN else path  # for messages
@@ -59,13 +59,13 @@ class InputFile:
         elif not path.is_file() and not path.is_dir():
             with path.open("rb") as pipe:
                 self.local = self._copy(pipe)
-        self._as_given = self.local
+        self._original = self.local
         if self.local.is_dir():
             return
         try:
-            with self.local.open("rb") as packed:
-                if unpacked := self._unpacked(packed):
-                    self.local = self._copy(unpacked, is_unpacking=True)
+            with self.local.open("rb") as compressed:
+                if decompressed := self._decompressed(compressed):
+                    self.local = self._copy(decompressed, is_unpacking=True)
         except (BadZipFile, EOFError, lzma.LZMAError, OSError, RuntimeError, zlib.error) as error:
             raise FairpipeError(f"{self.path} cannot be read or unpacked ({error}).") from None
 
@@ -74,7 +74,7 @@ class InputFile:
             return file.read(512)
 
     def has_suffix(self, *suffixes: str) -> bool:
-        """Also before the suffix of a compression, as in rows.jsonl.gz."""
+        """Whether the name has one of the suffixes, even before a compression's (a.jsonl.gz)."""
         last = self.path.suffixes[-1 if self.local == self.path else -2 :]
         return any(suffix.lower() in suffixes for suffix in last)
 
@@ -82,29 +82,29 @@ class InputFile:
         return self.start().startswith(b"PAR1\x15") or self.has_suffix(".parquet")
 
     def sha256(self) -> str:
-        """Of the bytes as they came; for a folder, of each file's hash and name."""
-        if not (given := self._as_given).is_dir():
-            return sha256_of(given)
-        names = (file.relative_to(given).as_posix() for file in files_in(given))
-        lines = (f"{sha256_of(given / name)}  {name}\n" for name in names)
+        """The input's hash before decompression. A folder's covers its file hashes and names."""
+        if not (original := self._original).is_dir():
+            return sha256_of(original)
+        names = (file.relative_to(original).as_posix() for file in files_in(original))
+        lines = (f"{sha256_of(original / name)}  {name}\n" for name in names)
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
     def check_unpacked_size(self, size: int) -> None:
-        if size > max(MAX_PACKING_RATIO * self._as_given.stat().st_size, ALWAYS_UNPACKED_BYTES):
+        if size > max(MAX_PACKING_RATIO * self._original.stat().st_size, ALWAYS_UNPACKED_BYTES):
             raise FairpipeError(
                 f"{self.path} holds more than {MAX_PACKING_RATIO} times its compressed size. If "
                 "it really is a table, save it as a plain CSV or Parquet file."
             )
 
-    def _unpacked(self, packed: IO[bytes]) -> IO[bytes] | None:
-        """None if it is not compressed. A workbook is a zip file too, but is left as it is."""
+    def _decompressed(self, compressed: IO[bytes]) -> IO[bytes] | None:
+        """A decompressed stream, or None if the file is uncompressed or is a workbook's zip."""
         start = self.start()
-        for signature, unpack in _UNPACKERS.items():
+        for signature, decompress in _DECOMPRESSORS.items():
             if re.match(signature, start):
-                return unpack(packed)
+                return decompress(compressed)
         if not start.startswith(b"PK\x03\x04"):
             return None
-        archive = ZipFile(packed)
+        archive = ZipFile(compressed)
         if _OFFICE_PARTS.intersection(archive.namelist()):
             return None
         names = [name for name in archive.namelist() if not re.search(r"(^|/)\.[^./]|/$", name)]
@@ -116,7 +116,7 @@ class InputFile:
         return archive.open(names[0])
 
     def _copy(self, stream: IO[bytes], is_unpacking: bool = False) -> Path:
-        """A temporary file that lasts as long as this object."""
+        """Copy the stream to a temporary file, which is deleted with this object."""
         folder = tempfile.mkdtemp(prefix="fairpipe-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         with (path := Path(folder, "input")).open("wb") as copy:
@@ -127,40 +127,40 @@ class InputFile:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In natural order, without those that writers hide, such as .crc and _SUCCESS."""
+    """All files under the folder in natural order, except hidden ones such as .crc and _SUCCESS."""
 
     def is_hidden(path: Path) -> bool:
         return any(part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts)
 
     walk = os.walk(folder, followlinks=True)
     paths = sorted((Path(top, name) for top, _, names in walk for name in names), reverse=True)
-    once_each = {path.resolve(): path for path in paths if path.is_file() and not is_hidden(path)}
-    return sorted(once_each.values(), key=lambda path: natural_order(str(path)))
+    unique = {path.resolve(): path for path in paths if path.is_file() and not is_hidden(path)}
+    return sorted(unique.values(), key=lambda path: natural_order(str(path)))
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
     """Refuse if writing an output would replace an input, or add to a folder that is one."""
-    for given, output in product(filter(None, inputs), filter(None, outputs)):
-        files = [Path("/dev/stdin")] if given == STDIN else [given, *files_in(given)]
-        # A link is lost with the folder that holds it, and with the one that holds its target.
-        places = [_real(file) for file in files] + [_real(given.parent) / given.name]
+    for source, output in product(filter(None, inputs), filter(None, outputs)):
+        files = [Path("/dev/stdin")] if source == STDIN else [source, *files_in(source)]
+        # Protect the parent folders of both a symlink and its target.
+        paths = [_real_path(file) for file in files] + [_real_path(source.parent) / source.name]
         if _is_among(output, files):
-            clash = f"belongs to the input {given}" if given.is_dir() else "is the input file"
-        elif given != STDIN and _is_among(output, {f for place in places for f in place.parents}):
-            clash = f"holds the input {given}"
-        elif _is_among(given, _real(output).parents):
-            clash = f"lies inside the input {given}"
+            clash = f"belongs to the input {source}" if source.is_dir() else "is the input file"
+        elif source != STDIN and _is_among(output, {f for path in paths for f in path.parents}):
+            clash = f"holds the input {source}"
+        elif _is_among(source, _real_path(output).parents):
+            clash = f"lies inside the input {source}"
         else:
             continue
         raise FairpipeError(f"{output} {clash}, which must stay as it is. Name another output.")
 
 
 def _is_among(path: Path, others: Iterable[Path]) -> bool:
-    """Under any name or link."""
-    path = _real(path)
+    """Whether `path` is the same file or folder as one of `others`, following links."""
+    path = _real_path(path)
     is_stored = path.is_file() or path.is_dir()
     return is_stored and any(other.exists() and path.samefile(other) for other in others)
 
 
-def _real(path: Path) -> Path:
+def _real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))

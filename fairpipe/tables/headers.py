@@ -10,18 +10,18 @@ ROWS_SEARCHED = 50
 
 
 class Header:
-    """Column names as typed. They may repeat or be empty."""
+    """Column names exactly as in the file. They may be duplicated or empty."""
 
     def __init__(self, names: Sequence[str], rows_above: int = 0) -> None:
         self.names, self.rows_above = list(names), rows_above
-        self._by_folded_name: dict[str, list[int]] = {}
+        self._by_casefold_key: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._by_folded_name.setdefault(casefold_key(name), []).append(position)
+            self._by_casefold_key.setdefault(casefold_key(name), []).append(position)
 
     def matches(self, wanted: str) -> list[int]:
-        """Exact matches; failing those, any in another case; failing those, `*` is a wildcard."""
-        if alike := self._by_folded_name.get(casefold_key(wanted)):
-            return [position for position in alike if self.names[position] == wanted] or alike
+        """A name's positions: exact matches, else case-insensitive, else with `*` wildcards."""
+        if found := self._by_casefold_key.get(casefold_key(wanted)):
+            return [position for position in found if self.names[position] == wanted] or found
         if "*" not in wanted:
             return []
         pattern = re.compile(".*".join(map(re.escape, casefold_key(wanted).split("*"))))
@@ -33,28 +33,28 @@ class Header:
         return found, sum(bool(name.strip()) for name in self.names)
 
     def is_repeated_by(self, row: Sequence[str]) -> bool:
-        """As in files that were joined end to end, where a byte-order mark hides a first quote."""
+        """Whether the row repeats the header, as in concatenated files. Ignores outer quotes."""
         return len(row) == len(self.names) > 1 and all(
             casefold_key(cell).strip('"') == casefold_key(name).strip('"')
             for cell, name in zip(row, self.names, strict=True)
         )
 
     def advice(self, wanted: str) -> str:
-        """For a user who asked for a column that is not there."""
+        """The hint for an error about a missing column: the closest name, and the columns."""
         columns = f"Its columns are {quoted(self.names, 12)}."
-        if nearest := difflib.get_close_matches(casefold_key(wanted), self._by_folded_name, n=1):
-            return f"Did you mean {self.names[self._by_folded_name[nearest[0]][0]]!r}? {columns}"
+        if nearest := difflib.get_close_matches(casefold_key(wanted), self._by_casefold_key, n=1):
+            return f"Did you mean {self.names[self._by_casefold_key[nearest[0]][0]]!r}? {columns}"
         return f"{columns} If it has no header, add a row of names."
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
-    """The first row with the most wanted names, or the fullest if none has any."""
+    """The first row with the most wanted names or, if none has any, the most non-empty cells."""
     best, best_score = Header([]), (0, 0)
     for index, row in enumerate(rows):
         score = (header := Header(row, index)).score(wanted)
         if not score[1]:
             continue
-        # A lone name above a wider row that has it too is a title: "Reviews", "id,reviews".
+        # A one-cell match may be a title, so prefer a wider row: "id,reviews" over "Reviews".
         is_weak = best_score[0] == 0 or best_score[1] == 1
         if score[0] > best_score[0] or (is_weak and score > best_score):
             best, best_score = header, score

@@ -1,4 +1,4 @@
-"""JSON Lines, which is streamed, and the shapes in which one JSON value holds a table."""
+"""Reading JSON Lines, which is streamed, and JSON files that hold a whole table in one value."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _ROWS_PER_BATCH = 1024
 
 
 class JsonSource(TextSource):
-    """Each row is an object, and its keys may come and go."""
+    """A table with a JSON object for each row. Rows need not have the same keys."""
 
     def __init__(
         self, file: InputFile, options: ReadOptions, wanted: Sequence[str], every_column: bool
@@ -31,7 +31,7 @@ class JsonSource(TextSource):
         if not self._is_lines():
             with self.opened() as text:
                 self._records = self._records_of(self._parse(text.read()), wanted)
-        self._column_of: dict[str, str] = {}  # by key
+        self._column_of: dict[str, str] = {}  # JSON key -> column name
         for _ in self._chunks():
             if not every_column and self._column_of.keys() >= set(wanted):
                 break
@@ -56,7 +56,7 @@ class JsonSource(TextSource):
                 if not _all_are(dict, rows) or any(
                     self._column_of.get(key) != key for key in set().union(*rows)
                 ):
-                    rows = list(map(self._by_column, numbers, rows))
+                    rows = list(map(self._with_column_names, numbers, rows))
                 yield numbers, rows
 
     def _parse_lines(self, lines: list[Any], numbers: list[int]) -> list[Any]:
@@ -65,8 +65,8 @@ class JsonSource(TextSource):
                 return rows
         return list(map(self._parse, lines, numbers))  # to find the faulty line
 
-    def _by_column(self, number: int, row: Any) -> dict[str, Any]:
-        """A new key is an old one in another case or spacing, unless its row has them both."""
+    def _with_column_names(self, number: int, row: Any) -> dict[str, Any]:
+        """Key the row by column name, merging keys that differ across rows in case or spacing."""
         if not isinstance(row, dict):
             raise FairpipeError(
                 f"{self.path}, row {number:,}: not a JSON object. Each row needs the names of its "
@@ -74,12 +74,12 @@ class JsonSource(TextSource):
             )
         known = self._column_of
         for key in filterfalse(known.__contains__, row):
-            alike = (
+            equivalents = (
                 known[old]
                 for old in known
                 if old not in row and casefold_key(old) == casefold_key(key)
             )
-            known[key] = next(alike, key)
+            known[key] = next(equivalents, key)
             if known[key] != key:
                 self.notes.append(f"has the key {key!r} too, which was read as {known[key]!r}")
         if len(renamed := {known[key]: cell for key, cell in row.items()}) < len(row):
@@ -90,7 +90,7 @@ class JsonSource(TextSource):
         return renamed
 
     def _is_lines(self) -> bool:
-        """pandas' default is a single line too: an object of objects, whatever the suffix."""
+        """Whether the file is JSON Lines. A lone object of objects (pandas' default) is not."""
         with self.opened() as file:
             lines = list(islice(filter(str.strip, file), 2))
         try:
@@ -111,34 +111,34 @@ class JsonSource(TextSource):
             ) from None
 
     def _records_of(self, value: Any, wanted: Sequence[str]) -> list[Any]:
-        """An object for each row. A lone object that holds no table is one row."""
+        """Convert a parsed JSON value to a list of rows. An object with no table is one row."""
         exact = [name for name in wanted if "*" not in name] or wanted  # `*` matches any key
 
-        def found(names: Iterable[Any]) -> int:
+        def n_wanted(names: Iterable[Any]) -> int:
             return Header(list(map(str, names))).score(exact)[0]
 
         if _all_are(list, value):
-            return self._by_pandas(value[1:], columns=value[0])
+            return self._records_via_pandas(value[1:], columns=value[0])
         if not isinstance(value, dict):
             return value if isinstance(value, list) else [value]
         inner = list(value.values())
-        if _all_are(dict, inner) and found(inner[0]) > found(value):  # orient="index"
-            return self._by_pandas(inner, index=list(value))
-        if not found(value) and {"columns", "data"} <= value.keys():  # orient="split"
-            return self._by_pandas(value["data"], value.get("index"), value["columns"])
-        if not found(value) and (tables := [key for key in value if _all_are(dict, value[key])]):
+        if _all_are(dict, inner) and n_wanted(inner[0]) > n_wanted(value):  # orient="index"
+            return self._records_via_pandas(inner, index=list(value))
+        if not n_wanted(value) and {"columns", "data"} <= value.keys():  # orient="split"
+            return self._records_via_pandas(value["data"], value.get("index"), value["columns"])
+        if not n_wanted(value) and (tables := [key for key in value if _all_are(dict, value[key])]):
             if len(tables) > 1:
                 raise FairpipeError(f"{self.path} holds several tables ({quoted(tables)}).")
             self.notes.append(f"was read from the rows under {tables[0]!r}")
             return value[tables[0]]
         if all(isinstance(column, list | dict) for column in inner):
-            return self._by_pandas(value)
-        if found(key for key in value if isinstance(value[key], list | dict)) > 1:
+            return self._records_via_pandas(value)
+        if n_wanted(key for key in value if isinstance(value[key], list | dict)) > 1:
             raise FairpipeError(f"{self.path} is one object, whose values are not all columns.")
         return [value]
 
-    def _by_pandas(self, cells: Any, index: Any = None, columns: Any = None) -> list[Any]:
-        """The index becomes a column, unless it only counts the rows."""
+    def _records_via_pandas(self, cells: Any, index: Any = None, columns: Any = None) -> list[Any]:
+        """Convert to rows through pandas. The index becomes a column unless it is 0, 1, 2, ..."""
         import pandas as pd
 
         try:

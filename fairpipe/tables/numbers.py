@@ -14,16 +14,16 @@ _BOOLEANS = {"true": "1", "false": "0"}
 
 
 class NumberReader:
-    """Reads all the numbers of one table, which has one decimal mark."""
+    """Parses all the numeric columns of one table, which must share one decimal mark."""
 
     def __init__(self, delimiter: str = ",", missing: MissingWords = NO_WORDS) -> None:
         self._missing = missing
-        # Marks that cannot be thousands separators. Between semicolons, 1.234 often is a thousand.
+        # Marks known to be decimal. In a semicolon-delimited file, 1.234 often means 1234.
         self._decimal_marks = {"," if delimiter == ";" else "."}
-        self._first_seen: dict[str, str] = {}  # a cell with each mark
+        self._first_seen: dict[str, str] = {}  # the first cell with each mark, for messages
 
     def vectors(self, column: Column) -> np.ndarray:
-        """[rows, width], with NaN for what is missing."""
+        """Parse the column as [rows, width], with NaN for missing values."""
         numbers = column.floats()
         if numbers is None:
             numbers = self._parse(column)
@@ -34,14 +34,14 @@ class NumberReader:
         return numbers
 
     def scalars(self, column: Column) -> np.ndarray:
-        """[rows], in float64."""
+        """Parse a column of single numbers as float64 [rows]."""
         numbers = self.vectors(column)
         if numbers.shape[1] != 1:
             raise FairpipeError(f"{column.describe(0)} is a list. Give one number.")
         return as_float64(numbers[:, 0])
 
     def finish(self) -> list[str]:
-        """Refuse what only the whole table shows to be ambiguous, and return notes."""
+        """Raise if the table's decimal marks are mixed or ambiguous. Otherwise return any notes."""
         if len(seen := self._first_seen) > 1:
             raise FairpipeError(
                 f"{seen[',']} has a comma, but {seen['.']} has a point. Use one decimal mark "
@@ -99,7 +99,7 @@ class NumberReader:
 
 
 def check_widths(widths: np.ndarray, expected: int, column: Column) -> None:
-    """`widths` says how many numbers each row holds."""
-    if (faulty := (widths != expected) | (widths == 0)).any():
-        fault = f"holds {widths[faulty][0]} number(s), but every row needs {max(expected, 1)}."
-        column.refuse(faulty, fault)
+    """Raise unless every row holds `expected` numbers. `widths` has each row's count."""
+    if (is_wrong := (widths != expected) | (widths == 0)).any():
+        problem = f"holds {widths[is_wrong][0]} number(s), but every row needs {max(expected, 1)}."
+        column.refuse(is_wrong, problem)

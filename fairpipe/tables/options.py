@@ -1,4 +1,4 @@
-"""What a user may say about a table that cannot be told from the table itself."""
+"""Reading options that a user may have to give, since they cannot be inferred from the table."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from fairpipe.errors import FairpipeError
 class ReadOptions:
     """Every field is a JSON value, so that a model can save how its table was read."""
 
-    encoding: str | None = None  # of a text file; None detects it
+    encoding: str | None = None  # for text files; None detects it
     missing: tuple[str, ...] = ()  # words that stand for an empty cell
-    legacy_encoding: str = "cp1252"  # of a text file that is detected not to be Unicode
+    legacy_encoding: str = "cp1252"  # the fallback for a text file that is not Unicode
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", tuple(map(str, self.missing)))
@@ -25,7 +25,7 @@ class ReadOptions:
                 ) from None
 
     def for_new_rows(self, given: "ReadOptions") -> "ReadOptions":
-        """A model's saved options, with those that were `given` for predicting.
+        """Combine a model's saved options with those `given` at prediction time.
 
         New rows may come in UTF-8 although the training file did not, so the saved encoding
         applies only to a file that is not Unicode.

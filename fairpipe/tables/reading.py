@@ -1,4 +1,4 @@
-"""The one reader: a file of any format or a data frame, batch by batch or whole."""
+"""Reading a table from a file of any format or a data frame, batch by batch or whole."""
 
 import re
 from collections import Counter, defaultdict
@@ -44,10 +44,10 @@ class TableFile:
         self.input = InputFile(Path(source)) if isinstance(source, str | PathLike) else None
         if self.input:
             self._source = _open_file(self.input, options, wanted, every_column)
-            if every_column:  # for `predict`, whose models take a while to start on each batch
+            if every_column:  # `predict` has a high overhead for each batch, so use larger ones
                 self._source.cells_per_batch *= 16
         else:
-            from fairpipe.tables.arrays import FrameSource  # commands do without narwhals
+            from fairpipe.tables.arrays import FrameSource  # spares the CLI importing narwhals
 
             self._source = FrameSource(source)
         self.path, self.header = self._source.path, self._source.header
@@ -56,8 +56,8 @@ class TableFile:
         self.number_reader = NumberReader(self._source.delimiter, self.missing)
         self._wanted, self._every_column = wanted, every_column
         self._positions: dict[str, int] = {}
-        self._repeated: dict[int, int] = {}  # a column, and the earlier one of the same name
-        self._doubtful: dict[str, set[str]] = defaultdict(set)  # texts such as NULL, by column
+        self._duplicates: dict[int, int] = {}  # position -> that of the first column of its name
+        self._na_like: dict[str, set[str]] = defaultdict(set)  # values such as NULL, by column
         self._unseen: dict[str, Counter[str]] = defaultdict(Counter)  # categories, by column
 
     def position(self, name: str) -> int:
@@ -72,11 +72,11 @@ class TableFile:
             )
         if names[0] != name:
             self._source.notes.append(f"has no column {name!r}, so {names[0]!r} was used")
-        self._repeated |= dict.fromkeys(found[1:], found[0])
+        self._duplicates |= dict.fromkeys(found[1:], found[0])
         return self._positions.setdefault(name, found[0])
 
     def positions(self, names: Sequence[str], exclude: Sequence[str] = ()) -> dict[int, str]:
-        """The columns of these names by position, but for the excluded. `*` is a wildcard."""
+        """Map position to name for the matching columns, less `exclude`. `*` is a wildcard."""
         excluded = {
             at for name in exclude for at in self.header.matches(name) or [self.position(name)]
         }
@@ -86,48 +86,48 @@ class TableFile:
             for position in (at for at in matches if at not in excluded):
                 first = firsts.setdefault(normalised_name(self.header.names[position]), position)
                 if first != position:
-                    self._repeated[position] = first
+                    self._duplicates[position] = first
         return {position: name for name, position in firsts.items()}
 
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[RowBatch]:
-        """The rows, with these columns: by default the wanted ones, or every column."""
-        names, repeated = self.header.names, self._repeated
+        """Yield batches of rows with these columns: by default the wanted ones, or all."""
+        names, duplicates = self.header.names, self._duplicates
         if positions is None:
             wanted = list(map(self.position, self._wanted))
             positions = range(len(names)) if self._every_column else wanted
         batch, file = None, str(self.path) if self.input else ""
-        for batch in self._source.batches(sorted({*positions, *repeated, *repeated.values()})):
+        for batch in self._source.batches(sorted({*positions, *duplicates, *duplicates.values()})):
             for at, column in batch.columns.items():
                 column.name, column.file = normalised_name(names[at]), file
                 column.row_numbers = batch.row_numbers
-            for later, first in repeated.items():
+            for later, first in duplicates.items():
                 texts = (np.array(batch.columns[at].texts(), object) for at in (first, later))
-                fault = f"differs from column number {first + 1}, of the same name. Rename one."
-                batch.columns[later].refuse(np.not_equal(*texts), fault)
+                problem = f"differs from column number {first + 1}, of the same name. Rename one."
+                batch.columns[later].refuse(np.not_equal(*texts), problem)
             yield batch
         if batch is None:
             raise FairpipeError(f"{self.path} has a header but no rows. Add the data below it.")
-        if twice := sorted({names[first] for first in repeated.values()}):
+        if twice := sorted({names[first] for first in duplicates.values()}):
             self._source.notes.append(f"repeats the column(s) {quoted(twice)}, with equal values")
 
     def column(self, batch: RowBatch, name: str) -> Column:
         return batch.columns[self.position(name)]
 
     def texts(self, batch: RowBatch, name: str) -> list[str]:
-        """As typed, but empty where a cell is one of the missing words."""
+        """A column's texts, with the `--missing` words replaced by empty strings."""
         texts = self.column(batch, name).texts()
         texts = ["" if text in self.missing else encodable(text) for text in texts]
-        self._doubtful[name].update(na_like_values(texts))
+        self._na_like[name].update(na_like_values(texts))
         return texts
 
     def hashes(self, batch: RowBatch, name: str) -> np.ndarray:
-        """Of identifiers, which may all differ."""
+        """An identifier column's values as 64-bit hashes."""
         texts = self.column(batch, name).texts()
-        self._doubtful[name].update(t for t in na_like_values(texts) if t not in self.missing)
+        self._na_like[name].update(t for t in na_like_values(texts) if t not in self.missing)
         return identifier_hashes(texts)
 
     def numbers(self, batch: RowBatch, name: str) -> np.ndarray:
-        """In float64, with NaN for what is missing."""
+        """A column's values as float64, with NaN for missing values."""
         return self.number_reader.scalars(self.column(batch, name))
 
     def categories(self, batch: RowBatch, name: str) -> Categories:
@@ -136,35 +136,35 @@ class TableFile:
         return reader.finish()
 
     def features(self, batch: RowBatch, fitted: Sequence[FeatureColumn]) -> np.ndarray:
-        """[rows, width], read as a model's `fitted` columns were. An unknown category is NaN."""
-        blocks = []
+        """The matrix [rows, width] of a model's `fitted` columns. An unknown category is NaN."""
+        parts = []
         for feature in fitted:
             column = self.column(batch, feature.name)
             if feature.categories is None:
-                blocks.append(self.number_reader.vectors(column))
-                if (width := blocks[-1].shape[1]) != feature.width:
+                parts.append(self.number_reader.vectors(column))
+                if (width := parts[-1].shape[1]) != feature.width:
                     raise FairpipeError(
                         f"column {feature.name!r} holds {width} number(s) a row, but the model was "
                         f"fitted on {feature.width}. Make the features as they were for fitting."
                     )
                 continue
-            given = self.categories(batch, feature.name)
-            codes = codes_among(given, feature.categories)
-            for code in given.codes[(codes == MISSING) & (given.codes != MISSING)]:
-                self._unseen[feature.name][given.names[code]] += 1
-            blocks.append(np.where(codes == MISSING, np.nan, codes)[:, None])
-        return feature_matrix(*blocks)
+            observed = self.categories(batch, feature.name)
+            codes = codes_among(observed, feature.categories)
+            for code in observed.codes[(codes == MISSING) & (observed.codes != MISSING)]:
+                self._unseen[feature.name][observed.names[code]] += 1
+            parts.append(np.where(codes == MISSING, np.nan, codes)[:, None])
+        return feature_matrix(*parts)
 
     def refuse(self, faulty: np.ndarray, batch: RowBatch, name: str, fault: str) -> None:
         """Raise for the first faulty row of a column, if there is one."""
         self.column(batch, name).refuse(faulty, fault)
 
     def notes(self) -> list[str]:
-        """What was assumed or skipped. Call it last: it refuses an ambiguous decimal mark."""
+        """Notes on what was assumed or skipped. Call last: it raises on ambiguous decimals."""
         notes = [f"{self.path} {note}" for note in dict.fromkeys(self._source.notes)]
         if skipped := [f"{rows:,} {why}" for why, rows in self._source.skipped.items() if rows]:
             notes.append(f"{self.path}: skipped rows: {', '.join(skipped)}")
-        for name, words in self._doubtful.items():
+        for name, words in self._na_like.items():
             notes += na_like_notes(name, sorted(words))
         notes += [
             f"column {name!r}: {unseen.total():,} row(s) hold a category that the model does not "
@@ -176,19 +176,19 @@ class TableFile:
 
 @dataclass(frozen=True)
 class Table:
-    """Some columns of a table, under the names that they were asked for by."""
+    """The columns that `read_table` read, keyed by the names that the caller used."""
 
     row_numbers: np.ndarray
     texts: dict[str, list[str]]
     categories: dict[str, Categories]
-    numbers: dict[str, np.ndarray]  # float64, with NaN for what is missing
-    identifiers: dict[str, np.ndarray]  # codes in the order of their first rows, or MISSING
-    features: np.ndarray  # [rows, features], with NaN for a gap and a code for a category
+    numbers: dict[str, np.ndarray]  # float64, with NaN for missing values
+    identifiers: dict[str, np.ndarray]  # codes in order of first appearance, or MISSING
+    features: np.ndarray  # [rows, features]; NaN is missing, and a category is its code
     feature_columns: list[FeatureColumn]
-    positions: dict[str, int]  # of all but the features: two names may mean one column
+    positions: dict[str, int]  # the non-feature columns' indices; two names may share one
     notes: list[str]  # what was assumed, merged or skipped: tell the user
     input: InputFile | None  # None for a data frame
-    is_delimited: bool  # so that its cells have no types
+    is_delimited: bool  # CSV or TSV, whose cells are all text
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -212,40 +212,40 @@ def read_table(
 ) -> Table:
     """Read some columns whole, from a path, a data frame or a dict of columns.
 
-    `texts` stay as typed, `categories` are names, `numbers` may have gaps, and `identifiers` may
-    all differ. `features` become one matrix, with the `categorical` ones, whose numbers are names.
-    Among those two `*` is a wildcard, which passes over the other roles and what is in `exclude`.
+    `texts` stay as typed, `categories` and `identifiers` become codes, and `numbers` become floats.
+    `features` and `categorical` (features that are categories even if numeric) become one matrix.
+    In those two, `*` is a wildcard that skips columns with another role and those in `exclude`.
     """
-    single = [*texts, *categories, *numbers, *identifiers]
-    file = TableFile(source, [*single, *features, *categorical, *exclude], options=options)
-    positions = {name: file.position(name) for name in single}
+    non_features = [*texts, *categories, *numbers, *identifiers]
+    file = TableFile(source, [*non_features, *features, *categorical, *exclude], options=options)
+    positions = {name: file.position(name) for name in non_features}
     matched = _feature_positions(file, [*features, *categorical], exclude, positions)
-    declared = file.positions(categorical, exclude)
+    categorical_at = file.positions(categorical, exclude)
     feature_readers = {
-        at: FeatureReader(at in declared, file.number_reader, file.missing) for at in matched
+        at: FeatureReader(at in categorical_at, file.number_reader, file.missing) for at in matched
     }
     category_readers = {name: CategoryReader(name, file.missing) for name in categories}
     text_cells: dict[str, list[str]] = {name: [] for name in texts}
-    number_blocks: dict[str, list[np.ndarray]] = {name: [] for name in numbers}
+    number_chunks: dict[str, list[np.ndarray]] = {name: [] for name in numbers}
     hashes: dict[str, list[np.ndarray]] = {name: [] for name in identifiers}
-    numbered = []
+    row_number_chunks = []
     for batch in file.batches([*positions.values(), *matched]):
-        numbered.append(batch.row_numbers.astype(np.uint32))
+        row_number_chunks.append(batch.row_numbers.astype(np.uint32))
         for name, cells in text_cells.items():
             cells += file.texts(batch, name)
-        for name, blocks in number_blocks.items():
-            blocks.append(file.numbers(batch, name))
-        for name, blocks in hashes.items():
-            blocks.append(file.hashes(batch, name))
+        for name, chunks in number_chunks.items():
+            chunks.append(file.numbers(batch, name))
+        for name, chunks in hashes.items():
+            chunks.append(file.hashes(batch, name))
         for name, category_reader in category_readers.items():
             category_reader.add(file.column(batch, name))
         for at, reader in feature_readers.items():
             reader.add(batch.columns[at])
 
-    row_numbers = np.concatenate(numbered)
+    row_numbers = np.concatenate(row_number_chunks)
     # Each column's batches are popped, so that they are freed before the next column is joined.
-    named = {name: category_readers.pop(name).finish() for name in list(category_readers)}
-    notes = [note for column in named.values() for note in column.notes]
+    coded = {name: category_readers.pop(name).finish() for name in list(category_readers)}
+    notes = [note for column in coded.values() for note in column.notes]
     kept = []
     for at, reader in feature_readers.items():
         if found := reader.finish(row_numbers):
@@ -262,8 +262,8 @@ def read_table(
     return Table(
         row_numbers=row_numbers,
         texts=text_cells,
-        categories=named,
-        numbers={name: np.concatenate(number_blocks.pop(name)) for name in list(number_blocks)},
+        categories=coded,
+        numbers={name: np.concatenate(number_chunks.pop(name)) for name in list(number_chunks)},
         identifiers={name: identifier_codes(hashes[name], options.missing) for name in hashes},
         features=feature_matrix(np.empty((len(row_numbers), 0)), *(values for _, values in kept)),
         feature_columns=[column for column, _ in kept],
@@ -296,7 +296,7 @@ def _feature_positions(
 def _open_file(
     file: InputFile, options: ReadOptions, wanted: Sequence[str], every_column: bool
 ) -> Source:
-    """A format is known by its first bytes. Its library is imported only if it is needed."""
+    """Pick the reader by the file's first bytes or suffix, importing only the library it needs."""
     start = b"" if file.local.is_dir() else file.start()
     is_feather = start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff"))
     if is_feather or file.local.is_dir() or file.is_parquet():

@@ -1,4 +1,4 @@
-"""What the reader of each format provides."""
+"""The base classes of the readers of each format."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -25,7 +25,7 @@ class Source(ABC):
     def __init__(self, path: object) -> None:
         self.path = path  # for messages
         self.notes: list[str] = []
-        self.skipped: Counter[str] = Counter()  # rows, by the reason
+        self.skipped: Counter[str] = Counter()  # the number of skipped rows, by reason
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterable[RowBatch]:
@@ -72,11 +72,11 @@ class TextSource(Source):
 
 
 def _unicode_encoding(file: InputFile) -> str | None:
-    """chardet's answer for the first line beyond ASCII, or None if that is not Unicode."""
-    import chardet  # a served model reads no file
+    """The encoding that chardet detects in the first non-ASCII line, or None if not Unicode."""
+    import chardet  # imported late, since a served model reads no files
 
     with file.local.open("rb") as lines:
-        is_wide = b"\0" in file.start()  # UTF-16 and UTF-32 have no lines of bytes
+        is_wide = b"\0" in file.start()  # UTF-16 or UTF-32, which cannot be split at a byte
         sample = file.start() if is_wide else next(filterfalse(bytes.isascii, lines), b"")
     found = chardet.detect(sample, include_encodings=[*_UNICODE, "cp1252"], compat_names=False)
     return found["encoding"] if found["encoding"] in _UNICODE else None

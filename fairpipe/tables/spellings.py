@@ -1,4 +1,4 @@
-"""Which spellings are one name, and which stand for a missing value."""
+"""Recognising different spellings of one value, and words that mean a missing value."""
 
 import re
 import shlex
@@ -8,18 +8,18 @@ from datetime import UTC, datetime
 
 from fairpipe.tables.strings import casefold_key, quoted
 
-MIDNIGHT = " 00:00:00"  # a date and this time is the date
+MIDNIGHT = " 00:00:00"  # a timestamp at midnight equals its date
 # 1.0 is 1. But 1.000 may be a thousand, and 1.10 and 007 may be codes, so those stay as typed.
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)([.,](?!000$)0+)?")
 _SCIENTIFIC = re.compile(r"[-+]?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.*")
-_OFTEN_MISSING = {"na", "n/a", "#n/a", "nan", "nat", "<na>", "-", "--", "?", "."}
-_OFTEN_MISSING |= {"null", "(null)", "[null]", "none", "nil", "\\n", "n.a."}  # \N, in lower case
-_OFTEN_MISSING |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  # Excel's
+_NA_LIKE = {"na", "n/a", "#n/a", "nan", "nat", "<na>", "-", "--", "?", "."}
+_NA_LIKE |= {"null", "(null)", "[null]", "none", "nil", "\\n", "n.a."}  # \N, in lower case
+_NA_LIKE |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}  # Excel's
 
 
 def name_key(name: str) -> str:
-    """Equal for spellings of one name."""
+    """A key that is equal for spellings of one value, such as "Yes" and "yes", or 1 and 1.0."""
     key = casefold_key(name)
     if _DATE_AND_TIME.fullmatch(key):
         with suppress(ValueError, OverflowError):
@@ -33,7 +33,7 @@ def name_key(name: str) -> str:
 
 
 def natural_order(key: str) -> list[tuple[str, int, str]]:
-    """Class 2 comes before class 10."""
+    """A sort key that compares digits as numbers, so that class 2 comes before class 10."""
     return [(text, len(digits), digits) for text, digits in re.findall(r"(\D*)(\d*)", key)]
 
 
@@ -41,13 +41,13 @@ class MissingWords:
     """The words of `--missing`, in any of their spellings."""
 
     def __init__(self, words: Sequence[str] = ()) -> None:
-        self.words = set(words)  # as typed, for a quick first look
+        self.words = set(words)  # as typed, for a fast exact match
         self.keys = set(map(name_key, words)) - {""}
         self.numbers: list[float] = []
         for key in self.keys:
             with suppress(ValueError):
                 self.numbers.append(float(key.replace(",", ".")))
-        self._longest = 30 + max(map(len, words)) if words else -1  # spares long texts the folding
+        self._longest = 30 + max(map(len, words)) if words else -1  # longer texts skip `name_key`
 
     def __contains__(self, text: str) -> bool:
         return len(text) <= self._longest and name_key(text) in self.keys
@@ -57,8 +57,8 @@ NO_WORDS = MissingWords()
 
 
 def na_like_values(texts: Iterable[str]) -> list[str]:
-    """Those that exports write for a missing value. They may be real too: NA is Namibia."""
-    return [text for text in texts if text.lower() in _OFTEN_MISSING]
+    """The texts that often mean a missing value. They may be real values too: NA is Namibia."""
+    return [text for text in texts if text.lower() in _NA_LIKE]
 
 
 def missing_advice(words: Sequence[str]) -> str:

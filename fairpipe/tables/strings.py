@@ -14,7 +14,7 @@ def encodable(text: str) -> str:
 
 
 def normalised_name(name: str) -> str:
-    """Without the differences that nobody can see: spacing and the Unicode form."""
+    """Normalise whitespace and the Unicode form (NFC), and remove invisible characters."""
     return " ".join(unicodedata.normalize("NFC", encodable(name)).translate(_INVISIBLE).split())
 
 
@@ -29,8 +29,8 @@ def file_name(path: Path) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def quoted(names: Sequence[str], most: int = 8) -> str:
-    """Users' names for a message: quoted, and cut short if long or many."""
-    shown = [repr(name if len(name) <= 40 else name[:37] + "...") for name in names[:most]]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+def quoted(names: Sequence[str], limit: int = 8) -> str:
+    """Quote and join names for a message, truncating long names and long lists."""
+    shown = [repr(name if len(name) <= 40 else name[:37] + "...") for name in names[:limit]]
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(shown) + rest

@@ -19,8 +19,8 @@ from fairpipe.tables.headers import ROWS_SEARCHED, find_header
 from fairpipe.tables.source import Source
 from fairpipe.tables.strings import quoted
 
-MAX_SHEET_CELLS = 50_000_000  # calamine holds every cell up to the farthest value
-_DAMAGE = (BadZipFile, CalamineError, EOFError, LookupError, OSError, RuntimeError, zlib.error)
+MAX_SHEET_CELLS = 50_000_000  # calamine allocates every cell up to the last row and column used
+_BAD_FILE = (BadZipFile, CalamineError, EOFError, LookupError, OSError, RuntimeError, zlib.error)
 _FILLED_CELL = re.compile(r'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 _ERROR_OR_ZEROS = re.compile(r' t="e"|formatCode="00+"')
 _UNCOMPUTED = re.compile(r"</f>(?:<v ?/>|<v></v>)?</c>")
@@ -35,7 +35,7 @@ class WorkbookSource(Source):
                 tabs = book.sheets_metadata
                 tabs.sort(key=lambda tab: tab.visible != SheetVisibleEnum.Visible)
                 sheets = [book.get_sheet_by_name(tab.name) for tab in tabs]
-        except _DAMAGE as error:
+        except _BAD_FILE as error:
             raise FairpipeError(f"{self.path} is not a whole .xlsx workbook ({error}).") from None
         headers = {}
         for sheet in (sheet for sheet in sheets if sheet.start):
@@ -45,7 +45,7 @@ class WorkbookSource(Source):
         if not headers:
             raise self.empty()
         self._sheet, self.header = max(headers.items(), key=lambda item: item[1].score(wanted)[0])
-        self._shown = _errors_and_codes(file, self._sheet.name) if has_errors_or_zeros else {}
+        self._displayed = _errors_and_codes(file, self._sheet.name) if has_errors_or_zeros else {}
         self.skipped["above the header"] = self.header.rows_above
         if others := [sheet.name for sheet in headers if sheet is not self._sheet]:
             self.notes.append(f"was read from sheet {self._sheet.name!r}, leaving {quoted(others)}")
@@ -57,7 +57,7 @@ class WorkbookSource(Source):
             yield RowBatch(np.array([number for number, _ in chunk]), columns)
 
     def _data_rows(self) -> Iterator[tuple[int, list[Any]]]:
-        merged = {  # cells that show the value of the cell above
+        merged = {  # merged cells, which take the value of the cell above
             (index, at)
             for (top, at), (bottom, _) in self._sheet.merged_cell_ranges or []
             for index in range(top + 1, bottom + 1)
@@ -67,9 +67,9 @@ class WorkbookSource(Source):
             self.notes.append("has merged cells, whose values were given to each of their rows")
         above: list[Any] = []
         for index, row in islice(enumerate(_rows(self._sheet)), self.header.rows_above + 1, None):
-            if merged or self._shown:
+            if merged or self._displayed:
                 row = [
-                    above[at] if (index, at) in merged else self._shown.get((index, at), cell)
+                    above[at] if (index, at) in merged else self._displayed.get((index, at), cell)
                     for at, cell in enumerate(row)
                 ]
             above = row
@@ -77,7 +77,7 @@ class WorkbookSource(Source):
                 yield index + 1, row
 
     def _inspect(self, file: InputFile) -> bool:
-        """Refuse what would exhaust the memory. Return whether `_errors_and_codes` is needed."""
+        """Refuse a workbook too large for memory. Return whether to call `_errors_and_codes`."""
         with ZipFile(file.local) as book:
             file.check_unpacked_size(sum(part.file_size for part in book.infolist()))
             names = [name for name in book.namelist() if re.search(r"sheet\w*\.xml$|styles", name)]
@@ -96,7 +96,7 @@ class WorkbookSource(Source):
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
-    """From cell A1 on."""
+    """Yield the sheet's rows, padded on the left so that they start at column A."""
     for row in sheet.iter_rows():
         is_empty = row.count("") == len(row)  # a stray cell may lie a million rows down
         yield [None] * sheet.start[1] + ([None] * len(row) if is_empty else list(map(_typed, row)))
@@ -109,14 +109,17 @@ def _typed(cell: Any) -> Any:
 
 
 def _errors_and_codes(file: InputFile, sheet: str) -> dict[tuple[int, int], str]:
-    """What calamine cannot give: errors such as #N/A, and 007, which is 7 in the format 000."""
-    shown = {}
+    """The displayed text, by (row, column), of errors (#N/A) and zero-padded numbers (007).
+
+    calamine reports neither, so openpyxl reads them.
+    """
+    displayed = {}
     with file.local.open("rb") as stream:
         rows = openpyxl.load_workbook(stream, read_only=True, data_only=True)[sheet]
-        rows.reset_dimensions()  # some programs write wrong ones
+        rows.reset_dimensions()  # some programs save wrong dimensions
         for cell in (cell for row in rows for cell in row if cell.value is not None):
             is_code = type(cell.value) is int and re.fullmatch("00+", cell.number_format)
             if is_code or cell.data_type == "e":
                 digits = len(cell.number_format) if is_code else 0
-                shown[cell.row - 1, cell.column - 1] = str(cell.value).zfill(digits)
-    return shown
+                displayed[cell.row - 1, cell.column - 1] = str(cell.value).zfill(digits)
+    return displayed

@@ -1,4 +1,4 @@
-"""Writing a table batch by batch, in the format that its name asks for."""
+"""Writing a table batch by batch, in the format that the file's suffix names."""
 
 import csv
 import datetime
@@ -29,16 +29,16 @@ _FORMULA = re.compile(rf"(?!{_SIGNED_NUMBER}\Z)([\t\r]|\s*[-+=@＝＋－＠].)",
 
 
 def escape_formula(cell: Any) -> Any:
-    """A text that a spreadsheet would run gains an apostrophe. A number such as -3 does not."""
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula, but not to -3."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def write_table(
     path: Path, names: Sequence[str], batches: Batches, escape_formulas: bool = True
 ) -> int:
-    """Return how many cells of a CSV file a spreadsheet would run as formulas, if not escaped.
+    """Write the table. Return how many CSV or TSV cells look like formulas, escaped or not.
 
-    Nothing is left at `path` unless every batch was written.
+    `path` is left untouched unless every batch was written.
     """
     suffix = path.suffix.lower()
     if suffix not in (*DELIMITERS, *JSON_SUFFIXES, ".parquet", ".xlsx") or path.is_dir():
@@ -92,7 +92,7 @@ def _write_delimited(
 
 
 def _write_json_lines(path: Path, names: Sequence[str], batches: Batches) -> None:
-    # Escaping what UTF-8 cannot hold gives exactly JSON's own escape.
+    # backslashreplace writes a lone surrogate exactly as JSON would escape it.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for row in _rows(batches):
             cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row)
@@ -105,7 +105,7 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
     import pyarrow.parquet as pq
 
     def typed(column: Column) -> pa.Array:
-        if isinstance(column.cells, list):  # it has no type, and a later batch could hold any
+        if isinstance(column.cells, list):  # untyped: a later batch could hold another type
             return pa.array(column.texts(), pa.string())
         is_arrow = isinstance(column.cells, pa.Array)
         return column.cells if is_arrow else pa.array(column.cells, from_pandas=True)

@@ -1,4 +1,4 @@
-"""Encoders that train on tokens. Importing this package does not import torch."""
+"""Encoders that can be fine-tuned. Importing this package does not import torch."""
 
 from typing import Annotated
 

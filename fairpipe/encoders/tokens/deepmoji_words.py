@@ -77,7 +77,7 @@ def _plain_punctuation(character: str) -> str:
 
 @lru_cache(2**16)
 def _vocabulary_form(token: str) -> str:
-    # Shortening comes first, as in the original: "www.x.org" loses a w and so is no link.
+    # Shortening comes first, as in the original: "www.x.org" loses a w and so is not a URL.
     if token.isascii():
         token = _LONG_RUN.sub(r"\1\1", token)
     return next((name for name, pattern in _PLACEHOLDERS.items() if pattern.search(token)), token)

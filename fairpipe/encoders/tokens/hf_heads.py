@@ -37,7 +37,7 @@ _CAN_AVERAGE = {"bert", "camembert", "distilbert", "electra", "roberta", "xlm-ro
 
 
 def hf_classifier_head(config: "PretrainedConfig", pooling: str = "cls") -> HfClassifierHead | None:
-    """None if transformers has no classifier for this network with this pooling."""
+    """The head that transformers uses for this architecture and pooling, or None if it has none."""
     can_pool = pooling == "cls" or (pooling == "mean" and config.model_type in _CAN_AVERAGE)
     is_decoder = getattr(config, "is_decoder", False)  # its first token sees none of the text
     return STOCK_HEADS.get(config.model_type) if can_pool and not is_decoder else None

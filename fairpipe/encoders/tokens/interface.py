@@ -1,4 +1,4 @@
-"""What the token-level trainer needs from an encoder."""
+"""The interface of encoders that can be fine-tuned."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from fairpipe.errors import FairpipeError
 
 @dataclass(frozen=True)
 class Tokens:
-    """Every text's token ids, end to end."""
+    """The token ids of all texts, concatenated."""
 
     ids: np.ndarray  # [tokens]
     lengths: np.ndarray  # [texts]
@@ -28,16 +28,16 @@ class Tokens:
 
     @classmethod
     def from_words(cls, texts: Iterable[Sequence[str]]) -> "Tokens":
-        """The words are numbered in the order in which they first appear."""
+        """Build from lists of words, numbering the words in order of first appearance."""
         ids: dict[str, int] = {}
         tokens = cls.from_lists([ids.setdefault(word, len(ids)) for word in text] for text in texts)
         return replace(tokens, vocabulary=list(ids))
 
     def compacted(self) -> "Tokens":
-        """With the ids that occur renumbered from 0. The vocabulary holds their old ids.
+        """Renumber the ids that occur from 0, and keep their old ids in `vocabulary`.
 
-        Adam never moves the embedding of a token that does not occur, so cutting the table down
-        to these ids changes no result and spares every step a sweep over the rest.
+        Adam never updates the embedding of a token that does not occur, so dropping those rows
+        from the embedding table changes no result and makes every step faster.
         """
         used, ids = np.unique(self.ids, return_inverse=True)
         return Tokens(ids.astype(np.int32), self.lengths, used.tolist())
@@ -49,9 +49,9 @@ class TokenEncoder(nn.Module, ABC):
     `mask` is [batch, tokens] and true at real tokens; padding comes last.
     """
 
-    width: int  # of the pooled vector
+    width: int  # the size of the pooled vector
     table: nn.Embedding  # a row for each entry of the vocabulary
-    head_activation = "tanh"  # of the task head that reads it
+    head_activation = "tanh"  # for the task head's hidden layer
 
     @abstractmethod
     def embed(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -59,14 +59,14 @@ class TokenEncoder(nn.Module, ABC):
 
     @abstractmethod
     def pool(self, words: Tensor, mask: Tensor) -> Tensor:
-        """Sentence vectors: [batch, width]."""
+        """Run the rest of the encoder on word vectors, giving sentence vectors [batch, width]."""
 
     @abstractmethod
     def init_weights(self) -> None:
         """Initialise the weights that are not pre-trained, from torch's global generator."""
 
     def options(self) -> list[str]:
-        """Whatever decides the encoder's results besides its code and its weights."""
+        """The settings, besides code and weights, that affect results. They go into cache keys."""
         return [type(self).__name__]
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
 """DeepMoji's bidirectional LSTM, whose gates use σ(v) = clip(0.2 v + 0.5, 0, 1).
 
-cuDNN has no such gate, and a loop left to autograd launches dozens of kernels a token. Here both
-directions advance together, and all that does not depend on the previous step is done for every
-step at once. That leaves seven operations a step forwards and five backwards.
+cuDNN has no such gate, and a naive loop under autograd launches dozens of kernels a token. Here
+both directions run as one batch, and whatever does not depend on the previous step is computed
+for all steps at once. That leaves seven operations a step in the forward pass and five backward.
 """
 
 from typing import Any
@@ -32,8 +32,8 @@ class HardSigmoidBiLSTM(nn.Module):
         for direction in DIRECTIONS:
             for name, shape in shapes.items():
                 self.register_parameter(f"{name}_l0{direction}", nn.Parameter(torch.zeros(shape)))
-        for name, blocks in ("slope", [0.2, 0.2, 1, 0.2]), ("offset", [0.5, 0.5, 0, 0.5]):
-            values = torch.tensor(blocks).repeat_interleave(units)
+        for name, per_gate in ("slope", [0.2, 0.2, 1, 0.2]), ("offset", [0.5, 0.5, 0, 0.5]):
+            values = torch.tensor(per_gate).repeat_interleave(units)
             self.register_buffer(name, values, persistent=False)
 
     def reset_parameters(self) -> None:
@@ -42,8 +42,8 @@ class HardSigmoidBiLSTM(nn.Module):
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """[batch, tokens, width] -> [batch, tokens, 2 units], with zeros at the padding."""
-        # Mirroring each text within its length leaves padding last in both directions, where
-        # it can reach no real token.
+        # Reversing each text within its length keeps the padding last in both directions, so
+        # that it cannot affect a real token.
         steps = torch.arange(mask.shape[1], device=mask.device)
         mirror = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - steps, steps).unsqueeze(-1)
         both = torch.stack([inputs, inputs.gather(1, mirror.expand_as(inputs))])
@@ -63,7 +63,7 @@ class HardSigmoidBiLSTM(nn.Module):
         return torch.cat([forwards, backwards], dim=-1) * mask.unsqueeze(-1)
 
     def _stacked(self, name: str) -> Tensor:
-        """A parameter of both directions: [2, ...]."""
+        """Stack a parameter's forward and reverse tensors: [2, ...]."""
         return torch.stack([self.get_parameter(f"{name}_l0{suffix}") for suffix in DIRECTIONS])
 
 
@@ -93,24 +93,24 @@ class Recurrence(torch.autograd.Function):
         weight, gates, candidate, tanh_cell, hidden, cell = context.saved_tensors
         input_gate, forget_gate, _, output_gate = gates.chunk(4, dim=-1)
         is_unclipped = ((gates > 0) & (gates < 1)).chunk(4, dim=-1)
-        # The derivatives of the cell by the first three blocks, and of the hidden state by the
-        # last. The loop multiplies them by the gradients of the cell and the hidden state.
-        local = [
+        # Derivatives of the cell state with respect to the first three gates, and of the hidden
+        # state with respect to the last. The loop multiplies them by those states' gradients.
+        derivatives = [
             candidate * is_unclipped[0],
             cell[:-1] * is_unclipped[1],
             input_gate * (1 - candidate**2),
             tanh_cell * is_unclipped[3],
         ]
-        d_blocks = torch.stack(local, dim=-2)  # [tokens, 2, batch, 4, units]
-        d_gates = d_blocks.flatten(-2)  # a view
+        d_by_gate = torch.stack(derivatives, dim=-2)  # [tokens, 2, batch, 4, units]
+        d_gates = d_by_gate.flatten(-2)  # a view
         cell_to_hidden = output_gate * (1 - tanh_cell**2)
 
         d_hidden = d_outputs.clone(memory_format=torch.contiguous_format)
         d_cell = torch.zeros_like(cell[0])
         for step in reversed(range(len(gates))):
             d_cell.addcmul_(d_hidden[step], cell_to_hidden[step])
-            d_blocks[step, :, :, :3].mul_(d_cell.unsqueeze(-2))
-            d_blocks[step, :, :, 3].mul_(d_hidden[step])
+            d_by_gate[step, :, :, :3].mul_(d_cell.unsqueeze(-2))
+            d_by_gate[step, :, :, 3].mul_(d_hidden[step])
             if step > 0:
                 d_cell.mul_(forget_gate[step])
                 d_hidden[step - 1].baddbmm_(d_gates[step], weight.mT)

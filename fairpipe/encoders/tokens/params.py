@@ -38,17 +38,17 @@ class TrainableTransformerParams(HubModelParams):
     prompt: str = ""  # goes before every text
     lower_case: bool = False
     max_tokens: int = Field(default=256, ge=3)  # the model's own limit applies if it is lower
-    head_activation: Activation = "tanh"  # of the task head's hidden layer
+    head_activation: Activation = "tanh"  # for the task head's hidden layer
 
     @property
     def label(self) -> str:
         return f"{self.short_name} (fine-tuned, {self.pooling.replace('cls', 'CLS')})"
 
     def with_model_defaults(self) -> Self:
-        """A copy that follows the model's recipe, with the head of transformers' own classifier.
+        """A copy with the model's sentence-transformers settings and its usual head activation.
 
-        With no recipe it pools as that classifier does. The task head takes the place of any
-        layers that the recipe has after its pooling.
+        Without such settings, it pools as transformers' classifier does. The task head replaces
+        any layers that the model declares after its pooling.
         """
         recipe = declared_recipe(self)
         if recipe and recipe.pooling not in get_args(Pooling):
@@ -139,7 +139,7 @@ class ScratchDeepMojiParams(BaseEncoderParams):
 
     kind: Literal["deepmoji_scratch"] = "deepmoji_scratch"
     word_width: PositiveInt = 16
-    units: PositiveInt = 12  # in each direction of each LSTM
+    units: PositiveInt = 12  # the hidden size of each direction of each LSTM
     max_tokens: PositiveInt = 150
 
     @property

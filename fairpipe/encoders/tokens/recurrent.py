@@ -20,7 +20,7 @@ class Recurrent(TokenEncoder):
         self.lstm_1 = HardSigmoidBiLSTM(2 * units, units)
 
     def states(self, words: Tensor, mask: Tensor) -> Tensor:
-        """[second LSTM; first LSTM; word vector] at every token."""
+        """Each token's concatenated [second LSTM's output; first LSTM's output; word vector]."""
         first = self.lstm_0(words, mask)
         return torch.cat([self.lstm_1(first, mask), first, words], dim=-1)
 
@@ -33,7 +33,7 @@ class Recurrent(TokenEncoder):
 
 
 class StaticBiRNN(Recurrent):
-    """Over one vector for each word. The vectors train with the rest."""
+    """A BiRNN over static word vectors, which are trained with it."""
 
     def __init__(self, vectors: np.ndarray, units: int) -> None:
         super().__init__(vectors.shape[1], units)
@@ -44,7 +44,7 @@ class StaticBiRNN(Recurrent):
 
 
 class ContextualBiRNN(Recurrent):
-    """Over a transformer's last layer. The transformer does not train."""
+    """A BiRNN over the last layer of a frozen transformer."""
 
     def __init__(self, transformer: Transformer, units: int) -> None:
         super().__init__(transformer.width, units)
@@ -87,7 +87,7 @@ class DeepMoji(Recurrent):
 
 
 def read_deepmoji(file: Path, vocabulary_size: int, ids: list[int] | None = None) -> DeepMoji:
-    """From the published weights, with the word vectors of these ids (by default, all)."""
+    """Load the published weights, keeping the word vectors of these ids (by default, all)."""
     advice = "Delete it and fetch it again."
     try:
         state = torch.load(file, map_location="cpu", weights_only=True)

@@ -51,9 +51,9 @@ class Transformer(TokenEncoder):
 
 
 def prune_embeddings(network: "PreTrainedModel", ids: list[int] | None = None) -> list[int]:
-    """Cut the network's embedding table down to these tokens (by default, all). Returns them."""
+    """Keep only these ids' rows (by default, all) of the embedding table, and return the ids."""
     table = network.get_input_embeddings()
     ids = list(range(len(table.weight))) if ids is None else ids
-    vectors = table(torch.tensor(ids)).detach()  # called, since some tables scale their rows
+    vectors = table(torch.tensor(ids)).detach()  # not `.weight`: some tables scale their output
     network.set_input_embeddings(nn.Embedding.from_pretrained(vectors, freeze=False))
     return ids
