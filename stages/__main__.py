@@ -1,4 +1,4 @@
-"""Each command imports what it needs, so that the reports are made without torch."""
+"""The stages' commands. Each imports what it needs, so that reports are made without torch."""
 
 import argparse
 import json
@@ -33,7 +33,7 @@ def page(options: argparse.Namespace) -> None:
 
 
 def results(options: argparse.Namespace) -> None:
-    """Train the model under `loss`, and add it to the scores."""
+    """Train the model under `loss`, and write its scores with those of the grid searches."""
     pipeline = _pipeline(options)
     pipeline.publish(RecordFolder(pipeline.outputs[REPEAT]).files())  # DVC may have restored them
     pipeline.train(CONFIGURED)
@@ -61,7 +61,7 @@ def fetch(options: argparse.Namespace) -> None:
 
 
 def track(options: argparse.Namespace) -> None:
-    """Hash a user's table, vectors and local encoder, so that a change in them retrains."""
+    """Hash a user's table, vectors and local encoder, so that DVC retrains when they change."""
     own = read_params(PARAMS)["own"][options.names[0]]
     encoder = own.get("encoder")
     encoder = encoder.get("model") if isinstance(encoder, dict) else encoder

@@ -1,4 +1,4 @@
-"""The front page is drawn on one core while the other scores the methods."""
+"""Write the front page in a second process while this one scores the methods."""
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context

@@ -1,1 +1,1 @@
-"""Metrics, intervals and selection."""
+"""Metrics, confidence intervals, and verdicts on a user's bounds."""

@@ -1,4 +1,4 @@
-"""Bounds on single rates, on the lowest of many, and on differences and ratios between groups."""
+"""Confidence intervals for rates, for their minimum, and for their differences and ratios."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +26,7 @@ class Bounds:
         return Bounds(self.value[index], self.low[index], self.high[index])
 
     def over_repeats(self) -> Interval:
-        """The mean over repeats, if it has several. They share their rows, so it is no narrower."""
+        """The interval of the mean over repeats. It is no narrower, since they share test rows."""
         value, low, high = (np.atleast_1d(part) for part in (self.value, self.low, self.high))
         mean, margin = float(value.mean()), repeat_margin(value)
         below = np.hypot(mean - low.mean(), margin)
@@ -36,10 +36,10 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Rates:
-    """Rates and the evidence behind them, as arrays of one shape whose last axis is the group."""
+    """Rates and their sample sizes, as arrays of one shape whose last axis is the group."""
 
-    value: np.ndarray  # NaN without rows
-    size: np.ndarray  # how many independent, equally weighted rows would be as precise
+    value: np.ndarray  # NaN where there are no rows
+    size: np.ndarray  # the effective sample size
     rows: np.ndarray
     units: np.ndarray
 
@@ -47,36 +47,36 @@ class Rates:
         return Rates(self.value[index], self.size[index], self.rows[index], self.units[index])
 
     def only(self, kept: np.ndarray) -> "Rates":
-        """With the other rates undefined."""
+        """A copy whose rates are NaN wherever `kept` is false."""
         return Rates(np.where(kept, self.value, np.nan), self.size * kept, self.rows, self.units)
 
     def bounds(self, level: float = LEVEL) -> Bounds:
-        """Likelihood-ratio bounds with a continuity correction: close to Clopper and Pearson's.
+        """Likelihood-ratio bounds with a continuity correction, which are close to Clopper-Pearson.
 
-        Wilson's bounds cover too little at the high levels that Bonferroni's correction asks for.
-        Importing scipy for its beta distribution would make a small audit a third slower.
+        Wilson's bounds undercover at the high levels that Bonferroni's correction needs. Importing
+        scipy for its beta distribution would make a small audit a third slower.
         """
         limit = ratio(np.asarray(quantile(level) ** 2 / 2), self.size)
         # The lower bound of a rate is 1 minus the upper bound of its complement.
-        seen = np.array([1 - self.value, self.value]) + ratio(np.asarray(0.5), self.size)
+        rate = np.array([1 - self.value, self.value]) + ratio(np.asarray(0.5), self.size)
         with np.errstate(all="ignore"):
-            entropy = -seen * np.log(seen) - (1 - seen) * np.log(1 - seen)
-            logit = np.log(seen / (1 - seen)) + np.sqrt(2 * limit / (seen * (1 - seen)))
-            for _ in range(_NEWTON_STEPS):  # solves KL(seen, bound) = limit, in the logit
-                divergence = np.logaddexp(0, logit) - seen * logit - entropy
-                logit -= (divergence - limit) / (1 / (1 + np.exp(-logit)) - seen)
-            upper = np.where(seen > 1 - 1e-12, 1, 1 / (1 + np.exp(-logit)))
+            entropy = -rate * np.log(rate) - (1 - rate) * np.log(1 - rate)
+            logit = np.log(rate / (1 - rate)) + np.sqrt(2 * limit / (rate * (1 - rate)))
+            for _ in range(_NEWTON_STEPS):  # solves KL(rate, bound) = limit for the bound's logit
+                divergence = np.logaddexp(0, logit) - rate * logit - entropy
+                logit -= (divergence - limit) / (1 / (1 + np.exp(-logit)) - rate)
+            upper = np.where(rate > 1 - 1e-12, 1, 1 / (1 + np.exp(-logit)))
         return Bounds(self.value, 1 - upper[0], upper[1])
 
     def lowest(self) -> Interval:
-        """The lowest rate of any class and group. Its upper bound allows for their number."""
+        """The lowest rate of any cell. Its upper bound is corrected for the number of cells."""
         cells = int((self.size > 0).sum(axis=(-2, -1)).max())
         parts = self.value, self.bounds().low, self.bounds(bonferroni(cells)).high
         return Bounds(*(np.fmin.reduce(part, axis=(-2, -1)) for part in parts)).over_repeats()
 
 
 def difference(first: Bounds, second: Bounds) -> Bounds:
-    """Of independent rates, by Newcombe's rule."""
+    """The interval of first - second for independent rates, by Newcombe's method."""
     value = first.value - second.value
     below = np.hypot(first.value - first.low, second.high - second.value)
     above = np.hypot(first.high - first.value, second.value - second.low)
@@ -84,22 +84,22 @@ def difference(first: Bounds, second: Bounds) -> Bounds:
 
 
 def quotient(first: Bounds, second: Bounds) -> Bounds:
-    """Of independent rates, by Donner and Zou's rule, which allows for rates of zero."""
+    """The interval of first / second for independent rates, even zero ones (Donner and Zou)."""
 
-    def least(top: Bounds, bottom: Bounds) -> np.ndarray:
+    def lower_bound(top: Bounds, bottom: Bounds) -> np.ndarray:
         product = top.value * bottom.value
-        of_top = top.low * (2 * top.value - top.low)
-        of_bottom = bottom.high * (2 * bottom.value - bottom.high)
-        root = np.sqrt(np.maximum(product**2 - of_top * of_bottom, 0))
-        return of_top / np.maximum(product + root, 1e-300)
+        top_term = top.low * (2 * top.value - top.low)
+        bottom_term = bottom.high * (2 * bottom.value - bottom.high)
+        root = np.sqrt(np.maximum(product**2 - top_term * bottom_term, 0))
+        return top_term / np.maximum(product + root, 1e-300)
 
     with np.errstate(divide="ignore"):
-        high = 1 / least(second, first)
-    return Bounds(ratio(first.value, second.value), least(first, second), high)
+        high = 1 / lower_bound(second, first)
+    return Bounds(ratio(first.value, second.value), lower_bound(first, second), high)
 
 
 def shortfall(higher: Bounds, lower: Bounds) -> Bounds:
-    """1 - lower / higher, and 0 where both are 0."""
+    """The interval of 1 - lower / higher. Its value is 0 where both rates are 0."""
     share = quotient(lower, higher)
     value = np.where(higher.value + lower.value == 0, 0, 1 - share.value)
     return Bounds(value, 1 - share.high, 1 - share.low)

@@ -8,10 +8,10 @@ import numpy as np
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation import metrics
 
-Fraction = tuple[np.ndarray, np.ndarray]  # events, and the rows among which they are counted
+Fraction = tuple[np.ndarray, np.ndarray]  # a rate's numerator (events) and denominator (rows)
 Term = tuple[str, int]  # a rate and a class
 
-# Of one class against the rest: from its hits, its labels, its predictions and all rows.
+# One-vs-rest rates, from a class's true positives, support and predicted count, and all rows.
 RATES: dict[str, Callable[..., Fraction]] = {
     "recall": lambda hits, labelled, predicted, rows: (hits, labelled),
     "precision": lambda hits, labelled, predicted, rows: (hits, predicted),
@@ -24,10 +24,10 @@ RATES: dict[str, Callable[..., Fraction]] = {
 
 
 def term_fractions(counts: np.ndarray, terms: Sequence[Term]) -> Fraction:
-    """Events and rows, each [..., term, group]."""
-    labelled, predicted = counts.sum(axis=-1), np.swapaxes(counts.sum(axis=-3), -1, -2)
-    every = np.broadcast_to(labelled.sum(axis=-2, keepdims=True), labelled.shape)
-    parts = metrics.cell_hits(counts), labelled, predicted, every
+    """The numerator and denominator of each term's rate, both [..., term, group]."""
+    support, predicted = counts.sum(axis=-1), np.swapaxes(counts.sum(axis=-3), -1, -2)
+    group_rows = np.broadcast_to(support.sum(axis=-2, keepdims=True), support.shape)
+    parts = metrics.cell_hits(counts), support, predicted, group_rows
     fractions = {rate: np.stack(RATES[rate](*parts)) for rate in dict(terms)}
     events, rows = np.stack([fractions[rate][..., label, :] for rate, label in terms], axis=-2)
     return events, rows
@@ -44,10 +44,10 @@ class Criterion:
     label: str  # in sentences
     score_name: str  # in tables and JSON
     rates: tuple[str, ...]
-    power: int | None = None  # of the mean that joins the terms' gaps; None takes the widest
+    power: int | None = None  # exponent of the power mean over terms (2 is RMS); None: the maximum
     ratio: bool = False  # a term's gap is 1 - smallest / largest instead
     needs_positive: bool = False
-    positive: int | None = None  # the one class whose rates count; None for every class
+    positive: int | None = None  # the only class whose rates are compared; None for all classes
 
     @property
     def rms(self) -> bool:
@@ -63,30 +63,30 @@ class Criterion:
 
     @property
     def compared(self) -> str:
-        """What it compares, for --help."""
+        """A phrase for --help that says which rates are compared."""
         rates = " and ".join(rate.replace("_", " ") for rate in self.rates)
         if self.ratio:
             return f"the --positive class's {rates}, as 1 - lowest / highest"
         return f"the --positive class's {rates}" if self.widest else f"each class's {rates}"
 
     def terms(self, class_count: int) -> list[Term]:
-        # With two classes, either one's widest gap mirrors the other's.
-        every = range(1 if class_count == 2 and self.widest else class_count)
-        classes = every if self.positive is None else [self.positive]
+        # With two classes, both have the same largest gap, so one is enough.
+        all_classes = range(1 if class_count == 2 and self.widest else class_count)
+        classes = all_classes if self.positive is None else [self.positive]
         return [(rate, label) for rate in self.rates for label in classes]
 
     def fractions(self, counts: np.ndarray) -> Fraction:
         return term_fractions(counts, self.terms(counts.shape[-1]))
 
     def term_gaps(self, rates: np.ndarray) -> np.ndarray:
-        """From rates [..., term, group] to [..., term]; NaN for a term without two groups."""
+        """Each term's gap, from rates [..., term, group]; NaN with fewer than two groups."""
         if not self.ratio:
             return metrics.class_gaps(rates)
         rates = rates.clip(0, 1)
         return metrics.class_gaps(rates) / np.maximum(np.fmax.reduce(rates, axis=-1), 1e-300)
 
     def join(self, gaps: np.ndarray) -> np.ndarray:
-        """The terms' gaps [..., term] as one number."""
+        """Aggregate the terms' gaps [..., term] into one number."""
         if self.power is None:
             return np.fmax.reduce(gaps, axis=-1)
         return metrics.nanmean(gaps**self.power) ** (1 / self.power)
@@ -99,14 +99,14 @@ class Criterion:
         return self.compare(metrics.ratio(*self.fractions(counts)))
 
     def served(self, rates: np.ndarray) -> np.ndarray:
-        """Rates [..., term, group], turned so that higher is better for the group."""
+        """Orient rates [..., term, group] so that higher is better for the group."""
         kinds = np.repeat(self.rates, rates.shape[-2] // len(self.rates))[:, None]
         if not self.needs_labels and self.positive is None and len(kinds) == 1:
-            return np.minimum(rates, 1 - rates)  # of two classes, neither is known to be wanted
+            return np.minimum(rates, 1 - rates)  # two classes, with no known favourable one
         return np.where(kinds == "false_positive_rate", 1 - rates, rates)
 
     def worst_rate(self, counts: np.ndarray, min_rows: int = 0) -> np.ndarray:
-        """How well the worst-served cell of at least `min_rows` is served. Higher is better."""
+        """The lowest `served` rate among the cells that have at least `min_rows` rows."""
         events, rows = self.fractions(counts)
         rates = metrics.ratio(events, rows)
         if self.rates == ("precision",):
@@ -133,7 +133,7 @@ DISPARATE_IMPACT = Criterion(
 EQUALIZED_ODDS = Criterion(
     "equalized_odds", "equalised-odds gap", "equalised_odds", ("recall", "false_positive_rate")
 )
-_OF_ONE_CLASS = [
+_ONE_CLASS = [
     Criterion(name, label, f"{name}_gap", (rate,), needs_positive=True)
     for name, label, rate in (
         ("equal_opportunity", "true-positive-rate gap", "recall"),
@@ -143,12 +143,12 @@ _OF_ONE_CLASS = [
 ]
 CRITERIA = {
     criterion.name: criterion
-    for criterion in (RECALL, *_OF_ONE_CLASS, EQUALIZED_ODDS, DEMOGRAPHIC_PARITY, DISPARATE_IMPACT)
+    for criterion in (RECALL, *_ONE_CLASS, EQUALIZED_ODDS, DEMOGRAPHIC_PARITY, DISPARATE_IMPACT)
 }
 
 
 def criterion_named(name: str, positive: int | None = None) -> Criterion:
-    """`positive` is a class code. The recall criterion covers every class, whatever it is."""
+    """Look up a criterion. `positive` is a class code, which the recall criterion ignores."""
     criterion = CRITERIA.get(str(name).replace("equalised", "equalized"))
     if criterion is None:
         raise FairpipeError(f"there is no criterion {name!r}. Choose one of {', '.join(CRITERIA)}.")

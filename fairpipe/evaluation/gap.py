@@ -14,7 +14,7 @@ from fairpipe.evaluation.estimate import LEVEL, Draws, Estimate, Interval, bonfe
 from fairpipe.evaluation.metrics import class_gaps, ratio
 
 SMALL_GAP = 0.05  # a gap whose whole interval is under this is called small
-_PLAUSIBLE_ERRORS = 2.0  # how many standard errors the truth may lie from what was seen
+_PLAUSIBLE_Z = 2.0  # how many standard errors a true value may be from the observed one
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SamplingFloor:
 class GroupDifference:
     """How far apart two groups are in one rate of one class."""
 
-    index: int  # in the gap's terms
+    index: int  # into `Gap.terms`
     rate: str
     label: int
     lowest: int
@@ -47,7 +47,7 @@ class Gap:
     blocks: Blocks
     criterion: Criterion
     min_rows: int = 0
-    class_count: int | None = None  # if the classes after these are only ever predicted
+    class_count: int | None = None  # of true classes; any further ones occur only as predictions
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -62,6 +62,7 @@ class Gap:
 
     @cached_property
     def judged(self) -> np.ndarray:
+        """A mask of the cells that are large enough to be judged."""
         return (self.cells.units >= self.min_rows) & (self.cells.units > 0)
 
     @property
@@ -71,7 +72,7 @@ class Gap:
 
     @cached_property
     def rates(self) -> Rates:
-        """NaN where not judged."""
+        """The cells' rates, with NaN for those that are not judged."""
         return self.cells.only(self.judged)
 
     @cached_property
@@ -88,10 +89,10 @@ class Gap:
         joined = Bounds(*map(self.criterion.join, (by_term.value, by_term.low, by_term.high)))
         if self.criterion.widest:
             return joined.over_repeats()
-        # The noise of a tiny cell must not hide a gap that large cells prove.
-        proven = np.atleast_1d(joined.low)
-        least = max(float(proven.mean() - repeat_margin(proven)), 0)
-        return self.estimate.interval().clipped(least, 1)
+        # Keep the per-term lower bound, so a tiny cell's noise cannot hide a significant gap.
+        lows = np.atleast_1d(joined.low)
+        min_low = max(float(lows.mean() - repeat_margin(lows)), 0)
+        return self.estimate.interval().clipped(min_low, 1)
 
     @property
     def beyond_chance(self) -> bool | None:
@@ -102,10 +103,11 @@ class Gap:
         return Estimate.from_draws(self.draws(), self.blocks.rows_key, self.blocks.dof)
 
     def draws(self) -> Draws:
-        """A plain bootstrap never covers a gap of zero, because noise only ever widens that gap.
+        """Bootstrap draws for the lower and the upper bound of the gap.
 
-        So the low draws subtract the upward bias that noise has at the least favourable true rates.
-        The high draws keep that bias: a small cell can hide a wide gap behind an observed zero.
+        Noise only widens a true gap of zero, so an ordinary bootstrap never covers it. The low
+        draws subtract that bias, taken at the least favourable true rates. The high draws keep it,
+        since a small cell with an observed gap of zero may have a wide true gap.
         """
         gap, rates = self.criterion.compare, self.rates.value
         errors = self._stacked(self.blocks.errors) + 0 * rates  # NaN where not judged
@@ -116,22 +118,22 @@ class Gap:
     @cached_property
     def by_term(self) -> Bounds:
         """Each term's gap. Only the lower bounds need correcting for the number of pairs."""
-        each, together = self.rates.bounds(), self._simultaneous
+        single, joint = self.rates.bounds(), self._simultaneous
         value = self.criterion.term_gaps(self.rates.value)
         low, high = np.empty((2, *value.shape))
-        others = np.where(np.eye(self.judged.shape[-1]), np.nan, 0)  # no group against itself
+        no_self = np.where(np.eye(self.judged.shape[-1]), np.nan, 0)  # no group against itself
         for index in range(len(self.terms)):
-            low[..., index] = np.fmax.reduce(self._pairs(together, index).low + others, (-2, -1))
-            high[..., index] = np.fmax.reduce(self._pairs(each, index).high + others, (-2, -1))
+            low[..., index] = np.fmax.reduce(self._pairs(joint, index).low + no_self, (-2, -1))
+            high[..., index] = np.fmax.reduce(self._pairs(single, index).high + no_self, (-2, -1))
         return Bounds(value, low.clip(0, value), high.clip(value, 1))
 
     @cached_property
     def floor(self) -> SamplingFloor:
-        """For a model that has each term's overall rate in every group."""
+        """Simulate the gap of a fair model, which has each term's overall rate in every group."""
         shape = -1, *self.judged.shape[-2:]
         sizes, rates = self.rates.size.reshape(shape), self.rates.value.reshape(shape)
         overall = np.nan_to_num(ratio(np.nansum(rates * sizes, (0, 2)), sizes.sum(axis=(0, 2))))
-        # Sorted by their contents, so that no draw depends on a name.
+        # Sort by size and rate, so that no draw depends on the order of classes or groups.
         rows = np.sort(np.ceil(sizes.mean(axis=0) - 1e-6).astype(np.int64))
         order = np.lexsort([overall.round(9), *rows.T])
         rows, overall = rows[order, :, None], overall[order, None, None].round(9).clip(0, 1)
@@ -144,7 +146,7 @@ class Gap:
         return next(iter(self.widest(1)), None)
 
     def widest(self, count: int) -> list[GroupDifference]:
-        """The lowest and the highest group, in each of the terms with the widest gaps."""
+        """The difference between the extreme groups in each of the `count` widest terms."""
         widths = self.criterion.term_gaps(self.rates.value)
         differences = []
         for index in np.argsort(-widths.round(12), stable=True)[:count]:
@@ -154,7 +156,7 @@ class Gap:
         return differences
 
     def most_significant(self) -> GroupDifference | None:
-        """The clearest difference, if any is beyond chance. The widest may be a small group's."""
+        """The difference with the highest lower bound, if above 0. It may not be the widest."""
         if not (self.by_term.low > 0).any():
             return None
         index = np.nanargmax(self.by_term.low)
@@ -167,12 +169,12 @@ class Gap:
         rate, label = self.terms[index]
         return GroupDifference(int(index), rate, label, int(lowest), int(highest), gap)
 
-    def _stacked(self, of_rate: Callable[[str], np.ndarray]) -> np.ndarray:
-        """From an array [..., class, group] for each rate to one [..., term, group]."""
+    def _stacked(self, array_for_rate: Callable[[str], np.ndarray]) -> np.ndarray:
+        """Gather each rate's array [..., class, group] into one array [..., term, group]."""
         parts = []
         for rate in dict(self.terms):
             labels = [label for name, label in self.terms if name == rate]  # always consecutive
-            parts.append(of_rate(rate)[..., labels[0] : labels[-1] + 1, :])
+            parts.append(array_for_rate(rate)[..., labels[0] : labels[-1] + 1, :])
         return np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
 
     @cached_property
@@ -183,20 +185,20 @@ class Gap:
         return self.rates.bounds(bonferroni(int(pairs)))
 
     def _pairs(self, bounds: Bounds, index: Any) -> Bounds:
-        """One term's gap from each group to each other: [..., higher, lower]."""
+        """One term's gap between every ordered pair of groups: [..., higher, lower]."""
         compare = shortfall if self.criterion.ratio else difference
-        own = bounds.take(np.s_[..., index, :])
-        return compare(own.take(np.s_[..., None]), own.take(np.s_[..., None, :]))
+        term = bounds.take(np.s_[..., index, :])
+        return compare(term.take(np.s_[..., None]), term.take(np.s_[..., None, :]))
 
 
 def _least_favourable(rates: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The plausible rates whose gaps noise would inflate most.
+    """The plausible true rates whose gaps noise would inflate most.
 
-    Each term's gap is as narrow as its noise allows, and groups near an extreme are tied there.
+    Each term's gap is made as narrow as is plausible, and groups near an extreme are tied at it.
     """
     gaps, noise = class_gaps(rates)[..., None], class_gaps(errors)[..., None]
-    narrowest = gaps - noise.mean(axis=0) - _PLAUSIBLE_ERRORS * noise.std(axis=0)
+    narrowest = gaps - noise.mean(axis=0) - _PLAUSIBLE_Z * noise.std(axis=0)
     middle = np.fmin.reduce(rates, axis=-1, keepdims=True) + gaps / 2
-    reach = np.abs(rates - middle) + _PLAUSIBLE_ERRORS * errors.std(axis=0)
+    reach = np.abs(rates - middle) + _PLAUSIBLE_Z * errors.std(axis=0)
     offsets = np.minimum(reach, np.maximum(narrowest, 0) / 2)
     return middle + np.where((rates - middle).round(12) < 0, -offsets, offsets)

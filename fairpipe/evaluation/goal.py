@@ -13,7 +13,7 @@ MIN_ROWS = 30  # with fewer, a rate's interval can be wider than ±0.18
 class Goal:
     criterion: Criterion = RECALL
     positive: int | None = None  # a class code
-    min_rows: int = MIN_ROWS  # a cell with fewer independent rows is not judged
+    min_rows: int = MIN_ROWS  # a cell with fewer rows (or units, if any) is not judged
     max_gap: float | None = None
     min_recall: float | None = None  # of the positive class, in every group
 

@@ -36,22 +36,22 @@ def effective_sample_sizes(
     weights: np.ndarray,
     shape: tuple[int, int],
 ) -> np.ndarray:
-    """[class, group]: Kish's effective size, with a unit's rows in one cell counted as one."""
+    """Kish's effective size of each cell [class, group], merging a unit's rows within a cell."""
     cells = shape[0] * shape[1]
     keys = units.astype(np.int64) * cells + labels * shape[1] + groups
-    pairs, places = np.unique(keys, return_inverse=True)
-    sums = np.bincount(places, weights)
+    pairs, pair_of_row = np.unique(keys, return_inverse=True)
+    sums = np.bincount(pair_of_row, weights)
     totals, squares = (np.bincount(pairs % cells, sums**power, cells) for power in (1, 2))
     return np.nan_to_num(ratio(totals**2, squares)).reshape(shape)
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """NaN, and no warning, where the denominator is zero."""
+    """Divide, giving NaN without a warning where the denominator is not positive."""
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 def nanmean(values: np.ndarray) -> np.ndarray:
-    """The mean over the last axis of what is not NaN; NaN if nothing is."""
+    """The mean over the last axis, ignoring NaN; NaN if all values are NaN."""
     return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
@@ -61,12 +61,12 @@ def cell_hits(counts: np.ndarray) -> np.ndarray:
 
 
 def cell_recalls(counts: np.ndarray) -> np.ndarray:
-    """[..., class, group]; NaN for a cell with no rows."""
+    """Each cell's recall [..., class, group]; NaN for a cell with no rows."""
     return ratio(cell_hits(counts), counts.sum(axis=-1))
 
 
 def class_gaps(recalls: np.ndarray) -> np.ndarray:
-    """Largest minus smallest over groups: [..., class]; NaN with fewer than two groups."""
+    """The range of any rate over groups: [..., class]; NaN with fewer than two groups."""
     spread = np.fmax.reduce(recalls, axis=-1) - np.fmin.reduce(recalls, axis=-1)
     return np.where((~np.isnan(recalls)).sum(axis=-1) >= 2, spread, np.nan)
 
@@ -84,10 +84,10 @@ def accuracy(counts: np.ndarray) -> np.ndarray:
 
 
 def macro_f1(counts: np.ndarray) -> np.ndarray:
-    """Over the classes that occur as a label or a prediction, as scikit-learn has it."""
+    """The mean F1 of the classes that occur as a label or a prediction, as in scikit-learn."""
     hits = cell_hits(counts).sum(axis=-1)
-    labelled, predicted = counts.sum(axis=(-2, -1)), counts.sum(axis=(-3, -2))
-    return nanmean(ratio(2 * hits, labelled + predicted))
+    support, predicted = counts.sum(axis=(-2, -1)), counts.sum(axis=(-3, -2))
+    return nanmean(ratio(2 * hits, support + predicted))
 
 
 def dto(f1: np.ndarray | float, gap: np.ndarray | float) -> np.ndarray:
@@ -112,7 +112,7 @@ class Scores:
 
     @property
     def gap(self) -> float:
-        """The default criterion's."""
+        """The gap of the default criterion."""
         return self.gap_rms
 
     @property

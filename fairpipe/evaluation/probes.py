@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fairpipe.errors import FairpipeError
 
-MIN_PROBE_ROWS = 20  # the MLP holds a tenth of its rows out, and R² needs two
+MIN_PROBE_ROWS = 20  # the MLP validates on a tenth of its rows, and R² needs two rows
 
 
 def probe_r2(
@@ -21,7 +21,7 @@ def probe_r2(
     test_values: np.ndarray,
     seed: int,
 ) -> dict[str, float]:
-    """Test R² of a `linear` and an `mlp` probe that learn on dev. Guessing the mean gives 0.
+    """Test R² of a `linear` and an `mlp` probe trained on dev. Predicting the mean gives 0.
 
     Rows whose value is NaN are left out.
     """
@@ -31,20 +31,20 @@ def probe_r2(
             f"a probe needs {MIN_PROBE_ROWS} dev rows and as many test rows with a value of the "
             f"attribute, but there are {dev.sum()} and {test.sum()}"
         )
-    # Standardised, so that a signal cannot hide by becoming small.
+    # Standardise, so that the probes also find a signal of small magnitude.
     scaler = StandardScaler().fit(dev_vectors[dev].astype(np.float64))
-    learned, scored = scaler.transform(dev_vectors[dev]), scaler.transform(test_vectors[test])
-    mean, spread = dev_values[dev].mean(), dev_values[dev].std() or 1.0
-    targets, truth = (dev_values[dev] - mean) / spread, (test_values[test] - mean) / spread
+    dev_x, test_x = scaler.transform(dev_vectors[dev]), scaler.transform(test_vectors[test])
+    mean, std = dev_values[dev].mean(), dev_values[dev].std() or 1.0
+    targets, truth = (dev_values[dev] - mean) / std, (test_values[test] - mean) / std
     probes = {
         "linear": RidgeCV(np.logspace(-1, 6, 15)),
-        # Without a strong penalty it fits the noise, and scores below the mean.
+        # Without a strong penalty it overfits, and its R² is negative.
         "mlp": MLPRegressor(
             alpha=1, early_stopping=True, batch_size=min(32, len(targets) // 2), random_state=seed
         ),
     }
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         return {
-            name: float(r2_score(truth, probe.fit(learned, targets).predict(scored)))
+            name: float(r2_score(truth, probe.fit(dev_x, targets).predict(test_x)))
             for name, probe in probes.items()
         }

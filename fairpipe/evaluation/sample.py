@@ -1,4 +1,4 @@
-"""Rows that may be weighted or related, and how they become the resampler's blocks."""
+"""Rows that may be weighted or clustered in units, and their conversion to resampling blocks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +14,12 @@ _MIN_BLOCKS, _MAX_BLOCKS = 128, 2000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Integer codes for each row. A group of -1 is none."""
+    """Each row's class and group, as integer codes. A group of -1 means that it is unknown."""
 
     labels: np.ndarray
     groups: np.ndarray
     shape: tuple[int, int]  # classes, groups
-    units: np.ndarray | None = None  # rows with one code are related
+    units: np.ndarray | None = None  # rows with the same code form a unit
     weights: np.ndarray | None = None  # survey weights: only their ratios matter
 
     def select(self, rows: np.ndarray | slice) -> "Sample":
@@ -49,9 +49,9 @@ class Sample:
         return int(np.clip(MAX_VALUES // values, _MIN_BLOCKS, _MAX_BLOCKS))
 
     def blocks(self, *models: np.ndarray, copies: np.ndarray | None = None) -> list[Blocks]:
-        """For each model's predicted class codes. The models share their blocks, and so pair.
+        """Blocks for each model's predicted class codes. They are shared, so models are paired.
 
-        `copies` says how many independent rows each row stands for.
+        `copies` is the number of independent rows that each row represents.
         """
         independent = self.weights is None and self.unit_codes is None
         rows = [self._tallies(codes, copies)[:, 0] for codes in models]
@@ -61,13 +61,13 @@ class Sample:
             totals = [self._tallies(codes, weights)[:, 0] for codes in models]
             squares = [self._tallies(codes, weights**2)[:, 0] for codes in models]
         block, merged = self._block_of_units(models, totals)
-        alike = np.ones(block.max() + 1) if merged else np.bincount(block, copies, 1)
+        n_units = np.ones(block.max() + 1) if merged else np.bincount(block, copies, 1)
         if self.unit_codes is not None:
             block = block[self.unit_codes]
         return [
             Blocks(
-                np.nan_to_num(ratio(self._tallies(codes, weights, block), alike[:, None, None])),
-                alike,
+                np.nan_to_num(ratio(self._tallies(codes, weights, block), n_units[:, None, None])),
+                n_units,
                 rows[index],
                 squares[index],
                 independent=independent,
@@ -82,9 +82,9 @@ class Sample:
     ) -> tuple[np.ndarray, bool]:
         """Each unit's block, and whether different units were merged.
 
-        Identical units share a block. If that leaves too many blocks, units are merged at random.
-        A unit's signature is a random number that depends only on what its rows hold. Sorting by
-        it finds the identical ones, and leaves nothing to the order or the names of the rows.
+        Identical units share a block. If that leaves too many blocks, units are merged at random. A
+        unit's signature is a random hash of its rows' contents. Sorting by it finds the identical
+        units, and makes the result independent of the rows' order and of all names.
         """
         rng, (classes, groups) = np.random.default_rng(0), ranks(np.stack(tallies, axis=1))
         signatures = rng.uniform(1, 2, len(groups))[groups][self.groups]
@@ -92,9 +92,9 @@ class Sample:
             signatures *= rng.uniform(1, 2, len(classes))[classes][codes]
         signatures = self.by_unit(signatures if self.weights is None else signatures * self.weights)
         ordered = np.sort(signatures)
-        kinds = ordered[np.diff(ordered, prepend=0) > 1e-11 * ordered]  # sums differ by rounding
-        if len(kinds) <= self.most_blocks:
-            return np.maximum(np.searchsorted(kinds, signatures, "right") - 1, 0), False
+        distinct = ordered[np.diff(ordered, prepend=0) > 1e-11 * ordered]  # sums differ by rounding
+        if len(distinct) <= self.most_blocks:
+            return np.maximum(np.searchsorted(distinct, signatures, "right") - 1, 0), False
         block = np.empty(len(signatures), np.int64)
         block[np.argsort(signatures)] = np.random.default_rng(0).integers(
             self.most_blocks, size=len(block)
@@ -104,16 +104,16 @@ class Sample:
     def _tallies(
         self, codes: np.ndarray, weights: np.ndarray | None, block: np.ndarray | None = None
     ) -> np.ndarray:
-        """[3, block, class, group + 1], as `blocks.tally` has them."""
+        """Tally the predicted `codes` as `blocks.tally` does: [3, block, class, group + 1]."""
         classes, groups = self.shape[0], self.shape[1] + 1
         blocks, start = 1, self.groups.astype(np.int64) % groups
         if block is not None:
             blocks, start = int(block.max(initial=0)) + 1, start + block * (classes * groups)
-        right = codes == self.labels
+        correct = codes == self.labels
         sums = [
-            np.bincount(start + groups * of.astype(np.int64), weight, blocks * classes * groups)
-            for of, weight in (
-                (codes, right if weights is None else right * weights),
+            np.bincount(start + groups * index.astype(np.int64), weight, blocks * classes * groups)
+            for index, weight in (
+                (codes, correct if weights is None else correct * weights),
                 (self.labels, weights),
                 (codes, weights),
             )
@@ -121,7 +121,7 @@ class Sample:
         return np.reshape(sums, (3, blocks, classes, groups))
 
     def _unit_counts(self, codes: np.ndarray) -> dict[str, np.ndarray]:
-        """How many units each rate [class, group] rests on."""
+        """For each rate, the number of units in its denominator: [class, group]."""
         if self.unit_codes is None:
             return {}
         classes, groups = self.shape
@@ -134,22 +134,22 @@ class Sample:
 
         labelled = np.unique(members * classes + self.labels[known])
         predicted = np.unique(members * classes + codes[known])
-        _, first, labels_held = np.unique(labelled // classes, True, return_counts=True)
+        _, first, label_count = np.unique(labelled // classes, True, return_counts=True)
         in_group = np.tile(by_cell(labelled[first]).sum(axis=0), (classes, 1))
         return {
             "recall": by_cell(labelled),
             "precision": by_cell(predicted),
             "selection_rate": in_group,
-            "false_positive_rate": in_group - by_cell(labelled[first[labels_held == 1]]),
+            "false_positive_rate": in_group - by_cell(labelled[first[label_count == 1]]),
         }
 
 
 def count_blocks(counts: np.ndarray) -> Blocks:
-    """Of independent rows, from their table [class, group, predicted class]."""
+    """Build the blocks of independent rows from their count table [class, group, predicted]."""
     labels, groups, codes = np.nonzero(counts)
-    kinds = Sample(labels, groups, counts.shape[:2])
+    distinct = Sample(labels, groups, counts.shape[:2])
     copies = counts[labels, groups, codes]
-    if len(copies) <= kinds.most_blocks:
-        return kinds.blocks(codes, copies=copies)[0]
+    if len(copies) <= distinct.most_blocks:
+        return distinct.blocks(codes, copies=copies)[0]
     rows = np.repeat(np.arange(len(copies)), np.ceil(copies).astype(np.int64))
-    return replace(kinds.select(rows).blocks(codes[rows])[0], rows=tally(counts))
+    return replace(distinct.select(rows).blocks(codes[rows])[0], rows=tally(counts))

@@ -31,17 +31,17 @@ from fairpipe.evaluation.sample import Sample, count_blocks
 GAPS = {gap.score_name: gap for gap in (RECALL, MEAN_RECALL, DEMOGRAPHIC_PARITY, EQUALIZED_ODDS)}
 HIGHER_IS_BETTER = frozenset({"accuracy", "macro_f1", "worst_recall"})
 NAMES = ("accuracy", "macro_f1", *GAPS, "worst_recall", "dto")
-REFERENCE_POINT = 0.5  # areas are counted above this macro-F1 and this fairness
+REFERENCE_POINT = 0.5  # the hypervolume is measured from this macro-F1 and this fairness
 
-_NEGLIGIBLE_GAIN = 0.1  # of what the best-served groups lost
-# A maximum over equal, noisy points is biased upward by b, and by √2 b in a bootstrap draw. The
-# lower bound takes off the draw's whole bias, which is this many times the part that can be seen.
-_TIED_BIAS = np.sqrt(2) / (np.sqrt(2) - 1)
+_NEGLIGIBLE_GAIN = 0.1  # the worst-off groups' gain, as a fraction of the best-off groups' loss
+# The maximum of tied, noisy points has an upward bias b, and in a bootstrap draw √2 b. Only the
+# difference can be measured. This factor turns it into √2 b, which the lower bound subtracts.
+_TIED_BIAS_FACTOR = np.sqrt(2) / (np.sqrt(2) - 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """One model, or the mean over repeats of one method. Keep the object: it resamples once."""
+    """The scores of one model, or their means over repeats. Reuse it: it caches its draws."""
 
     blocks: Blocks
     _gaps: dict[tuple[Criterion, int, int | None], Gap] = field(default_factory=dict, init=False)
@@ -49,19 +49,19 @@ class Scored:
 
     @classmethod
     def from_counts(cls, counts: np.ndarray) -> "Scored":
-        """Independent rows, as a table [class, group, predicted class]."""
+        """Score independent rows, from their count table [class, group, predicted class]."""
         return cls(count_blocks(counts))
 
     @classmethod
     def from_rows(cls, sample: Sample, *predictions: np.ndarray) -> list["Scored"]:
-        """Several models, paired with each other."""
+        """Score several models on the same rows, so that their differences are paired."""
         return [cls(blocks) for blocks in sample.blocks(*predictions)]
 
     @classmethod
     def from_blocks(
         cls, tables: np.ndarray, rows_key: str, shares: np.ndarray | None = None
     ) -> "Scored":
-        """Counts [repeat, block, class, group, predicted]; `shares` gives each cell's weight."""
+        """Score counts [repeat, block, class, group, predicted], reweighted to cell `shares`."""
         return cls(Blocks.from_tables(tables, rows_key, shares))
 
     def rates(self, rate: str) -> Rates:
@@ -114,7 +114,7 @@ class Scored:
         return Bounds(value, low, high)
 
     def mean_recall(self, labels: np.ndarray, groups: np.ndarray) -> Estimate:
-        """Over the cells with these classes and groups."""
+        """The mean recall of the cells (labels[i], groups[i])."""
         value = self.blocks.values("recall")[..., labels, groups].mean(axis=-1)
         draws = (value - self.blocks.errors("recall")[..., labels, groups].mean(axis=-1)).T
         return self._estimate(Draws(value, draws, draws))
@@ -126,7 +126,7 @@ class Scored:
         if name == "dto":
             return _dto_draws(self._draws("macro_f1"), self.gap().draws())
         value = self._score(name)
-        if name == "worst_recall":  # noise lowers a minimum, and most if the cells are tied
+        if name == "worst_recall":  # noise biases a minimum downwards, most when cells are tied
             errors = self.blocks.errors("recall")
             low = np.fmin.reduce(self.blocks.values("recall") - errors, axis=(-2, -1))
             return Draws(value, low.T, (value - np.fmin.reduce(errors, axis=(-2, -1))).T)
@@ -146,14 +146,15 @@ class Scored:
 
 
 def typical_size(sizes: np.ndarray) -> float:
-    """The mean over the cells that have rows."""
+    """The mean size of the cells that have rows."""
     return float(sizes.sum() / max(np.count_nonzero(sizes), 1))
 
 
 def _dto_draws(f1: Draws, gap: Draws) -> Draws:
-    """The low draws use the distance linearised at the gap's lower bound, which never exceeds it.
+    """Draws of the DTO. The low draws use its tangent at the gap's lower bound.
 
-    With the distance itself, noise in a gap that is truly zero would raise them all.
+    The tangent never exceeds the DTO. With the DTO itself, noise around a true gap of zero would
+    raise every draw.
     """
     centre, deviation = centre_and_deviation(gap.low, -1)
     angle = np.arctan2(np.maximum(centre - quantile() * deviation, 0), 1 - f1.value)[..., None]
@@ -162,31 +163,31 @@ def _dto_draws(f1: Draws, gap: Draws) -> Draws:
 
 
 def accuracy_estimate(hits: np.ndarray, rows: np.ndarray, rows_key: str) -> Estimate:
-    """From the right answers [repeat, block] among each block's `rows`."""
+    """Estimate accuracy from the correct predictions [repeat, block] and each block's `rows`."""
     tables = np.zeros((*hits.shape, 2, 1, 2))
     tables[..., 0, 0, :] = np.stack([hits, rows - hits], axis=-1)
     return Scored.from_blocks(tables, rows_key).estimate("accuracy")
 
 
 def not_worse_than_best(methods: Mapping[str, Scored], metric: str) -> set[str]:
-    """The best method and those not shown to be worse, with Bonferroni's correction."""
+    """The best method and those not significantly worse, with Bonferroni's correction."""
     sign = 1 if metric in HIGHER_IS_BETTER else -1
-    merits = {
+    scores = {
         name: scored.estimate(metric) * sign
         for name, scored in methods.items()
         if not np.isnan(scored.value(metric))
     }
-    if len(merits) < 2:
-        return set(merits)
-    best, level = max(merits.values(), key=lambda merit: merit.value), bonferroni(len(merits) - 1)
-    return {name for name, merit in merits.items() if (best - merit).interval(level).low <= 0}
+    if len(scores) < 2:
+        return set(scores)
+    best, level = max(scores.values(), key=lambda score: score.value), bonferroni(len(scores) - 1)
+    return {name for name, score in scores.items() if (best - score).interval(level).low <= 0}
 
 
 def levels_down(method: Scored, baseline: Scored) -> bool:
-    """Whether the gap closed only by making a group worse off.
+    """Whether the gap narrowed only by making a group worse off.
 
-    That is so when the groups that the baseline served best in each class significantly lost
-    recall, and those that it served worst gained next to nothing.
+    That is, the groups with the baseline's highest recall in each class lost recall significantly,
+    and those with its lowest gained almost nothing.
     """
     if not method.value(RECALL.score_name) < baseline.value(RECALL.score_name):
         return False
@@ -217,11 +218,11 @@ def hypervolume_estimate(points: Sequence[Scored]) -> Estimate:
     estimate = apply_monotone(area, *arguments)
     centred = [score.high - np.median(score.high) + score.value for score, _ in arguments]
     bias = max(float(np.median(area(*centred))) - estimate.value, 0)
-    return replace(estimate, low=estimate.low - _TIED_BIAS * bias, high=estimate.high - bias)
+    return replace(estimate, low=estimate.low - _TIED_BIAS_FACTOR * bias, high=estimate.high - bias)
 
 
 def hypervolume(f1: np.ndarray, fairness: np.ndarray) -> np.ndarray:
-    """The area that points dominate above the corner: at most 0.25. Axis 0 holds the points."""
+    """The area dominated above `REFERENCE_POINT`, at most 0.25. Axis 0 indexes the points."""
     order = np.argsort(-f1, axis=0)
     widths = np.take_along_axis(np.clip(f1, REFERENCE_POINT, 1), order, axis=0) - REFERENCE_POINT
     heights = (

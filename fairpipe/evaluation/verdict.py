@@ -1,4 +1,4 @@
-"""The one verdict on `--max-gap` and `--min-recall`, for `audit`, `fit` and `choose`."""
+"""The verdict on `--max-gap` and `--min-recall`, shared by `audit`, `fit` and `choose`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -24,20 +24,20 @@ class Finding:
     unjudged: list[int]  # the groups that have a cell which is empty or too small
     # Two more ways to break --max-gap:
     classes_over: list[int]  # classes whose own gap is over the bound, if the overall gap is not
-    abandoned: list[int]  # classes that are never recognised, and have no gap for that reason
+    abandoned: list[int]  # classes with zero recall, which hides any gap in them
 
 
 def worst_result(results: Iterable[Result | None]) -> Result | None:
-    """None if there is no bound."""
+    """The worst of the results, or None if there is no bound."""
     return min(results, key=_WORST_FIRST.index, default=None)
 
 
 def judge(
     scored: Scored, goal: Goal, class_count: int | None = None, *, complete: bool = True
 ) -> list[Finding]:
-    """A finding for each bound. One is met if the whole interval keeps it, in every cell.
+    """Judge each bound. It is met if the whole interval satisfies it and no cell is too small.
 
-    `class_count` is as in `Gap`. The rows are not `complete` if a group or class was left out.
+    `class_count` is as in `Gap`. Pass `complete=False` if a group or class was left out.
     """
     findings = []
     if goal.max_gap is not None:
@@ -57,8 +57,8 @@ def _judge_gap(scored: Scored, goal: Goal, bound: float, class_count: int | None
     if not gap.interval.low > bound:
         over = [gap.terms[term][1] for term in np.flatnonzero(gap.by_term.low > bound)]
     if gap.interval.high < bound:
-        hits, labelled, _ = scored.blocks.rows[..., :-1].sum(axis=-1)
-        abandoned = np.flatnonzero((labelled >= max(goal.min_rows, 1)) & (hits == 0)).tolist()
+        hits, support, _ = scored.blocks.rows[..., :-1].sum(axis=-1)
+        abandoned = np.flatnonzero((support >= max(goal.min_rows, 1)) & (hits == 0)).tolist()
         if goal.criterion.positive is not None and len(hits) > 2:
             abandoned = [label for label in abandoned if label == goal.criterion.positive]
     unjudged = sorted({group for _, group in gap.left_out})

@@ -29,7 +29,7 @@ def compare(
 ) -> str:
     """Write records, results.csv and index.html in `out`, and return the table as text.
 
-    `own` holds the keys of a corpus under `own` in params.yaml.
+    `own` has the same keys as an entry under `own` in params.yaml.
     """
     sweep = {"only": _frozen_methods(methods)}
     with as_param_errors():
@@ -41,7 +41,7 @@ def compare(
     searches = plan_searches(params)
     key, folder = params_key(params, searches), RecordFolder(out / "records")
     corpora = prepare_corpora(params, searches)
-    folder.path.mkdir(parents=True, exist_ok=True)  # an impossible --out fails before the training
+    folder.path.mkdir(parents=True, exist_ok=True)  # so that a bad --out fails before training
     for seed in seeds:
         folder.write(REPEAT, run_repeat(Repeat(params, seed, key, RunStore()), searches, corpora))
     for file in folder.stale([key], seeds):
@@ -50,8 +50,8 @@ def compare(
 
 
 def _frozen_methods(names: Sequence[str]) -> list[str]:
-    """With the plain model. No names, or `all`, stand for every method on frozen features."""
-    every = [name for name, method in all_methods().items() if not method.trains_encoder]
+    """The named methods and the plain model. No names, or `all`, mean all on frozen features."""
+    frozen = [name for name, method in all_methods().items() if not method.trains_encoder]
     for method in map(method_named, {*names} - {EVERY_METHOD}):
         if method.trains_encoder:
             raise FairpipeError(
@@ -64,5 +64,5 @@ def _frozen_methods(names: Sequence[str]) -> list[str]:
                 f"{method()}. Give the class one, and it is searched as the other methods are."
             )
     if not names or EVERY_METHOD in names:
-        return [name for name in every if name != "auto_ngrams"]  # which is `auto` by default
+        return [name for name in frozen if name != "auto_ngrams"]  # identical to `auto` here
     return [PLAIN_METHOD, *names]

@@ -1,4 +1,4 @@
-"""A dataset of the params, ready to train on: downloaded, built, encoded and cut into blocks."""
+"""Preparing the datasets of params.yaml: download, build, encode and assign the test blocks."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,39 +23,39 @@ from fairpipe.records import BLOCKS
 class Corpus:
     params: DatasetParams
     rows: Dataset
-    blocks: np.ndarray  # of each row; -1 if it is never tested
+    blocks: np.ndarray  # each row's test block; -1 if it is never a test row
     test_rows_key: str
     downloads: dict[str, str]  # each file's SHA-256, by URL
 
     @property
     def description(self) -> str:
-        """Notes on a user's table may quote its cells, so they stay out of the records."""
+        """The records' text on the corpus. It omits notes on a user's table, which may quote it."""
         notes = [] if self.rows.origin == "own" else self.rows.notes
         return " ".join([self.rows.description, *notes])
 
     @property
     def encoder(self) -> str:
-        """What gave the frozen features, for captions."""
+        """The name of the frozen features' source, for captions."""
         corpus = self.params.corpus
         if isinstance(corpus, TableParams) and (corpus.vectors or self.rows.texts is None):
             return Path(corpus.vectors).name if corpus.vectors else "the table's columns"
         return self.params.encoder.label
 
     def folds(self, seed: int) -> list[Dataset]:
-        """The rows as a repeat splits them into train, dev and test: once, or for each fold."""
+        """Split the rows into train, dev and test for a repeat: one dataset per fold."""
         return splits_for_repeat(self.rows, self.blocks, self.params.folds, seed)
 
 
 def prepare_corpora(
     params: PipelineParams, searches: list[Search], earlier: dict[str, Corpus] | None = None
 ) -> dict[str, Corpus]:
-    """By dataset, with the `earlier` ones. None is encoded until all suit their searches."""
+    """Build the corpora not in `earlier`, check all, then encode. Return all, by dataset name."""
     corpora = dict(earlier or {})
     new = [search for search in searches if search.dataset not in corpora]
     for name, downloads in fetch_datasets(params, new).items():
-        corpora[name] = _built(name, params.datasets[name], downloads)
+        corpora[name] = _build_corpus(name, params.datasets[name], downloads)
     for search in searches:
-        _check(search, corpora[search.dataset])
+        _check_search(search, corpora[search.dataset])
     for name in dict.fromkeys(search.dataset for search in searches if not search.finetune):
         corpus, rows = corpora[name], corpora[name].rows
         if rows.texts is not None and rows.vectors is None:
@@ -66,7 +66,7 @@ def prepare_corpora(
 
 
 def fetch_datasets(params: PipelineParams, searches: list[Search]) -> dict[str, dict[str, str]]:
-    """Store every corpus, model and tokeniser, and return the SHA-256 of each corpus's files."""
+    """Download every corpus, model and tokeniser, and return each corpus's SHA-256 hashes."""
     datasets = {search.dataset: params.datasets[search.dataset] for search in searches}
     encoders = {
         name: [dataset.encoder, *([dataset.finetune.encoder] if dataset.finetune else [])]
@@ -104,14 +104,14 @@ def setting_rows(fold: Dataset, search: Search) -> RowIds:
     return rows
 
 
-def _built(name: str, params: DatasetParams, downloads: dict[str, str]) -> Corpus:
+def _build_corpus(name: str, params: DatasetParams, downloads: dict[str, str]) -> Corpus:
     rows = with_units(params.corpus.build())
     say(" ".join([f"{name}: {len(rows):,} rows.", *rows.notes]))
     blocks = block_numbers(rows, BLOCKS, cross_validated=params.folds > 1)
     return Corpus(params, rows, blocks, rows.fingerprint(np.flatnonzero(blocks >= 0)), downloads)
 
 
-def _check(search: Search, corpus: Corpus) -> None:
+def _check_search(search: Search, corpus: Corpus) -> None:
     setting_rows(corpus.rows, search)
     if search.finetune:
         where = f"{search.dataset}.finetune"

@@ -1,4 +1,4 @@
-"""What a repeat ran on, for its records."""
+"""A description of the hardware and software that ran a repeat, for its records."""
 
 import platform
 import re
@@ -26,7 +26,7 @@ def describe_machine(compute: ComputeParams) -> str:
 
 
 def _processor() -> str:
-    # On Linux `platform` knows only the architecture.
+    # On Linux `platform` reports only the architecture.
     info = Path("/proc/cpuinfo")
-    named = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
-    return named[1] if named else platform.processor() or platform.machine()
+    match = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
+    return match[1] if match else platform.processor() or platform.machine()

@@ -34,24 +34,24 @@ from fairpipe.training.workers import ComputeParams
 Key = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # DVC cannot address a dot
 Grids = dict[str, dict[str, Any]]  # method -> hyperparameter -> value or list of values
 
-_SHOWN_FAULTS = 5
+_MAX_ERRORS_SHOWN = 5
 
 
-def _distinct(values: list[int]) -> list[int]:
+def _no_duplicates(values: list[int]) -> list[int]:
     if len(set(values)) < len(values):
         raise ValueError("an entry is repeated")
     return values
 
 
-Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)]  # one a repeat
+Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_no_duplicates)]  # one per repeat
 
 
-def _by_name(encoder: Any) -> Any:
+def _named_encoder(encoder: Any) -> Any:
     return text_encoder(encoder).params if isinstance(encoder, str) else encoder
 
 
 class LossParams(Params):
-    """The configured model. It takes those of the other keys that its method has."""
+    """`loss`: one method with fixed hyperparameters. Keys of other methods are ignored."""
 
     model_config = ConfigDict(extra="allow")
     method: str
@@ -62,17 +62,17 @@ class SweepParams(Params):
 
     only: list[str] | None = None  # by default, all
     skip: list[str] = []
-    grids: dict[str, Grids] = {}  # more methods or other values, for settings with this prefix
+    grids: dict[str, Grids] = {}  # additions and overrides, by prefix of a setting's key
 
 
 class FinetuneParams(Params):
-    """Wang et al.'s token-level runs, in which the encoder trains."""
+    """Wang et al.'s runs, which fine-tune the encoder."""
 
     encoder: TokenEncoderParams
     training: TokenTrainingParams = TokenTrainingParams()
-    grids: dict[str, Grids]  # for the settings whose key starts with the prefix
-    relative: bool = False  # ε is a share of the mean norm at the site, and not a length
-    # Checkpoints within this of the baseline's dev accuracy compete on their gap.
+    grids: dict[str, Grids]  # by prefix of a setting's key
+    relative: bool = False  # ε is a fraction of the perturbed vectors' mean norm, not a length
+    # Among checkpoints within this of the baseline's dev accuracy, the lowest gap is chosen.
     tolerance: float = Field(default=0.02, ge=0, le=1)
     probes: dict[str, str] = {}  # by setting: the class whose vectors are probed for the group
     seeds: Seeds | None = None  # by default, the dataset's
@@ -81,21 +81,21 @@ class FinetuneParams(Params):
 class DatasetParams(Params):
     corpus: CorpusParams
     encoder: EncoderParams = GivenParams()
-    # Names under the top-level `settings`, or its own. With none, the corpus's own proportions.
+    # Keys of the top-level `settings`, or inline settings. If empty, the corpus is used as it is.
     settings: list[Key] | dict[Key, SettingParams] = []
-    training: TrainingParams = TrainingParams()  # only the keys that are given count
+    training: TrainingParams = TrainingParams()  # only explicitly set keys override
     sweep: SweepParams = SweepParams()
     finetune: FinetuneParams | None = None
-    repeats: PositiveInt | None = None  # how many of the profile's seeds; by default, all
-    folds: int = Field(default=1, ge=1, le=BLOCKS)  # with more, a repeat is a cross-validation
+    repeats: PositiveInt | None = None  # how many of the profile's seeds to use; by default, all
+    folds: int = Field(default=1, ge=1, le=BLOCKS)  # above 1, a repeat is a cross-validation
     section: str = ""  # the paper and corpus that it replicates, as in wang_bios
-    same_corpus_as: Key | None = None  # so that a ranking of corpora counts the two once
+    same_corpus_as: Key | None = None  # the ranking counts both datasets as one corpus
 
 
 class OwnDatasetParams(DatasetParams):
     corpus: TableParams
-    # Its params, or a name as `fit --encoder` takes it.
-    encoder: Annotated[EncoderParams, BeforeValidator(_by_name)] = HashingParams(width=1024)
+    # The encoder's params, or a name that `fit --encoder` accepts.
+    encoder: Annotated[EncoderParams, BeforeValidator(_named_encoder)] = HashingParams(width=1024)
 
 
 class ProfileParams(Params):
@@ -118,7 +118,7 @@ class PipelineParams(Params):
     report: ReportParams = ReportParams()
     compute: ComputeParams = ComputeParams()
     settings: dict[Key, SettingParams] = {}
-    active: ProfileParams  # the shared `datasets`, then the profile, then the preset
+    active: ProfileParams  # the shared `datasets`, overridden by the profile and then the preset
 
     @property
     def datasets(self) -> dict[str, DatasetParams]:
@@ -162,14 +162,14 @@ def as_param_errors(*where: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = []
-        for fault in error.errors()[:_SHOWN_FAULTS]:
-            if fault["type"] == "extra_forbidden":
+        messages = []
+        for detail in error.errors()[:_MAX_ERRORS_SHOWN]:
+            if detail["type"] == "extra_forbidden":
                 cause = "unknown key"
-            elif fault["type"] in ("value_error", "missing"):
-                cause = fault["msg"].removeprefix("Value error, ")
+            elif detail["type"] in ("value_error", "missing"):
+                cause = detail["msg"].removeprefix("Value error, ")
             else:
-                cause = f"{fault['msg']}, not {fault['input']!r}"
-            key = ".".join(map(str, (*where, *fault["loc"])))
-            faults.append(f"{key}: {cause}" if key else cause)
-        raise FairpipeError("; ".join(faults)) from None
+                cause = f"{detail['msg']}, not {detail['input']!r}"
+            key = ".".join(map(str, (*where, *detail["loc"])))
+            messages.append(f"{key}: {cause}" if key else cause)
+        raise FairpipeError("; ".join(messages)) from None

@@ -1,4 +1,4 @@
-"""Reading params.yaml into plain values. `make report` needs no more, so this imports little."""
+"""Reading params.yaml as dicts. `make report` needs nothing more, so this imports little."""
 
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,19 @@ from fairpipe.errors import FairpipeError
 
 
 def default_params_file() -> Path:
-    """A wheel carries the checkout's params.yaml beside this module."""
+    """The params.yaml that a wheel installs beside this module, or else the checkout's."""
     packaged = Path(__file__).with_name("params.yaml")
     return packaged if packaged.exists() else Path(__file__).parents[2] / "params.yaml"
 
 
 def read_params(path: Path) -> dict[str, Any]:
-    """A file with no `presets` key lists changes to the default one."""
+    """Read a params file. One without a `presets` key is merged over the default file."""
     values = read_yaml(path)
     return values if "presets" in values else merged(read_yaml(default_params_file()), values)
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Mappings are merged key by key, unless their `kind` changes. A null removes its key."""
+    """Merge mappings recursively, but replace one whose `kind` changes. A null removes its key."""
     result = dict(base)
     for key, value in changes.items():
         old = result.get(key)
@@ -36,7 +36,7 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML would silently keep the last of two equal keys."""
+    """Rejects duplicate keys, of which PyYAML would silently keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -1,4 +1,4 @@
-"""A profile's repeats, one after another. The DVC stages and `fairpipe reproduce` call this."""
+"""Running a profile's repeats in turn, for the DVC stages and `fairpipe reproduce`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from fairpipe.storage import write_json
 
 
 class Pipeline:
-    """Making one refuses bad params, before any work. A `kind` is `REPEAT` or `CONFIGURED`."""
+    """The constructor validates the params. A `kind` of plan is `REPEAT` or `CONFIGURED`."""
 
     def __init__(self, params: PipelineParams, root: Path) -> None:
         self.params, searches = params, plan_searches(params)
@@ -33,7 +33,7 @@ class Pipeline:
             device_name(params.compute.device)
 
     def train(self, kind: str, seeds: Sequence[int] | None = None) -> None:
-        """Prepares only the corpora that these seeds need, and each only once."""
+        """Train and record these seeds' repeats, preparing only the corpora that they need."""
         output, seeds = RecordFolder(self.outputs[kind]), seeds or self.seeds
         plan = [search for search in self.plans[kind] if {*search.seeds} & {*seeds}]
         self.corpora = prepare_corpora(self.params, plan, self.corpora)
@@ -47,14 +47,14 @@ class Pipeline:
                 say(f"{self.records.file(kind, seed)}: {len(records):,} runs")
 
     def publish(self, files: Sequence[Path]) -> None:
-        """Add finished repeats to the records. Only then do those of other params go."""
+        """Add finished repeats to the records, and then delete the stale ones."""
         for file in files:
             self.records.add(file)
         for file in self.records.stale(self.keys.values(), self.seeds):
             file.unlink()
 
     def add_repeat(self, seed: int) -> None:
-        """One more repeat, beside those that are there. It never removes one."""
+        """Train one more repeat. Raise an error if that would delete existing records."""
         if seed not in self.seeds:
             raise FairpipeError(
                 f"{seed} is not one of the seeds {self.seeds}. "
@@ -72,7 +72,7 @@ class Pipeline:
 def reproduce(
     out: Path, profile: str | None = None, params_file: Path | None = None, paper: str | None = None
 ) -> Path:
-    """The pipeline without DVC. Writes data/ and reports/ under `out`, and returns the second."""
+    """Run the pipeline without DVC, writing under `out`, and return the report's folder."""
     from fairpipe.reporting.report import write_report, write_selected_methods  # matplotlib is slow
     from fairpipe.reporting.score_files import grid_search_scores, write_scores
 

@@ -1,4 +1,4 @@
-"""What the params ask to train, as a list of searches. Making it checks every name."""
+"""Turning the params into a list of grid searches, and validating every name in them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -25,19 +25,19 @@ from fairpipe.storage import digest
 
 @dataclass(frozen=True)
 class Search:
-    """The grids of one setting of a dataset, on frozen features or with the encoder training."""
+    """The grids to train on one setting (a dataset sampled at given class and group ratios)."""
 
     dataset: str
-    setting: str  # its key
-    name: str  # the setting's, as reported
+    setting: str  # the setting's key in params.yaml
+    name: str  # the setting's name in reports
     ratios: SettingParams
-    grids: dict[str, list[Method]]  # by reported name
-    seeds: list[int]  # of the repeats that run it
-    finetune: FinetuneParams | None = None
+    grids: dict[str, list[Method]]  # by the method's name in reports
+    seeds: list[int]  # the seeds of the repeats that run this search
+    finetune: FinetuneParams | None = None  # None for frozen features
 
 
 def plan_searches(params: PipelineParams) -> list[Search]:
-    """In an order that does not depend on that of the params' keys."""
+    """List every search, in an order that does not depend on the order of the params' keys."""
     if taken := params.own.keys() & params.active.datasets.keys():
         raise FairpipeError(f"own.{min(taken)}: the profile has a dataset of that name")
     for name, grid in params.active.grids.items():
@@ -45,11 +45,11 @@ def plan_searches(params: PipelineParams) -> list[Search]:
     searches = [search for name in params.datasets for search in _searches_of(params, name)]
     trained = {CONFIGURED, "vanilla", *(name for search in searches for name in search.grids)}
     require_known("report.compare", params.report.compare, trained)
-    return _narrowed(searches, params)
+    return _filter_by_only(searches, params)
 
 
 def plan_configured(params: PipelineParams, searches: list[Search]) -> list[Search]:
-    """The model under `loss`, wherever there is a search on frozen features."""
+    """List a search of the model under `loss` for every search on frozen features."""
     if params.loss is None:
         return []
     grids = {CONFIGURED: _configured_model(params.loss)}
@@ -57,20 +57,20 @@ def plan_configured(params: PipelineParams, searches: list[Search]) -> list[Sear
 
 
 def params_key(params: PipelineParams, searches: list[Search]) -> str:
-    """Equal for params that train the same runs, whatever the seeds. Records carry it."""
+    """A hash that is equal for params that train the same runs, whatever their seeds."""
 
-    def given(values: Params, *keys: str) -> Any:
+    def explicit(values: Params, *keys: str) -> Any:
         return values.model_dump(mode="json", exclude_unset=True, include=set(keys) or None)
 
     described = []
     for search in searches:
         dataset = params.datasets[search.dataset]
-        rows = search.name, given(search.ratios), given(dataset, "corpus", "folds", "repeats")
+        rows = search.name, explicit(search.ratios), explicit(dataset, "corpus", "folds", "repeats")
         if search.finetune:
-            models = given(search.finetune, "encoder", "training", "probes")
+            models = explicit(search.finetune, "encoder", "training", "probes")
         else:
-            models = given(params.active.training), given(dataset, "encoder", "training")
-        grids = {name: list(map(given, configs)) for name, configs in search.grids.items()}
+            models = explicit(params.active.training), explicit(dataset, "encoder", "training")
+        grids = {name: list(map(explicit, configs)) for name, configs in search.grids.items()}
         described.append([search.dataset, rows, models, grids])
     return digest(params.preset, described)
 
@@ -90,19 +90,19 @@ def _searches_of(params: PipelineParams, name: str) -> Iterator[Search]:
         require_known(f"{name}.finetune.probes", finetune.probes, settings)
     names = _setting_names(settings, name, is_own=name in params.own)
     seeds = params.active.seeds[: dataset.repeats]
-    usual = set(shared if sweep.only is None else sweep.only) - set(sweep.skip)
+    selected = set(shared if sweep.only is None else sweep.only) - set(sweep.skip)
 
     for key, ratios in sorted(settings.items()):
-        local = _grids_for(key, sweep.grids)
-        grids, where = merged(shared, local), f"{name}.sweep.grids"
+        overrides = _grids_for(key, sweep.grids)
+        grids, where = merged(shared, overrides), f"{name}.sweep.grids"
         frozen = {
             method: _configs(method, grids.get(method, {}), where, token_level=False)
-            for method in sorted(usual | set(local))
+            for method in sorted(selected | set(overrides))
         }
         if frozen:
             yield Search(name, key, names[key], ratios, frozen, seeds)
-        if finetune and (tuned := _token_configs(finetune, key, f"{name}.finetune.grids")):
-            yield Search(name, key, names[key], ratios, tuned, finetune.seeds or seeds, finetune)
+        if finetune and (configs := _token_configs(finetune, key, f"{name}.finetune.grids")):
+            yield Search(name, key, names[key], ratios, configs, finetune.seeds or seeds, finetune)
 
 
 def _settings(params: PipelineParams, name: str) -> dict[str, SettingParams]:
@@ -134,7 +134,7 @@ def _require_prefixes(where: str, prefixes: Iterable[str], settings: Iterable[st
 
 
 def _grids_for(setting: str, by_prefix: dict[str, Grids]) -> Grids:
-    """Those of every prefix of the setting's key, merged from the shortest to the longest."""
+    """Merge the grids of every prefix of the setting's key, from the shortest to the longest."""
     grids: Grids = {}
     for prefix in sorted(by_prefix, key=len):
         if setting.startswith(prefix):
@@ -146,19 +146,19 @@ def _token_configs(finetune: FinetuneParams, setting: str, where: str) -> dict[s
     configs, shared = {}, finetune.model_dump(include={"relative", "tolerance"})
     for name, grid in sorted(_grids_for(setting, finetune.grids).items()):
         method = method_named(str(grid.get("method", name)))
-        defaults = _keys_of(method, shared) if method.baseline else {}
+        defaults = _known_values(method, shared) if method.baseline else {}
         configs[name] = _configs(name, defaults | grid, where, token_level=True)
     return configs
 
 
 def _configs(name: str, grid: Grid, where: str, token_level: bool) -> list[Method]:
-    """A grid is laid over its method's `default_grid`. With `method`, its name is a variant's."""
+    """Expand a grid over its method's `default_grid`. With a `method` key, `name` is an alias."""
     grid = dict(grid)
     method = method_named(str(grid.pop("method", name)))
     if method.trains_encoder != token_level:
         place = "a dataset's `finetune.grids`" if method.trains_encoder else "`grids`"
-        does = "trains" if method.trains_encoder else "does not train"
-        raise FairpipeError(f"{where}.{name}: {method.name} {does} the encoder. Put it in {place}")
+        verb = "trains" if method.trains_encoder else "does not train"
+        raise FairpipeError(f"{where}.{name}: {method.name} {verb} the encoder. Put it in {place}")
     with as_param_errors(where, name):
         configs = expand(method, dict(sorted((method.default_grid | grid).items())))
     if not configs:
@@ -167,7 +167,7 @@ def _configs(name: str, grid: Grid, where: str, token_level: bool) -> list[Metho
 
 
 def _configured_model(loss: LossParams) -> list[Method]:
-    """One configuration; but `auto` chooses among its own, as it does in `fit`."""
+    """The configuration under `loss`; for `auto`, all its points, to choose among as in `fit`."""
     values, method = loss.model_extra or {}, method_named(loss.method)
     if method.trains_encoder:
         raise FairpipeError(
@@ -178,20 +178,20 @@ def _configured_model(loss: LossParams) -> list[Method]:
     if unknown := values.keys() - {field for other in frozen for field in other.model_fields}:
         raise FairpipeError(f"loss.{min(unknown)}: unknown key; no method has it")
     with as_param_errors("loss"):
-        for other in frozen:  # an impossible value is refused even if it is unused
-            other(**_keys_of(other, values))
+        for other in frozen:  # reject an invalid value even if this method does not use it
+            other(**_known_values(other, values))
         frontier = method.default_grid if "point" in method.default_grid else {}
-        return expand(method, frontier | _keys_of(method, values))
+        return expand(method, frontier | _known_values(method, values))
 
 
-def _keys_of(method: type[Method], values: dict[str, Any]) -> dict[str, Any]:
+def _known_values(method: type[Method], values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key in method.model_fields}
 
 
-def _narrowed(searches: list[Search], params: PipelineParams) -> list[Search]:
-    """To the datasets, settings and methods that `only` names, if it names any of that kind."""
+def _filter_by_only(searches: list[Search], params: PipelineParams) -> list[Search]:
+    """Keep the datasets, settings and methods that `only` names; all of a kind if it names none."""
     only = set(params.only)
-    aliases = {  # a dataset also goes by its section and its paper
+    aliases = {  # a dataset can also be named by its section or its paper
         name: {name, dataset.section, dataset.section.partition("_")[0]} - {""}
         for name, dataset in params.datasets.items()
     }

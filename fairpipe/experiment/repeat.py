@@ -1,4 +1,4 @@
-"""One repeat of the benchmark: every search is trained as `fit` trains, and each run recorded."""
+"""One repeat of the benchmark: train every search with `fit`'s code, and record each run."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +28,7 @@ from fairpipe.search.store import RunStore
 from fairpipe.training.problem import Rows, TrainingParams
 from fairpipe.training.workers import run_jobs
 
-_JOBS_PER_CORE = 2  # with fewer, cores would idle while the last fits end
+_JOBS_PER_CORE = 2  # with fewer, cores would idle while the last fits finish
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Repeat:
     seed: int
     params_key: str = ""
     store: RunStore | None = None  # finished runs, from which a killed repeat resumes
-    runs_folder: Path | None = None  # for the runs' row-level scores
+    runs_folder: Path | None = None  # where to save the runs' row-level scores
 
 
 @dataclass(frozen=True)
@@ -54,26 +54,26 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
     """Split every corpus by the repeat's seed, draw each setting's rows, and fit them all."""
     searches = [search for search in searches if repeat.seed in search.seeds]
     folds = {name: corpora[name].folds(repeat.seed) for name in {s.dataset for s in searches}}
-    trials = [
+    jobs = [
         FoldSearch(search, corpora[search.dataset], fold, setting_rows(rows, search))
         for search in searches
         for fold, rows in enumerate(folds[search.dataset])
     ]
-    trials.sort(key=_expected_cost, reverse=True)
+    jobs.sort(key=_expected_cost, reverse=True)
 
-    # Many fits are spread over the cores whole. Otherwise each spreads its own blocks of runs.
+    # With many fits, run one per core. With few, run them in turn and parallelise within each.
     compute = repeat.params.compute
-    is_many = len(trials) >= _JOBS_PER_CORE * (compute.workers or cpu_count())
+    has_many_jobs = len(jobs) >= _JOBS_PER_CORE * (compute.workers or cpu_count())
     records = []
-    if is_many and not (compute.scheduler or compute.on_gpu()):
-        with progress_bar(f"Repeat {repeat.seed}", len(trials), "fit") as bar:
-            for found in run_jobs(run_trial, repeat, trials, compute):
-                records += found
+    if has_many_jobs and not (compute.scheduler or compute.on_gpu()):
+        with progress_bar(f"Repeat {repeat.seed}", len(jobs), "fit") as bar:
+            for job_records in run_jobs(run_trial, repeat, jobs, compute):
+                records += job_records
                 bar.update()
     else:
-        for number, trial in enumerate(trials, start=1):
-            say(f"Repeat {repeat.seed}, fit {number} of {len(trials)}")
-            records += run_trial(repeat, trial)
+        for number, job in enumerate(jobs, start=1):
+            say(f"Repeat {repeat.seed}, fit {number} of {len(jobs)}")
+            records += run_trial(repeat, job)
     return sorted(records, key=lambda r: (r.dataset, r.setting, r.finetuned, r.fold, r.method))
 
 
@@ -95,14 +95,14 @@ def run_trial(repeat: Repeat, trial: FoldSearch) -> list[Record]:
     )
     trained = train_candidates(encode_columns(trial.corpus.rows, trial.rows), plan)
 
-    # The plain model is always trained, but only the searches record it.
+    # The plain model is always trained. `loss` does not record it, since the grid searches do.
     names = [CONFIGURED] if CONFIGURED in search.grids else list(trained.runs)
     runs = [run for name in names for run in trained.runs[name]]
     records = [record for name in names for record in _records(repeat, trial, trained, name)]
     chosen = with_choices(as_frame(records))
     for index in np.flatnonzero(chosen.main & chosen.method.isin(probed)):
-        found = _probe(repeat, trial, trained.data, runs[index], probed_class)
-        records[index] = replace(records[index], details=records[index].details | found)
+        details = _probe(repeat, trial, trained.data, runs[index], probed_class)
+        records[index] = replace(records[index], details=records[index].details | details)
     if repeat.runs_folder:
         _save_runs(repeat.runs_folder, repeat, trial, runs, chosen)
     return records
@@ -114,7 +114,7 @@ def _expected_cost(trial: FoldSearch) -> tuple[bool, int]:
 
 
 def _head_training(params: PipelineParams, trial: FoldSearch) -> TrainingParams:
-    """A user's corpus starts from `fit`'s defaults, since a profile's suit only its own data."""
+    """The heads' training params. Users' data starts from `fit`'s defaults, not the profile's."""
     is_own = trial.search.dataset in params.own
     base = default_training(len(trial.rows[TRAIN])) if is_own else params.active.training
     return base.model_copy(update=trial.corpus.params.training.model_dump(exclude_unset=True))
@@ -171,7 +171,7 @@ def _records(repeat: Repeat, trial: FoldSearch, trained: SearchResults, name: st
 
 
 def _counts(corpus: Corpus, ids: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    """[block, class, group, predicted class]"""
+    """Count predictions into an array [block, class, group, predicted class]."""
     data = corpus.rows
     shape = BLOCKS, *data.shape, data.shape[0]
     codes = corpus.blocks[ids], data.labels[ids], data.groups[ids], predictions
@@ -195,7 +195,7 @@ def _probe(
 def _save_runs(
     folder: Path, repeat: Repeat, trial: FoldSearch, runs: list[Run], records: pd.DataFrame
 ) -> None:
-    """Keep each row's scores, for row_scores.py. `records` has a row for each run."""
+    """Save the runs' row-level scores, for row_scores.py. `records` has a row for each run."""
     search, data = trial.search, trial.corpus.rows
     number = search.seeds.index(repeat.seed)
     fold = trial.fold if trial.corpus.params.folds > 1 else None

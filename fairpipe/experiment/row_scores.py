@@ -20,7 +20,7 @@ from fairpipe.storage import atomic_file
 def write_row_scores(
     path: Path, out: Path, methods: Collection[str] = (), *, chosen_only: bool = False
 ) -> int:
-    """Returns the number of runs. With no `methods`, every method's are written."""
+    """Write the runs of `methods` (by default, all) to `out`, and return their number."""
     if out.suffix != ".parquet":
         raise FairpipeError(f"cannot write {out}. Name a file that ends in .parquet.")
     try:
@@ -55,7 +55,7 @@ def _chosen_by(run: Run, header: dict[str, Any]) -> str:
 
 
 def _table(run: Run, split: str, header: dict[str, Any], arrays: dict[str, Any]) -> pa.Table:
-    """What a file of an older format lacks is null."""
+    """One run's rows in one split. Columns that older run files lack are null."""
     source, draw = header["source"], header.get("draw", {"repeat": 0})
     labels, groups = arrays[f"truth/{split}"]
     count, classes = len(labels), pa.array(source["class_names"])
@@ -83,12 +83,12 @@ def _table(run: Run, split: str, header: dict[str, Any], arrays: dict[str, Any])
 
 
 def _rows_of_format_2(path: Path, dataset: str) -> dict[str, np.ndarray]:
-    """Older files kept the rows' places in the corpus apart, in a folder splits/ beside runs/."""
+    """Read the row ids that run files of format version 2 keep in splits/, beside runs/."""
     for folder in path.resolve().parents[:4]:
         if (file := folder / "splits" / f"{dataset}.npz").is_file():
             with np.load(file) as archive:
-                own = [key for key in archive if key.startswith(f"{path.stem}/")]
-                return {key.replace(path.stem, "rows", 1): archive[key] for key in own}
+                keys = [key for key in archive if key.startswith(f"{path.stem}/")]
+                return {key.replace(path.stem, "rows", 1): archive[key] for key in keys}
     return {}
 
 
@@ -98,10 +98,10 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a .parquet file")
     parser.add_argument("--method", action="append", default=[], help="only these; may be repeated")
     parser.add_argument("--chosen", action="store_true", help="only the runs that a rule chose")
-    given = parser.parse_args()
+    args = parser.parse_args()
     with exit_on_user_error():
-        count = write_row_scores(given.runs, given.out, given.method, chosen_only=given.chosen)
-    say(f"Runs written to {given.out}: {count}")
+        count = write_row_scores(args.runs, args.out, args.method, chosen_only=args.chosen)
+    say(f"Runs written to {args.out}: {count}")
 
 
 if __name__ == "__main__":

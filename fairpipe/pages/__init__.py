@@ -1,6 +1,6 @@
-"""Pages: a Jinja template gives Markdown, and that gives an HTML page which needs no other file.
+"""Rendering of Jinja templates to Markdown, and of Markdown to self-contained HTML pages.
 
-Whatever a template prints is escaped unless it is `Markdown`, so users' text stays text.
+Every value that a template prints is escaped unless it is `Markdown`, so users' text is not markup.
 """
 
 import base64
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"\W*(\d|$)")
 
 
 class Markdown(str):
-    """Text that is printed as it is."""
+    """Text that is already Markdown, and so is not escaped."""
 
 
 def escape(value: object) -> Markdown:
@@ -42,7 +42,10 @@ def code(value: object) -> Markdown:
 
 
 def table(rows: Iterable[Mapping[str, object]], numbers: str = "right") -> Markdown:
-    """The first row's keys are the headers. `numbers` aligns columns of numbers but the first."""
+    """A Markdown table whose headers are the first row's keys.
+
+    `numbers` is the alignment of numeric columns, except that the first is always left-aligned.
+    """
     rows = list(rows)
     if not rows:
         return Markdown("")
@@ -54,13 +57,13 @@ def table(rows: Iterable[Mapping[str, object]], numbers: str = "right") -> Markd
 
 
 def render(template: str, /, **values: Any) -> Markdown:
-    """`template` is a path inside the package, such as "fitting/card.md.jinja"."""
+    """Render a template, named by its path in the package, such as "fitting/card.md.jinja"."""
     text = _environment(autoescape=False).get_template(template).render(values)
     return Markdown(re.sub(r"\n{3,}", "\n\n", text).strip() + "\n")
 
 
 def to_html(markdown: str, title: str, folder: Path | None = None) -> str:
-    """Images are read from `folder`, as PNG, and embedded."""
+    """Convert Markdown to an HTML page, embedding its PNG images from `folder`."""
     parser = MarkdownIt("commonmark").enable("table")
     tokens = parser.parse(markdown)
     for token in (child for block in tokens for child in block.children or []):
@@ -73,7 +76,7 @@ def to_html(markdown: str, title: str, folder: Path | None = None) -> str:
 
 
 def _one_line(value: object) -> str:
-    """Without control characters, which a terminal that shows the file would obey."""
+    """Replace whitespace and control characters, which a terminal would interpret, with a space."""
     return re.sub(r"[\x00-\x20\x7f-\x9f]+", " ", str(value))
 
 

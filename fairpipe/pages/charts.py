@@ -1,4 +1,4 @@
-"""Charts in the pages' style. Equal drawings give equal bytes."""
+"""Charts in the pages' style. The same drawing always gives the same bytes."""
 
 import base64
 import io
@@ -21,7 +21,7 @@ _STYLE = {
     "figure.dpi": 170,
     "font.size": 8.5,
     "axes.titlesize": 9,
-    "axes.titley": 1,  # or else every drawing measures all the ticks, to place the title
+    "axes.titley": 1,  # automatic placement is slow: it measures all the ticks
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -47,11 +47,11 @@ _LEGEND_ROW, _LEGEND_CHARACTER, _CREDIT_ROW, _CREDIT_CHARACTER = 0.18, 0.065, 0.
 @dataclass(frozen=True)
 class Chart:
     png: bytes
-    pdf: bytes  # empty unless it was asked for
+    pdf: bytes  # empty unless requested
 
     @property
     def data_uri(self) -> Markdown:
-        """For `![text](data_uri)` in a page that is only written as HTML."""
+        """The PNG as a URI, for `![text](data_uri)` in a page that is only written as HTML."""
         return Markdown(f"data:image/png;base64,{base64.b64encode(self.png).decode()}")
 
 
@@ -63,7 +63,7 @@ def chart(
     credit: str = "",
     pdf: bool = False,
 ) -> Chart:
-    """Each panel draws on axes of this size. They share a legend, and a credit in small print."""
+    """Draw a grid of panels, each of size `inches`, with one legend and a small credit line."""
     columns = min(columns, len(panels))
     rows, width = math.ceil(len(panels) / columns), columns * inches[0]
     with matplotlib.style.context(["default", _STYLE]):
@@ -75,17 +75,17 @@ def chart(
         figure.set_size_inches(width, height)
         figure.tight_layout(pad=0.6, w_pad=1.5, h_pad=1.2, rect=(0, footer / height, 1, 1))
         figure.set_layout_engine(None)  # or else saving draws everything twice
-        drawn, png, printed = io.BytesIO(), io.BytesIO(), io.BytesIO()
-        figure.savefig(drawn, format="png", pil_kwargs={"compress_level": 0})
+        raw_png, png, pdf_file = io.BytesIO(), io.BytesIO(), io.BytesIO()
+        figure.savefig(raw_png, format="png", pil_kwargs={"compress_level": 0})
         if pdf:
-            figure.savefig(printed, format="pdf", metadata={"CreationDate": None})
+            figure.savefig(pdf_file, format="pdf", metadata={"CreationDate": None})
     # A palette makes the file a third of the size.
-    Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(png, "png")
-    return Chart(png.getvalue(), printed.getvalue())
+    Image.open(raw_png).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(png, "png")
+    return Chart(png.getvalue(), pdf_file.getvalue())
 
 
 def _add_footer(figure: Figure, credit: str, width: float) -> float:
-    """The credit, and the legend over it. Returns their height in inches."""
+    """Add the credit line with the legend above it, and return their height in inches."""
     lines, inches = textwrap.wrap(credit, int(width / _CREDIT_CHARACTER)), figure.dpi_scale_trans
     text = figure.text(width / 2, 0.04, "\n".join(lines), size=6, color="#666666")
     text.set(transform=inches, ha="center", va="bottom")

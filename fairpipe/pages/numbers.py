@@ -14,7 +14,7 @@ class Bounded(Protocol):
 
 
 def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
-    """Fixed decimals and a true minus sign; a dash for what is undefined."""
+    """Format with fixed decimals and a true minus sign, or as a dash if not finite."""
     if not math.isfinite(value):
         return "–"
     return format(value, f"{'+' if signed else ''}z,.{digits}f").replace("-", "−")

@@ -1,1 +1,1 @@
-"""Choices, claims, tables, figures and pages, all as queries on a data frame of records."""
+"""Model selection, claims, tables, figures and pages, all computed from a frame of records."""

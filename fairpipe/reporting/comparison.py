@@ -80,7 +80,7 @@ def _headline(ranked: Sequence[Result], plain: Result) -> str:
 
 
 def _changes(result: Result, plain: Result) -> Row:
-    """Bold where the interval excludes zero."""
+    """A row of the method's changes from the plain model, bold where the interval excludes zero."""
     row = {"Method": result.label}
     for metric in _METRICS:
         change = result.scored.change_from(plain.scored, metric)
@@ -90,7 +90,7 @@ def _changes(result: Result, plain: Result) -> Row:
 
 
 def _configs(result: Result) -> Row:
-    """How often each configuration was chosen, in the keys that the search varied."""
+    """A row that says how often each configuration was chosen, showing only the varied keys."""
     searched = pd.DataFrame(result.grid.config.tolist()).astype(str)
     varied = [key for key in searched if searched[key].nunique() > 1]
     chosen = Counter(

@@ -1,4 +1,4 @@
-"""Every effect that the papers print, beside ours. An effect is a difference from the baseline."""
+"""The papers' published effects beside ours. An effect is a difference from the baseline."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,13 +27,13 @@ _PANELS = {
 
 
 def effects_table(settings: Sequence[Setting]) -> pd.DataFrame:
-    """`COLUMNS`, and `result`, the runs behind ours. Ours are empty where we have no runs."""
+    """A frame of `COLUMNS` and our `result` for each effect. Ours are NaN if it was not run."""
     rows = []
     for table in PUBLISHED.values():
         ours = Replication(table, settings)
         methods = [method for method in table.methods if method != table.baseline]
         for setting, method, metric in product(table.settings, methods, table.metrics):
-            is_change = metric == "rim"  # from the baseline, already
+            is_change = metric == "rim"  # RIM is already relative to the baseline
             baseline = 0 if is_change else table.value(metric, table.baseline, setting)
             published = round(table.value(metric, method, setting) - baseline, table.decimals)
             row: list[object] = [table.key, setting, method, metric, published]
@@ -76,7 +76,7 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
 
 
 def _agreement(effects: pd.DataFrame) -> str:
-    """How far our changes in the gap follow the printed ones. A cell printed twice counts once."""
+    """A sentence on how well our changes in the gap match the published ones, each counted once."""
     gaps = effects[effects.metric == GAP].drop_duplicates(["setting", "method"])
     sizeable = gaps[gaps.published.abs() >= _SIZEABLE]
     if sizeable.empty or min(gaps.published.nunique(), gaps.ours.nunique()) < 3:

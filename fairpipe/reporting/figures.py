@@ -23,13 +23,13 @@ FRONTIER_CAPTION = (
     "intervals."
 )
 _MARKERS = "os^vDPX<>p"
-_MARGIN = 0.03  # of macro-F1, beside the chosen models
+_MARGIN = 0.03  # of macro-F1, shown to the left of the lowest chosen model
 _MAX_BANDS = 3  # more would hide each other
 
 
 @dataclass(frozen=True)
 class Figure:
-    name: str  # of its files
+    name: str  # the stem of its file names
     title: str
     caption: str
     chart: Chart
@@ -37,7 +37,7 @@ class Figure:
 
 
 def method_styles(results: Iterable[Result]) -> Styles:
-    """Methods of one colour differ in their markers."""
+    """Each method's colour and marker. Methods that share a colour get different markers."""
     styles = {}
     used: Counter[str] = Counter()
     for label, colour in {result.label: result.first.colour for result in results}.items():
@@ -73,7 +73,7 @@ def _draw(
         axes.plot([], linestyle=line, label=result.label, **styles[result.label])
     axes.set(title=title, xlabel="macro-F1", ylabel="fairness, 1 − gap")
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
-    # A frontier's tail can reach chance level, and would squeeze all else against the right edge.
+    # Crop the frontiers' tails, which can reach chance level and would squeeze the other points.
     lowest = min(result.value("macro_f1") for result in [*points, *lines])
     axes.set_xlim(left=max(axes.get_xlim()[0], lowest - _MARGIN))
 

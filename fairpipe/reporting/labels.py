@@ -1,4 +1,4 @@
-"""What reports call settings, scores and data."""
+"""The labels that reports use for settings, metrics and data sources."""
 
 from collections.abc import Iterable
 
@@ -51,14 +51,14 @@ def setting_label(setting: str) -> str:
     return SETTING_LABELS.get(setting, setting)
 
 
-def settings_label(places: Iterable[str]) -> str:
-    """Such as "stereotyping 0.6 to 0.8". Words that the places start with are said once."""
-    places = tuple(dict.fromkeys(places))
-    if places in _SPANS:
-        return _SPANS[places]
-    first, *others = map(setting_label, places)
-    shared_words = first[: first.rfind(" ") + 1]
-    return ", ".join([first, *(label.removeprefix(shared_words) for label in others)])
+def settings_label(settings: Iterable[str]) -> str:
+    """Name several settings, as in "stereotyping 0.6 to 0.8". A shared prefix appears once."""
+    settings = tuple(dict.fromkeys(settings))
+    if settings in _SPANS:
+        return _SPANS[settings]
+    first, *others = map(setting_label, settings)
+    prefix = first[: first.rfind(" ") + 1]
+    return ", ".join([first, *(label.removeprefix(prefix) for label in others)])
 
 
 def and_list(names: Iterable[str]) -> str:

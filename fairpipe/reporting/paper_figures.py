@@ -34,7 +34,7 @@ def frontiers_figure(ours: Replication) -> Figure:
 def epsilon_figure(
     ours: Replication, variant: str, baseline: str = "finetuned", plateau: bool = False
 ) -> Figure:
-    """The word perturbation and a variant of it as ε grows. The variant has its own `baseline`."""
+    """Plot the word perturbation and a variant against ε. The variant has its own `baseline`."""
     figure, full = ours.published, ours.result("perturb_word")
     baselines = {full: ours.result("finetuned"), ours.result(variant): ours.result(baseline)}
     panels = [partial(_draw_sweeps, baselines, metric, plateau) for metric in (GAP, "accuracy")]
@@ -98,7 +98,7 @@ def _draw_sweeps(
 
 
 def _draw_map(result: Result, axes: Axes) -> None:
-    """A dot's area is the number of rows in its square."""
+    """Draw the t-SNE histogram, with each dot's area proportional to the rows in its bin."""
     counts = np.array(result.first.details["map"])  # [group, x, y]
     for group, (name, colour) in enumerate(zip(result.first.group_names, cycle(COLOURS))):
         x, y = np.nonzero(counts[group])

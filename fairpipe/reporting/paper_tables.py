@@ -1,4 +1,4 @@
-"""The papers' tables with our scores beside the printed ones, and two that they lack."""
+"""The papers' tables with our scores beside the published ones, and two tables of our own."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,9 +21,9 @@ _PROBES = {"linear": "Linear probe ↓", "mlp": "MLP probe ↓"}
 
 
 def paper_table(ours: Replication) -> ReportTable | None:
-    """A block of rows for each metric, and two columns for each setting."""
+    """Rebuild a paper's table, with rows for each metric and two columns for each setting."""
     table = ours.published
-    # Each part's methods compete with each other: their settings, printed rows and labels' suffix.
+    # A part is (settings, our method -> published row, label suffix). Bold marks each part's best.
     parts = [
         (ours.settings, {method: method for method in table.methods}, ""),
         (ours.find_settings(finetuned=True), table.extra_rows, table.extra_suffix),
@@ -32,17 +32,17 @@ def paper_table(ours: Replication) -> ReportTable | None:
     shown: list[Result] = []
     for metric in table.metrics:
         rows.append({"Method": Bold(metric_header(metric))})
-        for settings, printed_rows, suffix in parts:
-            by_method: dict[str, Row] = {method: {} for method in printed_rows}
+        for settings, paper_rows, suffix in parts:
+            by_method: dict[str, Row] = {method: {} for method in paper_rows}
             for name, setting in settings.items():
-                results = setting.results(printed_rows, table.rule)
+                results = setting.results(paper_rows, table.rule)
                 column = table.columns[table.settings.index(name)]
                 for result, cell in zip(results, _cells(ours, results, metric), strict=True):
-                    printed = table.value(metric, printed_rows[result.method], name)
+                    published = table.value(metric, paper_rows[result.method], name)
                     row = by_method[result.method]
                     row["Method"] = result.label + suffix
                     row[f"Ours, {column}"] = cell
-                    row[f"Paper, {column}"] = number(printed, table.decimals)
+                    row[f"Paper, {column}"] = number(published, table.decimals)
                 shown += results
             rows += filter(None, by_method.values())
     if not shown:
@@ -53,7 +53,7 @@ def paper_table(ours: Replication) -> ReportTable | None:
 
 
 def both_papers_table(settings: Sequence[Setting]) -> ReportTable | None:
-    """Both papers' methods on the same rows."""
+    """A table of both papers' methods on the same rows."""
     both = [s for s in settings if (s.first.dataset, s.name) == ("tweets_text", HEADLINE_SETTING)]
     if len(both) < 2:
         return None
@@ -74,7 +74,7 @@ def both_papers_table(settings: Sequence[Setting]) -> ReportTable | None:
 
 
 def probe_tables(settings: Sequence[Setting]) -> Iterator[ReportTable]:
-    """How much of the group, or of a continuous attribute, the sentence vectors still hold."""
+    """Tables of how well probes recover the protected attribute from the sentence vectors."""
     for setting in settings:
         results = [result for result in setting.results() if result.probe_score("linear")]
         if not results:

@@ -15,7 +15,7 @@ from fairpipe.reporting.results import Result, Setting
 from fairpipe.reporting.selection import harmonic_mean
 from fairpipe.schema import Params
 
-_TINY = 0.001  # stands for a zero that is divided by
+_TINY = 0.001  # replaces smaller values, to avoid division by zero
 
 
 class Published(Params):
@@ -25,17 +25,17 @@ class Published(Params):
     title: str
     caption: str = ""
     settings: list[str]
-    # Which of our runs repeat it:
-    dataset: str | None = None  # None if the settings' names say
+    # Which of our runs replicate it:
+    dataset: str | None = None  # None if the settings' names identify the dataset
     finetuned: bool = False
     rule: str = "main"
     # Only a table has these:
-    columns: list[str] = []  # the settings, in a word each
+    columns: list[str] = []  # a short header for each setting
     decimals: int = 2
     baseline: str = ""
     methods: dict[str, dict[str, list[float]]] = {}  # method, metric, then a value for each setting
-    extra_rows: dict[str, str] = {}  # our token-level methods, and the printed row beside each
-    extra_suffix: str = ""  # of their labels
+    extra_rows: dict[str, str] = {}  # our fine-tuning methods -> the published row to show beside
+    extra_suffix: str = ""  # appended to those methods' labels
     notes: list[str] = []
 
     @property
@@ -47,9 +47,9 @@ class Published(Params):
         return list(next(iter(self.methods.values()), []))
 
     def value(self, metric: str, method: str, setting: str) -> float:
-        """NaN where the paper has no such cell."""
-        printed = self.methods.get(method, {}).get(metric)
-        return printed[self.settings.index(setting)] if printed else math.nan
+        """The published value, or NaN if the paper has none."""
+        values = self.methods.get(method, {}).get(metric)
+        return values[self.settings.index(setting)] if values else math.nan
 
 
 PUBLISHED = {
@@ -64,12 +64,14 @@ class NotRun(Exception):
 
 @dataclass(frozen=True)
 class Effect:
-    """A score, or a difference of scores, here and in the paper."""
+    """A score or a difference of scores, as our estimate and as the paper's value."""
 
     ours: Estimate
-    published: float  # NaN if the paper prints none
-    favoured: tuple[Result, ...]  # the results that a large value speaks for
-    opposed: tuple[Result, ...]  # and against. Both hold all of them if it is nobody's merit.
+    published: float  # NaN if the paper gives none
+    # The results that a large value supports, and those that it counts against. If it favours no
+    # result over another, both hold all the results.
+    favoured: tuple[Result, ...]
+    opposed: tuple[Result, ...]
     has_no_gap: bool = False  # it compares gaps where the plain model has none to close
 
     @classmethod
@@ -108,7 +110,7 @@ class Replication:
         }
 
     def result(self, method: str, setting: str = "", finetuned: bool | None = None) -> Result:
-        """By default, in the first or only setting, and with the paper's kind of encoder."""
+        """A method's result; by default in the first setting, and fine-tuned as in the paper."""
         setting = setting or self.published.settings[0]
         finetuned = self.published.finetuned if finetuned is None else finetuned
         if not (found := self.find_settings(finetuned).get(setting)):
@@ -131,7 +133,7 @@ class Replication:
             after = (result.estimate("accuracy"), 1), (result.estimate(GAP), -1)
             ours = apply_monotone(_relative_improvement, *before, *after)
         elif metric == "area":
-            # Whether the grid was wide enough shows at its best balance, not at either end.
+            # Use the lowest-DTO runs, so that the grid-edge check looks at the best trade-off.
             result = result.setting.chosen["main"][method]
             if not result.frontier:
                 raise NotRun(f"{result.label} has no frontier at {result.setting.label}.")

@@ -1,4 +1,4 @@
-"""Methods ranked by DTO with each corpus counting once, and what `auto`'s place rests on."""
+"""The ranking of methods by DTO, each corpus counting once, and notes on `auto`'s rank."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ Corpora = Mapping[str, Sequence[Setting]]
 
 
 class Ranking:
-    """Over the settings with a frozen encoder and a gap that can be measured."""
+    """Ranks the methods over the settings that have a frozen encoder and a measurable gap."""
 
     def __init__(self, settings: Iterable[Setting]) -> None:
         self.settings = [
@@ -33,7 +33,7 @@ class Ranking:
             result.method: result.label
             for setting in self.settings
             for result in setting.results()
-            # Variants of our own method are no rivals.
+            # Leave out the variants of `auto`.
             if result.method == AUTO or not result.method.startswith(f"{AUTO}_")
         }
         dto = {
@@ -79,11 +79,11 @@ class Ranking:
         return ReportTable("ranking", "All methods on all corpora", caption, rows, notes)
 
     def findings(self) -> dict[str, str]:
-        """What `auto`'s place rests on: a few sentences under each heading."""
+        """A few sentences on how `auto` compares with the other methods, by heading."""
         if not self.leads:
             return {}
-        own = (result for setting in self.settings for result in setting.results([AUTO]))
-        if any(result.is_single_run for result in own):
+        auto_results = (result for setting in self.settings for result in setting.results([AUTO]))
+        if any(result.is_single_run for result in auto_results):
             return {"Too few repeats.": "A single repeat cannot show that one method leads."}
         findings = {
             "Overall.": self._overall(),
@@ -94,7 +94,7 @@ class Ranking:
         return {heading: text for heading, text in findings.items() if text}
 
     def _overall(self) -> str:
-        text = f"With each corpus counting once, {self._standing(self.leads)}"
+        text = f"With each corpus counting once, {self._summarise_leads(self.leads)}"
         largest = max(self.corpora, key=lambda corpus: len(self.corpora[corpus]))
         if (size := len(self.corpora[largest])) > 1:
             text += f" Of the {len(self.settings)} settings, {size} are one corpus, {largest}."
@@ -110,7 +110,7 @@ class Ranking:
                 count, loss = counted(len(better), "rival"), number(-leads[best].value)
                 losses.append(f"{setting.label} ({count}; {best} by {loss})")
         winners = {corpus: str(self.dto[corpus].idxmin()) for corpus in self._ran_on(AUTO)}
-        lower = [f"{at} ({self.labels[best]})" for at, best in winners.items() if best != AUTO]
+        lower = [f"{name} ({self.labels[best]})" for name, best in winners.items() if best != AUTO]
         return (
             f"Corpora on which another method has a lower DTO: {', '.join(lower) or 'none'}. "
             f"Settings in which a rival is shown to be better: {', '.join(losses) or 'none'}."
@@ -120,16 +120,16 @@ class Ranking:
         leads = {}
         for rival in self.leads:
             skewed = {
-                corpus: some
+                corpus: subset
                 for corpus, settings in self._ran_on(rival, AUTO).items()
-                if (some := [setting for setting in settings if setting.first.drawn is not None])
+                if (subset := [setting for setting in settings if setting.first.drawn is not None])
             }
             if skewed:
                 leads[rival] = _lead(skewed, rival, on_pool=True)
         if not leads:
             return ""
         opening = "Where a setting skews its test rows, the same models can be scored on balanced"
-        return f"{opening} ones. There {self._standing(leads)}"
+        return f"{opening} ones. There {self._summarise_leads(leads)}"
 
     def _advantages(self) -> str:
         corpora: dict[str, list[str]] = {}
@@ -147,14 +147,14 @@ class Ranking:
             "them, or aims at their shares of each class and group."
         )
 
-    def _standing(self, leads: Mapping[str, Interval]) -> str:
+    def _summarise_leads(self, leads: Mapping[str, Interval]) -> str:
         closest = min(leads, key=lambda rival: leads[rival].value)
-        level = [self.labels[rival] for rival, lead in leads.items() if not lead.low > 0]
+        rest = [self.labels[rival] for rival, lead in leads.items() if not lead.low > 0]
         text = (
-            f"{AUTO} is shown to lead {len(leads) - len(level)} of {counted(len(leads), 'method')}"
+            f"{AUTO} is shown to lead {len(leads) - len(rest)} of {counted(len(leads), 'method')}"
         )
-        if level:
-            text += f", but not {and_list(level)}"
+        if rest:
+            text += f", but not {and_list(rest)}"
         smallest = interval_text(leads[closest], signed=True)
         return f"{text}. Its smallest lead in DTO is {smallest}, over {self.labels[closest]}."
 
@@ -175,7 +175,7 @@ def _dto(settings: Sequence[Setting], method: str) -> float:
 
 
 def _lead(corpora: Corpora, rival: str, on_pool: bool = False) -> Interval:
-    """By how much `auto`'s DTO is lower than the rival's."""
+    """The rival's mean DTO minus `auto`'s."""
 
     def in_setting(setting: Setting) -> Estimate:
         results = setting.results([rival, AUTO])

@@ -97,7 +97,7 @@ def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[Repor
         for setting, results in points.items()
         for row in method_rows(results, ["macro_f1", GAP, "dto"])
     ]
-    results = [result for some in points.values() for result in some]
+    results = [result for shown in points.values() for result in shown]
     notes = [*footnotes(results), source_note(points)]
     caption = "Each method's configuration was chosen on dev, as in results.csv."
     lines = list(dict.fromkeys(result.method for result in results if len(result.frontier) > 1))

@@ -1,4 +1,4 @@
-"""Two groupings of the records: by setting, and into the runs whose mean is one reported result."""
+"""Records grouped by setting, and into results: the runs whose mean is one reported score."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,17 +16,17 @@ from fairpipe.reporting.selection import RULES, SETTING, SPLIT
 TIED_GAP = 0.03
 PLAIN_MODELS = ("vanilla", "finetuned")
 
-_NEARLY_FAIR_GAP = 0.1  # under any that the papers set out to close
+_NEARLY_FAIR_GAP = 0.1  # smaller than any gap that the papers set out to close
 _FAMILY_ORDER = {"paper": 1, "baseline": 2, "ours": 3, "other": 4}
 
 
 @dataclass(eq=False)
 class Result:
-    """One run of a method from each repeat and fold. It is scored only when asked, and once."""
+    """One run of a method from each repeat and fold. Its scores are computed lazily and cached."""
 
     setting: "Setting"
-    runs: pd.DataFrame  # by rising repeat
-    rule: str | None = None  # that chose the runs, if one did
+    runs: pd.DataFrame  # sorted by repeat
+    rule: str | None = None  # the selection rule that chose the runs, if any
 
     def __post_init__(self) -> None:
         self.first = self.runs.iloc[0]  # for the columns that all of the runs share
@@ -39,18 +39,18 @@ class Result:
 
     @property
     def is_single_run(self) -> bool:
-        """If so, its intervals leave out how much training varies, and it decides nothing."""
+        """Whether there is only one run, so that the intervals omit the variance of training."""
         return len(self.runs) == 1
 
     @cached_property
     def scored(self) -> Scored:
-        """On test. Where a setting skews its test rows, the whole pool is weighted to that skew."""
+        """The test scores. If the setting skews its test rows, the pool is reweighted to match."""
         drawn = self.first.drawn
         return self._score(None if drawn is None else drawn.sum(axis=-1))
 
     @cached_property
     def scored_on_pool(self) -> Scored:
-        """On the whole test pool, unweighted."""
+        """The scores on the whole test pool, without reweighting."""
         return self._score(None)
 
     def counts(self, column: str) -> np.ndarray:
@@ -71,19 +71,19 @@ class Result:
         return Interval(1 - gap.value, 1 - gap.high, 1 - gap.low)
 
     def probe_score(self, probe: str) -> Estimate | None:
-        """A probe's accuracy on the group, or its R² on a continuous attribute; if one ran."""
+        """A probe's accuracy on the group, or R² on a continuous attribute; None if not probed."""
         if hits := [run["probe_hits"] for run in self.runs.details if "probe_hits" in run]:
             by_block = np.array([run[probe] for run in hits])
             return accuracy_estimate(by_block, np.array(hits[0]["rows"]), self.first.test_rows_key)
-        shares = [run["recovered"][probe] for run in self.runs.details if "recovered" in run]
-        return Estimate.from_repeats(shares) if shares else None
+        r2 = [run["recovered"][probe] for run in self.runs.details if "recovered" in run]
+        return Estimate.from_repeats(r2) if r2 else None
 
     @cached_property
     def frontier(self) -> list["Result"]:
         return [Result(self.setting, runs) for runs in selection.frontier_points(self.grid)]
 
     def sweep(self, key: str) -> dict[float, "Result"]:
-        """The same method at each value of one hyperparameter, rising."""
+        """The method's result at each value of one hyperparameter, in increasing order."""
         values = np.array([config.get(key, np.nan) for config in self.grid.config])
         return {
             value: Result(self.setting, self.grid[values == value].drop_duplicates(SPLIT))
@@ -111,13 +111,14 @@ class Result:
 
     def _score(self, cell_shares: np.ndarray | None) -> Scored:
         blocks = self.counts("test")
-        if self.repeats == 1 < len(self.runs):  # only the folds show how much training varies
+        # With one cross-validated repeat, the folds are the blocks, to include training variance.
+        if self.repeats == 1 < len(self.runs):
             blocks = np.stack(self.runs.test.tolist()).sum(axis=1, dtype=float)[None]
         return Scored.from_blocks(blocks, self.first.test_rows_key, cell_shares)
 
 
 class Setting:
-    """Every run on one setting's rows, with a frozen encoder or with one that trains."""
+    """All the runs on one setting's rows: either the frozen-encoder or the fine-tuned ones."""
 
     def __init__(self, runs: pd.DataFrame) -> None:
         self.first = runs.iloc[0]  # for the columns that all of the runs share
@@ -125,50 +126,50 @@ class Setting:
         self.label = setting_label(self.name)
         self.repeats = runs["repeat"].nunique()
         self.grids = {str(method): grid for method, grid in runs.groupby("method", sort=False)}
-        self.chosen: dict[str, dict[str, Result]] = {rule: {} for rule in RULES}  # then by method
+        self.chosen: dict[str, dict[str, Result]] = {rule: {} for rule in RULES}  # [rule][method]
         for rule in RULES:
             for method, chosen in runs[runs[rule]].groupby("method", sort=False):
                 self.chosen[rule][str(method)] = Result(self, chosen, rule)
-        self.plain = next(iter(self.results(PLAIN_MODELS)), None)  # it does nothing about bias
+        self.plain = next(iter(self.results(PLAIN_MODELS)), None)  # no fairness correction
 
     def results(self, methods: Iterable[str] | None = None, rule: str = "main") -> list[Result]:
-        """Of those of `methods` that were run; by default, of all."""
+        """The results that `rule` chose for `methods` (by default, all), skipping any not run."""
         chosen = self.chosen[rule]
         return [chosen[name] for name in (chosen if methods is None else methods) if name in chosen]
 
     @cached_property
     def has_no_gap(self) -> bool:
-        """The plain model's gap is shown to be small, and is not shown to matter."""
+        """Whether the plain model is nearly fair: its gap may be negligible, and is not large."""
         gap = self.plain.interval(GAP) if self.plain else None
         return gap is not None and gap.low < TIED_GAP and gap.high < _NEARLY_FAIR_GAP
 
 
 def group_by_setting(records: pd.DataFrame) -> list[Setting]:
-    """In the order of the reports. A setting's methods go by family, after the plain model."""
+    """Group records by setting, in report order. Sort methods by family, the plain model first."""
     runs = selection.with_choices(records)
     runs["order"] = runs.family.map(_FAMILY_ORDER).mask(runs.method.isin(PLAIN_MODELS), 0)
     runs["folded_label"] = runs.label.str.casefold()
     runs = runs.sort_values(["order", "folded_label", "method", *SPLIT], kind="stable")
-    # Rows are picked thousands of times, which is several times faster from plain objects.
+    # Rows are indexed thousands of times, which is several times faster with the object dtype.
     runs = runs.astype(dict.fromkeys(runs.select_dtypes("string"), object)).copy()
-    order = {name: place for place, name in enumerate(SETTING_LABELS)}
+    order = {name: index for index, name in enumerate(SETTING_LABELS)}
     settings = [Setting(rows) for _, rows in runs.groupby(SETTING)]
     return sorted(settings, key=lambda setting: (order.get(setting.name, len(order)), setting.name))
 
 
 def distinct(settings: Iterable[Setting]) -> list[Setting]:
-    """Without Wang et al.'s tweets on a frozen encoder, which repeat a setting of the others."""
+    """Drop Wang et al.'s tweets on a frozen encoder, which duplicate another dataset's setting."""
     return [s for s in settings if s.first.finetuned or s.first.dataset != "tweets_text"]
 
 
 def repeat_range(settings: Iterable[Setting]) -> str:
-    """How many repeats these have, such as "12" or "6 to 12"."""
+    """The settings' numbers of repeats as text, such as "12" or "6 to 12"."""
     counts = sorted({setting.repeats for setting in settings})
     return f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
 
 
 def source_note(settings: Iterable[Setting]) -> str:
-    """Short enough to print inside a figure or under a table, which may travel alone."""
+    """A short note on the data, repeats and encoder, so that a figure or table can stand alone."""
     settings = list(settings)
     origins = "; ".join(dict.fromkeys(ORIGIN_LABELS[each.first.origin] for each in settings))
     encoders = "; ".join(dict.fromkeys(each.first.encoder for each in settings))

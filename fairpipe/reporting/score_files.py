@@ -31,7 +31,7 @@ _HEADLINE_METHODS = ("vanilla", "ldam_reg", "auto", "finetuned", "perturb_word")
 
 
 def grid_search_scores(records: pd.DataFrame) -> dict[str, Any]:
-    """The scores of all but the model under `loss`, as JSON values."""
+    """The scores of every method except the model under `loss`, as JSON values."""
     settings = distinct(group_by_setting(records[records.method != CONFIGURED]))
     results = [result for setting in settings for result in setting.results()]
     headline = {
@@ -116,13 +116,13 @@ def _intervals(prefix: str, scored: Scored) -> dict[str, float]:
 
 
 def _values(prefix: str, counts: np.ndarray) -> dict[str, float]:
-    """The mean scores of each repeat's count table."""
+    """Each metric's mean over the repeats' count tables, without intervals."""
     scored = Scored.from_blocks(counts[:, None], "")
     return {prefix + metric: scored.value(metric) for metric in _METRICS}
 
 
 def _frontier_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """A method with nothing to search is its one point, even if it failed."""
+    """The rows of frontiers.csv. A method with one configuration has one, even if it failed."""
     return [
         {
             "setting": result.setting.name,
@@ -138,7 +138,7 @@ def _frontier_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
 
 
 def _learning_curves(results: Sequence[Result]) -> pd.DataFrame:
-    """A method that does not train by epochs, such as INLP, has none."""
+    """Dev macro-F1 by epoch. Methods without epochs, such as INLP, have no rows."""
     rows = [
         (result.setting.name, number, epoch, score, run["status"])
         for result in results
@@ -150,13 +150,13 @@ def _learning_curves(results: Sequence[Result]) -> pd.DataFrame:
 
 def _summary(result: Result) -> dict[str, Any]:
     scores = {metric: _rounded(result.value(metric)) for metric in ("macro_f1", GAP)}
-    # A model that predicts one class has a gap of zero, which must not pass for fairness.
+    # A model that predicts one class has a gap of zero, which would look fair without a flag.
     return scores | ({"flags": ";".join(result.failures)} if result.failures else {})
 
 
 def _mean_dto(settings: Sequence[Setting], methods: Sequence[str]) -> dict[str, float]:
-    """Of the methods that ran in all the main settings."""
-    means, main_settings = {}, list(filter(_has_every_method, settings))
+    """The mean DTO over the main settings, for each method that ran in all of them."""
+    means, main_settings = {}, list(filter(_is_main_setting, settings))
     for method in methods:
         results = [result for setting in main_settings for result in setting.results([method])]
         if results and len(results) == len(main_settings):
@@ -164,8 +164,8 @@ def _mean_dto(settings: Sequence[Setting], methods: Sequence[str]) -> dict[str, 
     return means
 
 
-def _has_every_method(setting: Setting) -> bool:
-    """Subramanian et al.'s settings and the user's own, with two classes and a frozen encoder."""
+def _is_main_setting(setting: Setting) -> bool:
+    """Whether it is one of Subramanian et al.'s or the user's, binary, and on frozen features."""
     run = setting.first
     is_main = run.dataset in ("tweets", "surgeon_nurse") or run.origin == "own"
     return is_main and len(run.class_names) == 2 and not run.finetuned

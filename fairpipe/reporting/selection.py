@@ -1,10 +1,10 @@
-"""The rules of choice. Each picks one run of a method in every repeat and fold, by dev's counts.
+"""Model selection rules. Each picks one run of a method in every repeat and fold, by dev scores.
 
-- `main`: the lowest DTO. A token-level run follows Wang et al.: the lowest gap at or above its
-  accuracy floor. A method that cross-validates is taken at the run that `fit` would save.
-- `table`: Subramanian et al.'s tables. INLP has the best harmonic mean of macro-F1 and fairness,
-  and every other method the lowest gap at or above that macro-F1.
-- `figure`: their figures. LDAM_iw has the lowest gap, and every other method the best macro-F1.
+- `main`: the lowest DTO. For fine-tuning, as in Wang et al., the lowest gap among the runs that
+  reach the minimum accuracy. For a method that cross-validates, the run that `fit` would save.
+- `table`: Subramanian et al.'s tables. For INLP, the best harmonic mean of macro-F1 and fairness.
+  For other methods, the lowest gap among the runs that reach INLP's macro-F1.
+- `figure`: their figures. For LDAM_iw, the lowest gap. For other methods, the best macro-F1.
 """
 
 from collections import Counter, defaultdict
@@ -17,35 +17,35 @@ from fairpipe.evaluation import metrics
 
 RULES = ("main", "table", "figure")
 SETTING = ["dataset", "setting", "finetuned"]
-SPLIT = ["repeat", "fold"]  # one draw of the train and dev rows
-EDGE_GAIN = 0.005  # of dev DTO over the neighbouring value, for the end of a range to matter
+SPLIT = ["repeat", "fold"]  # these columns identify one train/dev split
+EDGE_GAIN = 0.005  # a grid's edge is flagged if its dev DTO beats its neighbour's by this much
 
 _SEARCH = [*SETTING, *SPLIT, "method"]
 
 
 def with_choices(records: pd.DataFrame) -> pd.DataFrame:
-    """Add dev's scores and, for each rule, `<rule>` (it chose the run) and `<rule>_met`."""
+    """Add dev scores and two flags per rule: `<rule>` (chosen) and `<rule>_met` (eligible)."""
     runs = _with_dev_scores(records.reset_index(drop=True))
     healthy = runs.status == "ok"
     f1, gap = runs.dev_macro_f1, runs.dev_gap.fillna(0)  # with one group, macro-F1 decides
 
-    accuracy_floor = pd.Series([details.get("floor") for details in runs.details], dtype=float)
-    accurate = runs.dev_accuracy >= accuracy_floor
+    min_accuracy = pd.Series([details.get("floor") for details in runs.details], dtype=float)
+    accurate = runs.dev_accuracy >= min_accuracy
     by_gap = _lowest(runs, runs.dev_gap.where(accurate).fillna(np.inf), -runs.dev_accuracy)
     main = by_gap.where(runs.finetuned, _lowest(runs, runs.dev_dto))
     # `fit` chooses none of a grid's runs if it prefers a plain model that is not in the grid.
     follows_fit = runs.cross_validates & runs.groupby(_SEARCH).fit_choice.transform("any")
     runs["main"] = runs.fit_choice.where(follows_fit, main)
-    runs["main_met"] = healthy & (accurate | accuracy_floor.isna())
+    runs["main_met"] = healthy & (accurate | min_accuracy.isna())
 
     in_paper = (runs.family == "paper") & ~runs.finetuned
     inlp = (runs.method == "inlp") & _lowest(runs, -harmonic_mean(f1, 1 - gap))
-    f1_floor = f1.where(inlp).groupby([runs[key] for key in SETTING + SPLIT]).transform("max")
+    min_f1 = f1.where(inlp).groupby([runs[key] for key in SETTING + SPLIT]).transform("max")
     has_one_run = ~runs.duplicated(_SEARCH, keep=False)
-    above_floor = (f1 >= f1_floor.fillna(0)) | has_one_run
-    others = _lowest(runs, gap.where(above_floor, np.inf), -f1)
+    reaches_min_f1 = (f1 >= min_f1.fillna(0)) | has_one_run
+    others = _lowest(runs, gap.where(reaches_min_f1, np.inf), -f1)
     runs["table"] = in_paper & inlp.where(runs.method == "inlp", others)
-    runs["table_met"] = healthy & above_floor
+    runs["table_met"] = healthy & reaches_min_f1
 
     runs["figure"] = in_paper & _lowest(runs, gap.where(runs.method == "ldam_iw", -f1))
     runs["figure_met"] = healthy
@@ -53,13 +53,12 @@ def with_choices(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def harmonic_mean(f1: Any, fairness: Any) -> Any:
-    """Of numbers, arrays or columns."""
     f1, fairness = np.maximum(f1, 0), np.maximum(fairness, 0)
     return 2 * f1 * fairness / np.maximum(f1 + fairness, np.finfo(float).tiny)
 
 
 def grid_edges(grid: pd.DataFrame, chosen: pd.DataFrame) -> dict[str, float]:
-    """The ends of a method's ranges that most splits chose, with dev DTO still falling there."""
+    """The hyperparameter values at a grid's edge that most splits chose, with dev DTO falling."""
     columns = [*SPLIT, "config", "dev_dto"]
     searched = defaultdict(list)
     for repeat, fold, config, dto in grid[columns].to_numpy():
@@ -74,25 +73,25 @@ def grid_edges(grid: pd.DataFrame, chosen: pd.DataFrame) -> dict[str, float]:
 
 
 def frontier_points(grid: pd.DataFrame) -> list[pd.DataFrame]:
-    """The points of a method's Pareto frontier by rising dev gap, each as one run of every split.
+    """The points of a method's Pareto frontier by rising dev gap, each with one run per split.
 
-    A point is a bound on the dev gap. Each split gives its best run within that bound, or else its
-    fairest. With one split, these are the runs that no other beats on dev.
+    A point is a limit on the dev gap. Each split contributes its best run within the limit, or else
+    its fairest. With one split, the points are the runs that are Pareto-optimal on dev.
     """
-    sound = grid[(grid.status == "ok") & grid.dev_gap.notna()]
-    gaps, f1 = sound.dev_gap.to_numpy(), sound.dev_macro_f1.to_numpy()
+    valid = grid[(grid.status == "ok") & grid.dev_gap.notna()]
+    gaps, f1 = valid.dev_gap.to_numpy(), valid.dev_macro_f1.to_numpy()
     frontiers = []
-    for split in map(np.asarray, sound.groupby(SPLIT).indices.values()):
+    for split in map(np.asarray, valid.groupby(SPLIT).indices.values()):
         by_gap = split[np.lexsort((-f1[split], gaps[split]))]
         best_so_far = np.maximum.accumulate(f1[by_gap])
         frontiers.append(by_gap[np.diff(best_so_far, prepend=-np.inf) > 0])
     if len(frontiers) < grid.groupby(SPLIT).ngroups:
         return []
     quantiles = np.linspace(0, 1, max(map(len, frontiers)))
-    bounds = np.quantile(gaps[np.concatenate(frontiers)], quantiles, method="nearest")
-    picks = [np.maximum(np.searchsorted(gaps[runs], bounds, "right") - 1, 0) for runs in frontiers]
+    limits = np.quantile(gaps[np.concatenate(frontiers)], quantiles, method="nearest")
+    picks = [np.maximum(np.searchsorted(gaps[runs], limits, "right") - 1, 0) for runs in frontiers]
     return [
-        sound.iloc[[runs[pick] for runs, pick in zip(frontiers, point, strict=True)]]
+        valid.iloc[[runs[pick] for runs, pick in zip(frontiers, point, strict=True)]]
         for point in np.unique(np.transpose(picks), axis=0)
     ]
 
@@ -108,14 +107,14 @@ def _with_dev_scores(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _lowest(runs: pd.DataFrame, cost: pd.Series, tie_break: pd.Series | int = 0) -> pd.Series:
-    """Mark each search's run of the lowest cost. A failed run wins only if all of them failed."""
+    """Mark the lowest-cost run of each search. A failed run is marked only if all failed."""
     ranked = runs[_SEARCH].assign(failed=runs.status != "ok", cost=cost, tie_break=tie_break)
     ranked = ranked.sort_values(["failed", "cost", "tie_break"], kind="stable")
     return (~ranked.duplicated(_SEARCH)).sort_index()
 
 
 def _neighbour_dto(config: dict, key: str, searched: list[tuple[dict, float]]) -> float:
-    """Of the most similar run inside the range. NaN unless `key` is a number at an end of it."""
+    """The dev DTO at the nearest other value of `key`; NaN unless `config` is at a grid edge."""
     value, numbers = config[key], (int, float)  # and not bool
     if type(value) not in numbers:
         return np.nan

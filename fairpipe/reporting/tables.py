@@ -11,7 +11,7 @@ from fairpipe.pages.numbers import interval_text
 from fairpipe.reporting.labels import GAP, METRIC_LABELS
 from fairpipe.reporting.results import Result
 
-Row = dict[str, str]  # by header; a cell that it lacks is empty
+Row = dict[str, str]  # header -> text; a missing header is left blank
 
 _FAILED = "‡ A run predicted one class or diverged. It still counts in the mean."
 _FOOTNOTES = {  # by flag; each starts with its mark
@@ -26,7 +26,7 @@ _FOOTNOTES = {  # by flag; each starts with its mark
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"${character}$" for character in "<>|"}
-    | {character: f"{{{character}}}" for character in "[*"}  # or a line break would read them
+    | {character: f"{{{character}}}" for character in "[*"}  # or a preceding \\ would consume them
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"ε": r"$\varepsilon$", "∞": r"$\infty$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
     | {"−": "$-$", "\N{NBSP}": "~", "\n": " "}
@@ -39,14 +39,14 @@ class Bold(str):
 
 @dataclass(frozen=True)
 class ReportTable:
-    name: str  # of its file
+    name: str  # the stem of its file name
     title: str
     caption: str
     rows: Sequence[Row]
     notes: Sequence[str] = ()
 
     def latex(self) -> str:
-        """It needs the booktabs and graphicx packages, and shrinks if it is too wide."""
+        """The table as LaTeX, scaled down if too wide. It needs booktabs and graphicx."""
         headers = _headers(self.rows)
         cells = [headers, *([row.get(header, "") for header in headers] for row in self.rows)]
         head, *body = (" & ".join(map(_latex, line)) + r" \\" for line in cells)
@@ -72,7 +72,7 @@ def metric_header(metric: str) -> str:
 
 
 def score_cells(results: Sequence[Result], metric: str) -> list[str]:
-    """One score of results that compete, with the best in bold. A gap has the footnote marks."""
+    """Each result's score as text, with the best in bold. Gaps also get the footnote marks."""
     is_gap = metric in (GAP, "fairness")
     best = _best(results, GAP if is_gap else metric)
     cells = []
@@ -85,7 +85,7 @@ def score_cells(results: Sequence[Result], metric: str) -> list[str]:
 
 
 def method_rows(results: Sequence[Result], metrics: Sequence[str]) -> list[Row]:
-    """A row for each of some results that compete."""
+    """A table row for each result, with each metric's best scores in bold."""
     rows = [{"Method": result.label} for result in results]
     for metric in metrics:
         for row, cell in zip(rows, score_cells(results, metric), strict=True):
@@ -103,11 +103,11 @@ def footnotes(results: Iterable[Result]) -> list[str]:
 
 
 def _best(results: Sequence[Result], metric: str) -> list[Result]:
-    """From the best down to the first that is shown to be worse; none if that is most of them."""
-    sound = [result for result in results if not result.failures]
-    tied = not_worse_than_best({result.method: result.scored for result in sound}, metric)
-    sound.sort(key=lambda result: result.value(metric), reverse=metric in HIGHER_IS_BETTER)
-    best = list(takewhile(lambda result: result.method in tied, sound))
+    """The results ranked above the first significantly worse one; none if that is over half."""
+    valid = [result for result in results if not result.failures]
+    tied = not_worse_than_best({result.method: result.scored for result in valid}, metric)
+    valid.sort(key=lambda result: result.value(metric), reverse=metric in HIGHER_IS_BETTER)
+    best = list(takewhile(lambda result: result.method in tied, valid))
     return best if len(best) <= len(results) / 2 else []
 
 
@@ -116,7 +116,7 @@ def _headers(rows: Sequence[Row]) -> list[str]:
 
 
 def _markdown(cell: str) -> pages.Markdown:
-    """An interval is in small print, on the line of its value."""
+    """Format a table entry as Markdown, with any interval in small print on the same line."""
     with_interval = re.fullmatch(r"(\S+) (\[\S+, \S+\])", cell)
     value = with_interval[1] if with_interval else cell
     text: str = pages.bold(value) if isinstance(cell, Bold) else pages.escape(value)

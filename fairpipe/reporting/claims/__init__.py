@@ -1,1 +1,1 @@
-"""The papers' 44 claims, and the verdict of the records on each. docs/reports.md has the rules."""
+"""The papers' 44 claims, each tested against the records. docs/reports.md has the rules."""

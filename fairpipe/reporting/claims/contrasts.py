@@ -1,4 +1,4 @@
-"""A claim is a list of contrasts. Each is a mean effect that must be shown to exceed a bound."""
+"""Contrasts, which make up a claim. Each is a mean effect whose interval must exceed a bound."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from fairpipe.reporting.results import TIED_GAP, Result
 
 STATES = ("false", "open", "tie", "true")  # from the worst for a claim to the best
 
-# The largest difference that does not matter. A mix of macro-F1 and a gap gets the stricter.
+# Differences within these margins are ties. Scores that mix macro-F1 and a gap get the smaller one.
 _NEGLIGIBLE = dict.fromkeys(("accuracy", "macro_f1", "area", "dto", "trade_off"), 0.01)
 _NEGLIGIBLE |= dict.fromkeys((GAP, "fairness"), TIED_GAP)
 _LOWER_IS_BETTER = {GAP, "dto"}
@@ -24,18 +24,20 @@ _LOWER_IS_BETTER = {GAP, "dto"}
 @dataclass(frozen=True)
 class Contrast:
     name: str
-    metric: str  # whose scale it is on
+    metric: str  # the metric that the effects are measured in
     effects: Mapping[str, Effect]  # by setting, or by value of ε
     bound: float = 0  # the claim's own tolerance, if it states one
-    tied: str = ""  # the two things to name if there is a tie
-    is_non_inferiority: bool = False  # the claim says only that none is better
-    lacking: str = ""  # why the runs could refute it, but not show it
-    among: int = 1  # the number of the claim's contrasts
+    tied: str = ""  # the label of a tie, such as "vanilla and INLP"
+    is_non_inferiority: bool = False  # the claim is only "no worse than", so a tie supports it
+    lacking: str = ""  # if set, the reason why the runs can refute it but not confirm it
+    among: int = 1  # the number of contrasts in the claim, for Bonferroni's correction
 
     @property
     def counted(self) -> Mapping[str, Effect]:
-        """The effects with a gap to close. If there are none, all, which then decide nothing."""
-        with_gap = {at: effect for at, effect in self.effects.items() if not effect.has_no_gap}
+        """The effects to average: those where the plain model has a gap, or all if it has none."""
+        with_gap = {
+            setting: effect for setting, effect in self.effects.items() if not effect.has_no_gap
+        }
         return with_gap or self.effects
 
     @cached_property
@@ -52,12 +54,12 @@ class Contrast:
 
     @property
     def negligible(self) -> float:
-        """A contrast that has its own tolerance gets no other."""
+        """The margin for a tie; 0 if the contrast has its own tolerance."""
         return 0 if self.bound else _NEGLIGIBLE.get(self.metric, 0)
 
     @property
     def threshold(self) -> float:
-        """What the mean must be shown to exceed."""
+        """The value that the lower end of the mean's interval must exceed."""
         return -self.negligible if self.is_non_inferiority else self.bound
 
     @cached_property
@@ -66,10 +68,10 @@ class Contrast:
 
     @cached_property
     def undecided_reason(self) -> str:
-        """Why it stays open, where its interval alone does not say.
+        """Why the contrast is undecided whatever its 95% interval says; empty if nothing is wrong.
 
-        All of a claim's contrasts must hold to uphold it, so each is tested at 95%. Any one refutes
-        it, so a refutation has Bonferroni's correction for their number.
+        A claim holds only if all its contrasts do, so each is tested at 95%. Any one can refute it,
+        so a refutation has Bonferroni's correction for their number.
         """
         state = self._state_of(self.mean)
         if math.isnan(self.mean.ours.value):
@@ -83,10 +85,10 @@ class Contrast:
 
     @cached_property
     def exceptions(self) -> list[str]:
-        """The single settings in which the opposite is shown."""
+        """The individual settings in which the effect is significantly against the claim."""
         return [
-            place
-            for place, effect in self.effects.items()
+            setting
+            for setting, effect in self.effects.items()
             if self._state_of(effect) == "false" and not self._fault_in_runs(effect, "false")
         ]
 
@@ -99,7 +101,7 @@ class Contrast:
         return "false" if interval.high < self.bound else "open"
 
     def _fault_in_runs(self, effect: Effect, state: str) -> str:
-        """Nothing is decided on one run, against too narrow a grid, or for a run that failed."""
+        """Why the runs cannot support `state`: a single run, a narrow grid or a failed winner."""
         if state == "open":
             return ""
         winners = {"true": effect.favoured, "false": effect.opposed, "tie": effect.results}[state]
@@ -118,12 +120,12 @@ Contrasts = Iterable[Contrast]
 
 
 def measured(result: Result, metric: str) -> Effect:
-    """A score that the paper does not print."""
+    """Our score as an effect, with no published value."""
     return Effect.of(result, result.estimate(metric))
 
 
 def lead(metric: str, better: Effect, worse: Effect) -> Effect:
-    """By how much one model's score is better than another's."""
+    """How much better `better` scores than `worse`. Positive means better for every metric."""
     difference = worse - better if metric in _LOWER_IS_BETTER else better - worse
     compares_gaps = metric not in ("accuracy", "macro_f1")
     has_no_gap = compares_gaps and any(result.setting.has_no_gap for result in difference.results)
@@ -142,7 +144,7 @@ def leads(
     by: float = 0,
     or_ties: bool = False,
 ) -> Iterator[Contrast]:
-    """Each of `methods` is better than each of `rivals`; by default, over all of the settings."""
+    """Yield contrasts that each of `methods` beats each of `rivals` (default: in all settings)."""
     settings = settings or ours.published.settings
     for method, rival in product(methods, rivals):
         if method != rival:
@@ -160,7 +162,7 @@ def leads(
 class LargestDifference(Effect):
     """The largest of some effects minus the largest of others."""
 
-    pairs: Sequence[Sequence[Estimate]] = ()  # each of the first minus each of the others
+    pairs: Sequence[Sequence[Estimate]] = ()  # pairs[i][j] is firsts[i] - others[j]
 
     @classmethod
     def between(cls, firsts: Sequence[Effect], others: Sequence[Effect]) -> "LargestDifference":

@@ -8,13 +8,13 @@ from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.results import Result
 
 SMALLEST_EPSILON = 0.1
-EPSILON_PLATEAU = (0.7, 6.6)  # of Wang et al.'s ε: beyond it, their own gain falls again
+EPSILON_PLATEAU = (0.7, 6.6)  # the range of ε outside which Wang et al.'s own gain falls
 
-_PAPER_NORM = 4.0  # of DeepMoji's word embeddings, as they give it
+_PAPER_NORM = 4.0  # the norm of DeepMoji's word embeddings, according to Wang et al.
 
 
 def paper_epsilon(run: pd.Series) -> float:
-    """A run's ε on the paper's scale. Another encoder's carries over as a share of its norm."""
+    """A run's ε on the paper's scale. For another encoder, it is rescaled by the embedding norm."""
     epsilon: float = run.config["epsilon"]
     share: float = run.details.get("epsilon_share", epsilon)
     as_in_paper = run.origin == "paper" and not math.isclose(epsilon, share)
@@ -22,7 +22,7 @@ def paper_epsilon(run: pd.Series) -> float:
 
 
 def stops_short_of_the_paper(result: Result) -> bool:
-    """Whether a range ended before the paper's, with dev still gaining."""
+    """Whether dev was still improving at an edge of our grid, and the paper searched further."""
     setting = result.setting.name
     in_table_1 = setting in STEREO  # where Subramanian et al.'s grid is narrower
     ranges = {

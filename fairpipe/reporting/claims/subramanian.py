@@ -26,22 +26,22 @@ FIGURE_LINES = ("ldam_reg", "ldam_adv", "inlp")
 _VARIANTS = ("ldam_reg", "ldam_adv", "ldam_iw")
 _IN_TABLE_1 = ("vanilla", "inlp", *_VARIANTS, "adv")
 _IN_TABLE_2 = ("vanilla", "inlp", "ldam_cw", *_VARIANTS)
-_RISING = "stereotyping 0.8 against 0.5"
+_STEREO_LABEL = "stereotyping 0.8 against 0.5"
 
 
-def _loss(ours: Replication, metric: str, method: str) -> Effect:
-    """What the method loses between no stereotyping and the most."""
+def _drop(ours: Replication, metric: str, method: str) -> Effect:
+    """How far the method's score drops from the lowest stereotyping to the highest."""
     return ours.score(metric, method, STEREO[0]) - ours.score(metric, method, STEREO[-1])
 
 
-def _loses_over(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
+def _drops_over(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
     name = f"{METRIC_LABELS[metric]} lost by {ours.result(method).label}"
-    return Contrast(name, metric, {_RISING: _loss(ours, metric, method)}, bound)
+    return Contrast(name, metric, {_STEREO_LABEL: _drop(ours, metric, method)}, bound)
 
 
-def _loses_at_most(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
+def _drops_at_most(ours: Replication, metric: str, method: str, bound: float) -> Contrast:
     name = f"{METRIC_LABELS[metric]} gained by {ours.result(method).label}"
-    return Contrast(name, metric, {_RISING: -_loss(ours, metric, method)}, -bound)
+    return Contrast(name, metric, {_STEREO_LABEL: -_drop(ours, metric, method)}, -bound)
 
 
 @PAPER.claim("table1")
@@ -54,29 +54,29 @@ def s01(ours: Replication) -> Contrasts:
 def s02(ours: Replication) -> Contrasts:
     """Stereotyping costs vanilla more macro-F1 than it costs LDAM_iw, LDAM_reg or LDAM_adv."""
     for method in _VARIANTS:
-        excess = _loss(ours, "macro_f1", "vanilla") - _loss(ours, "macro_f1", method)
+        excess = _drop(ours, "macro_f1", "vanilla") - _drop(ours, "macro_f1", method)
         label = ours.result(method).label
         name = f"Macro-F1 lost: vanilla minus {label}"
-        yield Contrast(name, "macro_f1", {_RISING: excess}, tied=f"vanilla and {label}")
+        yield Contrast(name, "macro_f1", {_STEREO_LABEL: excess}, tied=f"vanilla and {label}")
 
 
 @PAPER.claim("table1")
 def s03(ours: Replication) -> Contrasts:
     """Stereotyping costs LDAM_iw, LDAM_adv and ADV at most 0.03 of macro-F1."""
-    return [_loses_at_most(ours, "macro_f1", name, 0.03) for name in ("ldam_iw", "ldam_adv", "adv")]
+    return [_drops_at_most(ours, "macro_f1", name, 0.03) for name in ("ldam_iw", "ldam_adv", "adv")]
 
 
 @PAPER.claim("table1")
 def s04(ours: Replication) -> Contrasts:
     """Stereotyping costs LDAM_iw, LDAM_adv and ADV more than 0.05 of fairness."""
-    return [_loses_over(ours, "fairness", name, 0.05) for name in ("ldam_iw", "ldam_adv", "adv")]
+    return [_drops_over(ours, "fairness", name, 0.05) for name in ("ldam_iw", "ldam_adv", "adv")]
 
 
 @PAPER.claim("table1")
 def s05(ours: Replication) -> Contrasts:
     """As stereotyping rises, INLP stays fair and pays for it in macro-F1."""
-    yield _loses_at_most(ours, "fairness", "inlp", 0.05)
-    yield _loses_over(ours, "macro_f1", "inlp", 0.05)
+    yield _drops_at_most(ours, "fairness", "inlp", 0.05)
+    yield _drops_over(ours, "macro_f1", "inlp", 0.05)
 
 
 @PAPER.claim("table1")
@@ -119,12 +119,14 @@ def s11(ours: Replication) -> Contrasts:
 def s12(ours: Replication) -> Contrasts:
     """Imbalance moves LDAM_reg's fairness less than LDAM_iw's."""
 
-    def moves(method: str) -> list[Effect]:
+    def changes(method: str) -> list[Effect]:
         fairness = [ours.score("fairness", method, setting) for setting in IMBALANCE]
         return [first - second for first, second in permutations(fairness, 2)]
 
     effects = {
-        settings_label(IMBALANCE): LargestDifference.between(moves("ldam_iw"), moves("ldam_reg"))
+        settings_label(IMBALANCE): LargestDifference.between(
+            changes("ldam_iw"), changes("ldam_reg")
+        )
     }
     yield Contrast("Range of fairness: LDAM_iw minus LDAM_reg", "fairness", effects)
 
@@ -152,8 +154,8 @@ def s16(ours: Replication) -> Contrasts:
     """LDAM_reg's lead in frontier area is smaller at the most extreme skew."""
 
     def deficits(setting: str) -> list[Effect]:
-        own, *rivals = (ours.score("area", method, setting) for method in FIGURE_LINES)
-        return [rival - own for rival in rivals]
+        ldam_reg, *rivals = (ours.score("area", method, setting) for method in FIGURE_LINES)
+        return [rival - ldam_reg for rival in rivals]
 
     # The lead is over the better rival, so it shrinks if the largest deficit grows.
     fall = LargestDifference.between(deficits(SKEW[-1]), deficits(SKEW[0]))

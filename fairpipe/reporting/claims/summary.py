@@ -23,12 +23,12 @@ _STATE_WORDS = {"true": "Shown.", "false": "Refuted.", "tie": "A tie.", "open": 
 
 
 def judge_claims(settings: Sequence[Setting]) -> dict[str, ClaimVerdict]:
-    """By id."""
+    """Judge both papers' claims, and return the verdicts by claim id."""
     return {claim.id: claim.judge(settings) for paper in PAPERS for claim in paper.claims}
 
 
 def conclusion_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
-    """Each conclusion, with the first and the weakest contrast of each claim behind it."""
+    """Table rows for each conclusion, with the first and the weakest contrast of its claims."""
     rows = []
     for text, ids in paper.conclusions.items():
         claims = [verdicts[id] for id in ids]
@@ -48,7 +48,7 @@ def conclusion_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[
 
 
 def claim_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
-    """Each claim with its weakest contrast, under the table or figure that it is about."""
+    """Table rows for each claim and its weakest contrast, grouped by source table or figure."""
     rows: list[Row] = []
     for title, claims in groupby(paper.claims, key=lambda claim: claim.source.title):
         rows.append({"Claim": Bold(title.partition(", ")[2].capitalize())})
@@ -70,9 +70,9 @@ def claim_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
 def claims_csv(verdicts: Iterable[ClaimVerdict]) -> pd.DataFrame:
     rows = []
     for verdict in verdicts:
-        exceptions = [place for contrast in verdict.contrasts for place in contrast.exceptions]
+        exceptions = [name for contrast in verdict.contrasts for name in contrast.exceptions]
         effects = [item for contrast in verdict.contrasts for item in contrast.effects.items()]
-        left_out = [place for place, effect in effects if effect.has_no_gap]
+        left_out = [name for name, effect in effects if effect.has_no_gap]
         row: dict[str, object] = {
             "id": verdict.claim.id,
             "verdict": verdict.words,

@@ -8,7 +8,7 @@ from fairpipe.reporting.labels import and_list, settings_label
 from fairpipe.reporting.published import PUBLISHED, NotRun, Published, Replication
 from fairpipe.reporting.results import Setting
 
-# For each finding: its words on the papers' own data, and on any other.
+# Each finding's wording on the papers' own data, and on other data.
 _WORDS = {
     "true": ("holds", "carries over"),
     "partly true": ("holds in part", "carries over in part"),
@@ -28,7 +28,7 @@ class Claim:
     text: str
     source: Published
     test: Test
-    caveat: str  # how our own protocol bears on it
+    caveat: str  # a note on how our protocol affects the verdict
 
     def judge(self, settings: Sequence[Setting]) -> "ClaimVerdict":
         try:
@@ -47,7 +47,7 @@ class Paper:
     claims: list[Claim] = field(default_factory=list)
 
     def claim(self, source: str, caveat: str = "") -> Callable[[Test], None]:
-        """Register a test: its name is the claim's id, and its docstring the claim's words."""
+        """Register a test as a claim. Its name is the claim's id, and its docstring the text."""
 
         def register(test: Test) -> None:
             published = PUBLISHED[f"{self.key}.{source}"]
@@ -62,7 +62,7 @@ class Paper:
 class ClaimVerdict:
     claim: Claim
     contrasts: Sequence[Contrast]  # none if it was not run
-    missing: str = ""  # what was not run
+    missing: str = ""  # a message that names the missing runs
 
     @property
     def finding(self) -> str:
@@ -95,17 +95,17 @@ class ClaimVerdict:
     @property
     def broken_in_paper(self) -> list[str]:
         """The settings in which the paper's own numbers contradict the claim."""
-        places = {
-            place
+        settings = {
+            setting
             for contrast in self.contrasts
-            for place, effect in contrast.effects.items()
+            for setting, effect in contrast.effects.items()
             if effect.published < contrast.bound - _ROUNDING
         }
-        return sorted(places)
+        return sorted(settings)
 
     @property
     def remarks(self) -> str:
-        """What a reader needs beside the verdict and its weakest contrast."""
+        """Notes on the verdict: why it is undecided, and its ties, exceptions and caveat."""
         if not self.contrasts:
             return self.missing
         sentences = list(dict.fromkeys(contrast.undecided_reason for contrast in self.contrasts))
@@ -124,7 +124,7 @@ class ClaimVerdict:
 
 
 def conclusion_verdict(claims: Sequence[ClaimVerdict]) -> str:
-    """A main conclusion is upheld only if all the claims behind it are."""
+    """The verdict on a main conclusion, which holds only if all its claims do."""
     findings = {claim.finding for claim in claims}
     if len(findings) == 1:
         [finding] = findings

@@ -32,11 +32,11 @@ PAPER = Paper(
 _PLAIN, _INLP, _NOISE = "finetuned", "inlp_finetuned", "perturb_noise"
 _WORD, _SENTENCE, _ENTROPY = "perturb_word", "perturb_sentence_finetuned", "perturb_entropy"
 _LINEAR = "perturb_sentence"  # on biographies, the linear model of their released code
-_FLOOR = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
-_NEAR = 4 / 3  # an ε within this factor of one of the paper's stands for it
+_CAVEAT = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
+_NEAR = 4 / 3  # an ε within this factor of one of the paper's counts as equal to it
 
 
-def _step(first: str, last: str) -> str:
+def _step_label(first: str, last: str) -> str:
     return f"stereotyping {last.removeprefix('stereo-')} against {first.removeprefix('stereo-')}"
 
 
@@ -44,30 +44,30 @@ def _lead_grows(ours: Replication, rival: str, since: str) -> Contrasts:
     early = ours.score(GAP, rival, since) - ours.score(GAP, _WORD, since)
     late = ours.score(GAP, rival, STEREO[-1]) - ours.score(GAP, _WORD, STEREO[-1])
     name = "Gap: " + " minus ".join(result.label for result in late.results)
-    yield Contrast(name, GAP, {_step(since, STEREO[-1]): late - early})
+    yield Contrast(name, GAP, {_step_label(since, STEREO[-1]): late - early})
 
 
 def _by_epsilon(ours: Replication, method: str) -> dict[str, Result]:
-    """Under names such as "ε = 0.5", rising."""
+    """The method's result at each ε, in increasing order, with keys such as "ε = 0.5"."""
     return {f"ε = {size:g}": each for size, each in ours.result(method).sweep("epsilon").items()}
 
 
 def _at_equal_epsilon(ours: Replication, variant: str) -> dict[str, tuple[Result, Result]]:
-    """Results of the full method, each with the variant's."""
+    """Pair the results of the full method and of a variant, at each ε that both have."""
     full, varied = _by_epsilon(ours, _WORD), _by_epsilon(ours, variant)
     if not full.keys() & varied.keys():
         raise NotRun(f"{variant} shares no ε with the full method.")
     return {size: (full[size], varied[size]) for size in varied if size in full}
 
 
-def _extra_fall(ours: Replication, metric: str, trained: Result, frozen: Result) -> Effect:
-    """How much further a score falls from its own baseline if the encoder trains."""
-    fall = ours.score(metric, _PLAIN) - measured(trained, metric)
-    return fall - (ours.score(metric, "finetuned_frozen") - measured(frozen, metric))
+def _extra_drop(ours: Replication, metric: str, trained: Result, frozen: Result) -> Effect:
+    """How much more a score drops from its baseline with a trained encoder than a frozen one."""
+    drop = ours.score(metric, _PLAIN) - measured(trained, metric)
+    return drop - (ours.score(metric, "finetuned_frozen") - measured(frozen, metric))
 
 
-def _over_histories(measure: Callable[[list], float], result: Result) -> Effect:
-    """A property of the learning curves, whose only noise is that between repeats."""
+def _history_effect(measure: Callable[[list], float], result: Result) -> Effect:
+    """The mean of a statistic of each run's learning curve, with a t interval over the runs."""
     values = [measure(details.get("history", [])) for details in result.runs.details]
     if len(values) < 2:
         raise NotRun(f"There is only one repeat of {result.label}.")
@@ -98,7 +98,7 @@ def w03(ours: Replication) -> Contrasts:
     yield Contrast("Gap removed: half the perturbation's minus the noise's", GAP, effects, -0.005)
 
 
-@PAPER.claim("table1", _FLOOR)
+@PAPER.claim("table1", _CAVEAT)
 def w04(ours: Replication) -> Contrasts:
     """The perturbation costs at most 0.035 of accuracy."""
     return leads(ours, "accuracy", [_WORD], [_PLAIN], by=-0.035)
@@ -108,13 +108,13 @@ def w04(ours: Replication) -> Contrasts:
 def w05(ours: Replication) -> Contrasts:
     """Under heavy stereotyping, INLP with the paper's directions costs over 0.05 of accuracy."""
     effects = {}
-    # Dev's own choice keeps the baseline's accuracy by rule, so it could never show this.
+    # Use the paper's counts: the run chosen on dev keeps the baseline's accuracy by design.
     for setting, count in ("stereo-0.7", 115), ("stereo-0.8", 200):
         chosen = ours.result(_INLP, setting)
-        if not (hand_set := chosen.sweep("directions").get(count)):
+        if not (fixed := chosen.sweep("directions").get(count)):
             raise NotRun(f"INLP did not remove {count} directions at {chosen.setting.label}.")
         published = ours.published.value("accuracy", _INLP, setting)
-        inlp = Effect.of(hand_set, hand_set.estimate("accuracy"), published)
+        inlp = Effect.of(fixed, fixed.estimate("accuracy"), published)
         effects[setting] = lead("accuracy", ours.score("accuracy", _PLAIN, setting), inlp)
     yield Contrast("Accuracy lost by INLP with 115 and 200 directions", "accuracy", effects, 0.05)
 
@@ -170,7 +170,7 @@ def w13(ours: Replication) -> Contrasts:
         for earlier, later in pairwise(STEREO):
             gain = ours.score("rim", method, later) - ours.score("rim", method, earlier)
             has_no_gap = any(result.setting.has_no_gap for result in gain.results)
-            effects[_step(earlier, later)] = replace(gain, has_no_gap=has_no_gap)
+            effects[_step_label(earlier, later)] = replace(gain, has_no_gap=has_no_gap)
         yield Contrast(f"RIM gained by {ours.result(method).label}", "rim", effects)
 
 
@@ -178,17 +178,17 @@ def w13(ours: Replication) -> Contrasts:
 def w14(ours: Replication) -> Contrasts:
     """At every ε, the perturbation removes more of the gap if the encoder trains."""
     pairs = _at_equal_epsilon(ours, "perturb_word_frozen")
-    effects = {size: _extra_fall(ours, GAP, *pair) for size, pair in pairs.items()}
+    effects = {size: _extra_drop(ours, GAP, *pair) for size, pair in pairs.items()}
     yield Contrast("Gap removed: trained minus frozen encoder", GAP, effects)
 
 
-@PAPER.claim("figure3", _FLOOR)
+@PAPER.claim("figure3", _CAVEAT)
 def w15(ours: Replication) -> Contrasts:
     """At the largest ε, a trained encoder loses less accuracy than a frozen one."""
     largest, (trained, frozen) = _at_equal_epsilon(ours, "perturb_word_frozen").popitem()
     if paper_epsilon(trained.first) < EPSILON_PLATEAU[1] / _NEAR:
         raise NotRun("The two encoders share no ε as large as the paper's largest.")
-    effects = {largest: -_extra_fall(ours, "accuracy", trained, frozen)}
+    effects = {largest: -_extra_drop(ours, "accuracy", trained, frozen)}
     yield Contrast("Accuracy lost: frozen minus trained encoder", "accuracy", effects)
 
 
@@ -219,7 +219,7 @@ def w17(ours: Replication) -> Contrasts:
         yield Contrast(f"Gap: at {first} minus at {second}", GAP, effects, -0.05, lacking=lacking)
 
 
-@PAPER.claim("figure5", _FLOOR)
+@PAPER.claim("figure5", _CAVEAT)
 def w18(ours: Replication) -> Contrasts:
     """Too small an ε leaves more of the gap, and too large a one lowers accuracy."""
     results = _by_epsilon(ours, _WORD)
@@ -253,14 +253,14 @@ def w19(ours: Replication) -> Contrasts:
 def w20(ours: Replication) -> Contrasts:
     """Training with the perturbation is steadier than training against adversaries."""
 
-    def late_moves(history: list[float]) -> float:
+    def late_fluctuation(history: list[float]) -> float:
         if len(history) < 4:
             raise NotRun("There are no runs of four epochs or more.")
         return float(np.abs(np.diff(history[len(history) // 2 :])).mean())
 
-    # Both on frozen features, where they share an encoder, rows, a trainer and epochs.
-    adversarial = _over_histories(late_moves, ours.result("adv", finetuned=False))
-    perturbed = _over_histories(late_moves, ours.result(_LINEAR, finetuned=False))
+    # Compare them on frozen features, where they share the encoder, rows, trainer and epochs.
+    adversarial = _history_effect(late_fluctuation, ours.result("adv", finetuned=False))
+    perturbed = _history_effect(late_fluctuation, ours.result(_LINEAR, finetuned=False))
     name = "Mean move of dev macro-F1 between late epochs: ADV minus the perturbation"
     yield Contrast(name, "training", {HEADLINE_SETTING: adversarial - perturbed})
 
@@ -279,7 +279,7 @@ def w21(ours: Replication) -> Contrasts:
 
     usual = ours.result(_WORD)
     longest = usual.setting.chosen["main"].get("perturb_word_long", usual)
-    effects = {HEADLINE_SETTING: _over_histories(late_change, longest)}
+    effects = {HEADLINE_SETTING: _history_effect(late_change, longest)}
     yield Contrast("Best dev DTO: after epoch 2 minus until then", "training", effects, -0.01)
 
 
@@ -292,7 +292,7 @@ def w22(ours: Replication) -> Contrasts:
     is_inside = grid.details.map(lambda details: details["epsilon_share"]).between(1 / 3, 2 / 3)
     if is_inside.all() or not is_inside.any():
         raise NotRun("There are not values of ε both inside and outside that range.")
-    # In each repeat dev picks one ε inside the range and one outside it. Test compares the two.
+    # In each repeat, choose on dev one ε inside the range and one outside. Compare them on test.
     inside = Result(chosen.setting, grid[is_inside].drop_duplicates(SPLIT))
     outside = Result(chosen.setting, grid[~is_inside].drop_duplicates(SPLIT))
     effects = {HEADLINE_SETTING: lead("dto", measured(inside, "dto"), measured(outside, "dto"))}
