@@ -14,7 +14,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 repro: setup
 ifneq ($(PROFILE)$(TARGETS),)
-	@$(STAGE) choose $(TARGETS) $(OF_PROFILE)
+	@$(STAGE) select $(TARGETS) $(OF_PROFILE)
 endif
 	@[ -e .git ] || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc repro

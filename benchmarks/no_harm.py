@@ -69,7 +69,9 @@ def harm(seed: int) -> tuple[float, float]:
     )
     chosen = fit(dataset, FitOptions(seed=seed)).model
     features, labels, groups = population.draw(np.full(shape, FRESH_ROWS), rng)
-    scores = [model.decide(Inputs(table=features))[0] for model in (chosen.at(0, ""), chosen)]
+    scores = [
+        model.decide(Inputs(table=features))[0] for model in (chosen.with_rule(0, ""), chosen)
+    ]
     weights = population.sizes[labels, groups]
     counts = np.stack(
         [count_table(labels, groups, own.argmax(1), shape, weights) for own in scores]

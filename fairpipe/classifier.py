@@ -107,14 +107,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
         self._check_estimator()
         bounds: dict[str, Any] = {"max_gap": self.max_gap, "min_recall": self.min_recall}
-        asked = AuditOptions(criterion=self.criterion, positive=self.positive, **bounds)
+        constraints = AuditOptions(criterion=self.criterion, positive=self.positive, **bounds)
         is_wrapped, seed = self.estimator is not None, self.random_state
         dataset, classes = dataset_of(X, y, sensitive_features, sample_weight, is_wrapped)
         if not (isinstance(seed, Integral) and int(seed) >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
         notes: list[str] = []
         options = FitOptions(
-            asked=asked,
+            constraints=constraints,
             method=str(self.method),
             encoder=str(self.encoder or DEFAULT_ENCODER),
             device=str(self.device),

@@ -71,7 +71,7 @@ def track(options: argparse.Namespace) -> None:
     write_json(Path("data/own", f"{options.names[0]}.json"), list(map(sha256_of, files)))
 
 
-def choose(options: argparse.Namespace) -> None:
+def select(options: argparse.Namespace) -> None:
     """Rewrite the lines `profile` and `only` of params.yaml, since `dvc repro` has no -S."""
     from fairpipe.experiment.params import require_known
 
@@ -103,7 +103,7 @@ def _pipeline(options: argparse.Namespace) -> "Pipeline":
 
 
 def main() -> None:
-    commands = train, page, results, report, repeat, fetch, track, choose
+    commands = train, page, results, report, repeat, fetch, track, select
     by_name = {command.__name__: command for command in commands}
     parser = argparse.ArgumentParser("python -m stages")
     parser.add_argument("command", choices=by_name)

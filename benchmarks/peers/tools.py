@@ -135,7 +135,7 @@ def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
     elif task.is_text:
         options = {"text": ("text",)}
     bounds: dict[str, Any] = {"max_gap": goal.max_gap, "min_recall": goal.min_recall}
-    asked = AuditOptions(criterion=goal.criterion.name, **bounds)
+    constraints = AuditOptions(criterion=goal.criterion.name, **bounds)
     tested = split.test if goal == DEFAULT else split.test & ~split.fresh
     table = inputs.assign(y=task.labels, g=task.groups, split=np.where(trained, "train", "test"))
     with tempfile.TemporaryDirectory() as folder:
@@ -154,7 +154,7 @@ def fitted(split: Split, goal: Goal, is_repair: bool) -> CommandResult:
 
         table[trained | tested].to_parquet(file)
         spec = TableSpec(file=file, label="y", group=("g",), split="split", **options)
-        card = fit_dataset(read_dataset(spec), FitOptions(asked=asked, out=out))
+        card = fit_dataset(read_dataset(spec), FitOptions(constraints=constraints, out=out))
         assert card.test is not None
         if goal == DEFAULT:
             predictions = on_test(card.test.chosen.predictions)
@@ -167,7 +167,7 @@ def _without_margin(model: Model) -> Model:
     assert model.choice is not None
     exact = {"margin": 0, "recall_margin": 0}
     points = [point.model_copy(update=exact) for point in model.choice.frontier]
-    return model.at(choose(points, model.choice.goal).chosen.index, "")
+    return model.with_rule(choose(points, model.choice.goal).chosen.index, "")
 
 
 @cache

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fairpipe.auditing.options import AuditOptions
-from fairpipe.auditing.predictions import GivenOutputs, model_outputs
+from fairpipe.auditing.predictions import RawOutputs, model_outputs
 from fairpipe.auditing.result import Audit
 from fairpipe.auditing.rows import AuditRows
 from fairpipe.errors import FairpipeError
@@ -116,7 +116,7 @@ def audit_file(
         if label is not None and table.positions[name] == table.positions[label]
     ]
     labels = None if label is None else table.categories[label]
-    models: GivenOutputs = {
+    models: RawOutputs = {
         name: (None, table.numbers[name]) if name in score_names else (table.categories[name], None)
         for name in kinds
     }
@@ -130,7 +130,7 @@ def audit_file(
         raise FairpipeError(f"{table.input and table.input.path}: {error}") from None
 
 
-def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[GivenOutputs, int]:
+def _models(y_pred: Any, y_score: Any, rows: int | None) -> tuple[RawOutputs, int]:
     """Return each model's predictions and scores, matched by name, and the number of rows."""
     if len({isinstance(value, Mapping) for value in (y_pred, y_score) if value is not None}) > 1:
         raise FairpipeError("y_pred and y_score must both be dicts of models, or neither.")

@@ -18,7 +18,7 @@ from fairpipe.tables.strings import quoted
 _DECIMAL = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)|\[.*\d\.\d.*\]")
 _SCORE_ADVICE = "Name scores with --score (in Python, y_score=)"
 
-GivenOutputs = dict[str, tuple[Categories | None, np.ndarray | None]]  # predictions and scores
+RawOutputs = dict[str, tuple[Categories | None, np.ndarray | None]]  # predictions and scores
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ModelOutput:
 
 
 def model_outputs(
-    labels: Categories | None, models: GivenOutputs, options: AuditOptions
+    labels: Categories | None, models: RawOutputs, options: AuditOptions
 ) -> tuple[Categories | None, list[ModelOutput]]:
     """Return the labels, and each model's output from its predictions, its scores or both.
 

@@ -80,7 +80,7 @@ def _fit(options: Namespace, method: str) -> None:
     refuse_overwriting([options.file], [options.out])
     check_replaceable(options.out)  # fail before training; saving checks again
     settings = FitOptions(
-        asked=AuditOptions(**_fields(AuditOptions, options)),
+        constraints=AuditOptions(**_fields(AuditOptions, options)),
         method=method,
         encoder=options.encoder or DEFAULT_ENCODER,
         device=options.device,

@@ -61,7 +61,7 @@ class MojiFeaturesParams(DownloadableParams):
             group_names=DIALECTS,
             origin="paper",
             description=f"The papers' Moji tweets, as DeepMoji features; {DIALECT_CAVEAT}.",
-            notes=["The features come without their texts, so repeats cannot be counted."],
+            notes=["The features come without their texts, so duplicates cannot be counted."],
         )
 
     def _read(self, file: Path) -> np.ndarray:

@@ -17,7 +17,7 @@ _MAX_ROWS, _MAX_BINS, _ROWS_PER_BIN = 20_000, 256, 10
 _MAX_RELATIVE_ERROR = 0.05  # relative to always predicting the majority value
 
 
-def checked(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> Dataset:
+def with_data_warnings(dataset: Dataset, group_columns: Mapping[str, np.ndarray]) -> Dataset:
     """Add warnings to the dataset's notes. `group_columns` has each group column's codes."""
     assert dataset.units is not None
     notes = list(_leak_notes(dataset, group_columns))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import AliasChoices, Field, PositiveInt
 
 from fairpipe.data.inputs import MIN_UNITS
 from fairpipe.data.scaling import MAX_LEVELS
@@ -32,7 +32,10 @@ class InputColumns(Params):
     given: tuple[str, ...] = ()  # the column names of an X from Python, in order, ids included
     sparse_width: PositiveInt | None = None  # the number of columns, if X is a sparse matrix
     wrapped: Literal["array", "frame", "text", "other"] | None = None  # a wrapped estimator's X
-    refuses_gaps: bool = False  # True for models saved in format 1, which reject missing values
+    # True for models saved in format 1. Format 2 has the other name.
+    rejects_missing: bool = Field(
+        default=False, validation_alias=AliasChoices("rejects_missing", "refuses_gaps")
+    )
 
     @property
     def names(self) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairpipe.data.checks import checked
+from fairpipe.data.checks import with_data_warnings
 from fairpipe.data.columns import GroupColumns, InputColumns
 from fairpipe.data.dataset import DEV, SKIPPED, SPLITS, TEST, TRAIN, Dataset, SourceFile
 from fairpipe.data.duplicates import duplicate_ids
@@ -176,7 +176,7 @@ def _dataset(
         file=_source_file(table, spec, splits),
     )
     group_columns = {name: table.categories[name].codes[order] for name in spec.group}
-    return checked(_with_splits_checked(dataset), group_columns)
+    return with_data_warnings(_with_splits_checked(dataset), group_columns)
 
 
 def _source_file(table: Table, spec: TableSpec, splits: np.ndarray) -> SourceFile:

@@ -7,7 +7,7 @@ from pydantic import Field
 from fairpipe.encoders.base import Encoder
 from fairpipe.encoders.cache import encode
 from fairpipe.encoders.deepmoji import FrozenDeepMojiParams
-from fairpipe.encoders.given import GivenParams
+from fairpipe.encoders.given import PrecomputedParams
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.transformer import TransformerParams
 from fairpipe.encoders.word_vectors import FastTextParams, InputEmbeddingsParams
@@ -18,7 +18,7 @@ EncoderParams = Annotated[
     | InputEmbeddingsParams
     | FastTextParams
     | FrozenDeepMojiParams
-    | GivenParams,
+    | PrecomputedParams,
     Field(discriminator="kind"),
 ]
 

@@ -6,7 +6,7 @@ from fairpipe.encoders.base import FrozenEncoderParams
 from fairpipe.errors import FairpipeError
 
 
-class GivenParams(FrozenEncoderParams):
+class PrecomputedParams(FrozenEncoderParams):
     kind: Literal["given"] = "given"
     name: str = "the corpus's own features"
 

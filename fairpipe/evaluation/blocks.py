@@ -80,7 +80,7 @@ class Jackknife:
         measured = np.nan_to_num(ratio(self.variance * (1 - worst_case), rate * (1 - rate)))
         return (self.dof * measured + worst_case) / (self.dof + 1)
 
-    def widened(self, inverse_size: np.ndarray, worst_case: np.ndarray) -> np.ndarray:
+    def t_corrected(self, inverse_size: np.ndarray, worst_case: np.ndarray) -> np.ndarray:
         """Inflate `inverse_size` by (t / z)², but not beyond `worst_case`."""
         inflated = inverse_size * _student_factor(self.dof)
         return np.minimum(inflated, np.maximum(inverse_size, worst_case))
@@ -211,7 +211,7 @@ class Blocks:
         worst_case = np.fmax(jackknife.kish - equal_kish, row_kish)
         inverse = jackknife.inverse_size(self.values(rate), worst_case)
         if np.isinf(self.dof):  # clustering must never raise the size above Kish's
-            inverse = np.fmax(jackknife.widened(inverse, worst_case), row_kish)
+            inverse = np.fmax(jackknife.t_corrected(inverse, worst_case), row_kish)
         return np.nan_to_num(ratio(np.ones(1), inverse.clip(max=1))) / _student_factor(self.dof)
 
     def _unpaired_noise(self, rate: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -44,7 +44,7 @@ class Sample:
         return values if self.unit_codes is None else np.bincount(self.unit_codes, values)
 
     @property
-    def most_blocks(self) -> int:
+    def max_blocks(self) -> int:
         values = 3 * self.shape[0] * (self.shape[1] + 1)
         return int(np.clip(MAX_VALUES // values, _MIN_BLOCKS, _MAX_BLOCKS))
 
@@ -93,11 +93,11 @@ class Sample:
         signatures = self.by_unit(signatures if self.weights is None else signatures * self.weights)
         ordered = np.sort(signatures)
         distinct = ordered[np.diff(ordered, prepend=0) > 1e-11 * ordered]  # sums differ by rounding
-        if len(distinct) <= self.most_blocks:
+        if len(distinct) <= self.max_blocks:
             return np.maximum(np.searchsorted(distinct, signatures, "right") - 1, 0), False
         block = np.empty(len(signatures), np.int64)
         block[np.argsort(signatures)] = np.random.default_rng(0).integers(
-            self.most_blocks, size=len(block)
+            self.max_blocks, size=len(block)
         )
         return block, True
 
@@ -149,7 +149,7 @@ def count_blocks(counts: np.ndarray) -> Blocks:
     labels, groups, codes = np.nonzero(counts)
     distinct = Sample(labels, groups, counts.shape[:2])
     copies = counts[labels, groups, codes]
-    if len(copies) <= distinct.most_blocks:
+    if len(copies) <= distinct.max_blocks:
         return distinct.blocks(codes, copies=copies)[0]
     rows = np.repeat(np.arange(len(copies)), np.ceil(copies).astype(np.int64))
     return replace(distinct.select(rows).blocks(codes[rows])[0], rows=tally(counts))

@@ -38,7 +38,7 @@ def auc(sample: Sample, positive: int, scores: np.ndarray) -> Interval:
     jackknives = [Jackknife(residuals, shares)]
     if sample.unit_codes is not None:  # use the larger of the per-row and per-unit variances
         jackknives.append(Jackknife(sample.by_unit(residuals), sample.by_unit(shares)))
-    inverse = max(j.widened(j.inverse_size(area, j.kish), j.kish) for j in jackknives)
+    inverse = max(j.t_corrected(j.inverse_size(area, j.kish), j.kish) for j in jackknives)
     size = np.array([1 / inverse])
     return Rates(area[None], size, size, size).bounds()[0]
 

@@ -19,7 +19,7 @@ from fairpipe.corpora.table import TableParams
 from fairpipe.data.settings import SettingParams
 from fairpipe.data.splitting import Seed
 from fairpipe.encoders import EncoderParams
-from fairpipe.encoders.given import GivenParams
+from fairpipe.encoders.given import PrecomputedParams
 from fairpipe.encoders.hashing import HashingParams
 from fairpipe.encoders.tokens import TokenEncoderParams
 from fairpipe.errors import FairpipeError
@@ -50,7 +50,7 @@ def _named_encoder(encoder: Any) -> Any:
     return text_encoder(encoder).params if isinstance(encoder, str) else encoder
 
 
-class LossParams(Params):
+class SingleModelParams(Params):
     """`loss`: one method with fixed hyperparameters. Keys of other methods are ignored."""
 
     model_config = ConfigDict(extra="allow")
@@ -80,7 +80,7 @@ class FinetuneParams(Params):
 
 class DatasetParams(Params):
     corpus: CorpusParams
-    encoder: EncoderParams = GivenParams()
+    encoder: EncoderParams = PrecomputedParams()
     # Keys of the top-level `settings`, or inline settings. If empty, the corpus is used as it is.
     settings: list[Key] | dict[Key, SettingParams] = []
     training: TrainingParams = TrainingParams()  # only explicitly set keys override
@@ -113,7 +113,7 @@ class PipelineParams(Params):
     profile: Key = "own"
     preset: str = "corrected"
     only: list[str] = []
-    loss: LossParams | None = None
+    loss: SingleModelParams | None = None
     own: dict[Key, OwnDatasetParams] = {}
     report: ReportParams = ReportParams()
     compute: ComputeParams = ComputeParams()

@@ -10,8 +10,8 @@ from fairpipe.errors import FairpipeError
 from fairpipe.experiment.params import (
     FinetuneParams,
     Grids,
-    LossParams,
     PipelineParams,
+    SingleModelParams,
     as_param_errors,
     require_known,
 )
@@ -166,7 +166,7 @@ def _configs(name: str, grid: Grid, where: str, token_level: bool) -> list[Metho
     return configs
 
 
-def _configured_model(loss: LossParams) -> list[Method]:
+def _configured_model(loss: SingleModelParams) -> list[Method]:
     """The configuration under `loss`; for `auto`, all its points, to choose among as in `fit`."""
     values, method = loss.model_extra or {}, method_named(loss.method)
     if method.trains_encoder:

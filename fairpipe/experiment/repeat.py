@@ -67,17 +67,17 @@ def run_repeat(repeat: Repeat, searches: list[Search], corpora: dict[str, Corpus
     records = []
     if has_many_jobs and not (compute.scheduler or compute.on_gpu()):
         with progress_bar(f"Repeat {repeat.seed}", len(jobs), "fit") as bar:
-            for job_records in run_jobs(run_trial, repeat, jobs, compute):
+            for job_records in run_jobs(run_fold_search, repeat, jobs, compute):
                 records += job_records
                 bar.update()
     else:
         for number, job in enumerate(jobs, start=1):
             say(f"Repeat {repeat.seed}, fit {number} of {len(jobs)}")
-            records += run_trial(repeat, job)
+            records += run_fold_search(repeat, job)
     return sorted(records, key=lambda r: (r.dataset, r.setting, r.finetuned, r.fold, r.method))
 
 
-def run_trial(repeat: Repeat, trial: FoldSearch) -> list[Record]:
+def run_fold_search(repeat: Repeat, trial: FoldSearch) -> list[Record]:
     search, finetune = trial.search, trial.search.finetune
     probed_class = finetune.probes.get(search.setting, "") if finetune else ""
     probed = {"finetuned", "perturb_word"} if probed_class else set()

@@ -63,7 +63,7 @@ def build_model(
     first, *others = dict.fromkeys([*frontier(candidates), decision.chosen])
     points = _with_thresholds([first, *sorted(others, key=lambda point: -point.gap)], trained)
     choice = choice.model_copy(update={"frontier": tuple(points)})
-    return replace(model, choice=choice).at(decision.chosen.index, decision.reason)
+    return replace(model, choice=choice).with_rule(decision.chosen.index, decision.reason)
 
 
 def _with_thresholds(points: list[Candidate], trained: SearchResults) -> list[Candidate]:

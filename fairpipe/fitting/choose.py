@@ -25,7 +25,7 @@ def choose_again(
         )
     choice = model.choice.model_copy(update={"max_gap": max_gap, "verdict": None})
     decision = choose(choice.frontier, choice.goal)
-    model = replace(model, choice=choice).at(decision.chosen.index, decision.reason)
+    model = replace(model, choice=choice).with_rule(decision.chosen.index, decision.reason)
 
     try:
         provenance = Provenance.model_validate_json((folder / "card.json").read_bytes())

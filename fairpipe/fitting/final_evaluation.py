@@ -118,7 +118,7 @@ class Evaluation:
             if new.rows
         ]
 
-    def floor_is_out_of_reach(self, candidates: list[Candidate]) -> bool:
+    def min_recall_is_out_of_reach(self, candidates: list[Candidate]) -> bool:
         """Whether `min_recall` is unlikely for every candidate, and the test verdict is not met."""
         recall_goal = replace(self.chosen.goal, max_gap=None)
         is_likely = any(
@@ -211,7 +211,7 @@ def _predictions(trained: SearchResults, model: Model, index: int) -> np.ndarray
     """Return candidate `index`'s test predictions, using a repair's rounded thresholds if any."""
     if model.thresholds:
         inputs = trained.dataset.inputs[trained.plan.rows[TEST]]
-        return model.at(index, "").decide(inputs)[0].argmax(axis=1)
+        return model.with_rule(index, "").decide(inputs)[0].argmax(axis=1)
     return trained.run_of[trained.plan.configs[index]].predictions[TEST].astype(np.int64)
 
 

@@ -36,7 +36,7 @@ from fairpipe.training.workers import ComputeParams
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
-    asked: AuditOptions = field(default_factory=AuditOptions)  # the criterion and the bounds
+    constraints: AuditOptions = field(default_factory=AuditOptions)  # the criterion and the bounds
     method: str = DEFAULT_METHOD  # the method whose default grid is searched, or "all"
     encoder: str = DEFAULT_ENCODER  # for texts
     device: str = "auto"
@@ -53,7 +53,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
 
     The model is left untested if the dataset has no test rows.
     """
-    goal, is_auto = options.asked.goal(dataset.class_names), options.method == DEFAULT_METHOD
+    goal, is_auto = options.constraints.goal(dataset.class_names), options.method == DEFAULT_METHOD
     has_transformer = bool(dataset.texts) and options.encoder != "hashing"
     device = device_for(options.device, can_use_gpu=has_transformer or not is_auto)
     store = TemporaryRunStore()  # lets an interrupted search resume
@@ -96,7 +96,7 @@ def fit(dataset: Dataset, options: FitOptions) -> Card:
         options.notify(card.notes[len(dataset.notes) :])
 
     # Save whatever the verdict, but keep an existing model if no candidate can reach --min-recall.
-    is_out_of_reach = card.test and card.test.floor_is_out_of_reach(candidates)
+    is_out_of_reach = card.test and card.test.min_recall_is_out_of_reach(candidates)
     if is_out_of_reach:
         say(
             f"fairpipe: these rows cannot show --min-recall {goal.min_recall:g} for any model. "

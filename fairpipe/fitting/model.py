@@ -128,7 +128,7 @@ class Model:
             scores = np.outer(excess, np.eye(2)[columns.positive])
         return scores, probs
 
-    def at(self, index: int, reason: str) -> Self:
+    def with_rule(self, index: int, reason: str) -> Self:
         """Return a copy that uses `auto`'s decision rule number `index`."""
         assert self.choice is not None and isinstance(self.decider, AutoModel)
         changes = {
@@ -180,7 +180,7 @@ class Model:
             raise _damaged(folder, f"{MANIFEST} and {WEIGHTS} disagree on the number of classes")
         model = cls(columns, classes, manifest.classes_are_text, decider, manifest.choice)
         if isinstance(decider, AutoModel) and model.choice and model.choice.frontier:
-            return model.at(decider.point, model.choice.reason)  # renumbers format 2's point
+            return model.with_rule(decider.point, model.choice.reason)  # renumbers format 2's point
         return model
 
 
@@ -213,7 +213,7 @@ def _columns_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
         encoder = {"params": old["encoder"], "weights": old["encoder_weights"]}
         return {"texts": [old["column"]], "encoder": encoder}
     features = [{"name": name, "width": width} for name, width in old["columns"].items()]
-    return {"features": features, "refuses_gaps": True}
+    return {"features": features, "rejects_missing": True}
 
 
 def _damaged(folder: Path, cause: str) -> FairpipeError:

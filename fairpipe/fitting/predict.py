@@ -12,7 +12,7 @@ from fairpipe.fitting.model import Model
 from fairpipe.fitting.model_folder import MANIFEST, SPLITS_FILE
 from fairpipe.fitting.serving import PredictionPass, device_for
 from fairpipe.progress import progress_bar
-from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, TableFile, refuse_overwriting
+from fairpipe.tables import DEFAULT_OPTIONS, ReadOptions, TableReader, refuse_overwriting
 from fairpipe.tables.columns import Column
 from fairpipe.tables.notes import say_notes
 from fairpipe.tables.strings import casefold_key, quoted
@@ -38,7 +38,7 @@ def predict_file(
             "Open it with fairpipe.load, and call its predict."
         )
     options = model.columns.reading.for_new_rows(options)
-    file = TableFile(path, model.columns.names, every_column=True, options=options)
+    file = TableReader(path, model.columns.names, every_column=True, options=options)
     added = [f"{prefix}prediction", *(f"{prefix}probability_{name}" for name in model.classes)]
     if taken := [
         name for name in file.header.names if casefold_key(name) in set(map(casefold_key, added))
@@ -62,7 +62,7 @@ def predict_file(
 
 
 def _with_predictions(
-    file: TableFile, serving: PredictionPass, labels: Sequence[object]
+    file: TableReader, serving: PredictionPass, labels: Sequence[object]
 ) -> Iterator[list[Column]]:
     with progress_bar("Predicting", None, " rows") as bar:
         for batch in file.batches():

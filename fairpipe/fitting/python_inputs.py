@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from fairpipe.data.checks import checked
+from fairpipe.data.checks import with_data_warnings
 from fairpipe.data.columns import InputColumns
 from fairpipe.data.dataset import TRAIN, Dataset
 from fairpipe.data.duplicates import as_numbers, duplicate_ids
@@ -17,7 +17,7 @@ from fairpipe.data.splitting import cells_of
 from fairpipe.errors import FairpipeError
 from fairpipe.fitting.calibrated import joined_texts
 from fairpipe.fitting.serving import PredictionPass
-from fairpipe.tables import MISSING, Categories, TableFile, arrays, read_table
+from fairpipe.tables import MISSING, Categories, TableReader, arrays, read_table
 from fairpipe.tables.categories import check_sizes
 from fairpipe.tables.features import FeatureColumn, feature_matrix
 from fairpipe.tables.identifiers import is_identifier
@@ -84,7 +84,7 @@ def dataset_of(
         columns=columns,
         classes_are_text=isinstance(classes[0], str),
     )
-    return checked(dataset, {groups.column: groups.codes}), classes
+    return with_data_warnings(dataset, {groups.column: groups.codes}), classes
 
 
 def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
@@ -108,7 +108,7 @@ def inputs_for(X: Any, serving: PredictionPass) -> tuple[Inputs, list[str]]:
         frame = dict(zip(order, values.reshape(len(values), len(order)).T, strict=True))
     if absent := [name for name in wanted if name not in frame]:
         raise FairpipeError(f"X lacks the column(s) {quoted(absent)}, which the model reads.")
-    file = TableFile({name: frame[name] for name in wanted}, wanted, options=columns.reading)
+    file = TableReader({name: frame[name] for name in wanted}, wanted, options=columns.reading)
     [batch] = file.batches()
     inputs, usable = serving.read(file, batch)
     if columns.scores and not usable.all():
@@ -173,7 +173,7 @@ def _matrix_inputs(matrix: Any, columns: InputColumns) -> Inputs:
         table = table[:, np.isin(columns.given, columns.names)]
     if codes := MissingWords(columns.reading.missing).numbers:
         table = np.where(np.isin(table, np.array(codes, table.dtype)), np.nan, table)
-    if columns.refuses_gaps and np.isnan(table).any():
+    if columns.rejects_missing and np.isnan(table).any():
         raise FairpipeError("X holds NaN, which a model of format 1 cannot read. Fit it again.")
     return Inputs(table=feature_matrix(table), levels=columns.levels)
 

@@ -14,7 +14,7 @@ from fairpipe.fitting.calibrated import joined_texts
 from fairpipe.fitting.model import Model
 from fairpipe.hardware import device_name
 from fairpipe.progress import say
-from fairpipe.tables import MISSING, TableFile, joined_groups
+from fairpipe.tables import MISSING, TableReader, joined_groups
 from fairpipe.tables.bins import binned
 from fairpipe.tables.categories import codes_among
 from fairpipe.tables.columns import RowBatch
@@ -38,7 +38,7 @@ class PredictionPass:
         self._unknown_groups: Counter[str] = Counter()
         self.lacking: Counter[str] = Counter()  # rows with no text, score or known group
 
-    def read(self, file: TableFile, batch: RowBatch) -> tuple[Inputs, np.ndarray]:
+    def read(self, file: TableReader, batch: RowBatch) -> tuple[Inputs, np.ndarray]:
         """Return the inputs, without embeddings, and a mask of the rows that can be predicted."""
         columns, lacking = self.model.columns, {}
         texts = scores = groups = None
@@ -92,17 +92,17 @@ class PredictionPass:
             notes.append(f"{rows:,} row(s) have no {what}, and so no prediction")
         return notes
 
-    def _table(self, file: TableFile, batch: RowBatch) -> np.ndarray:
+    def _table(self, file: TableReader, batch: RowBatch) -> np.ndarray:
         features = self.model.columns.features
         table = file.features(batch, features)
-        if self.model.columns.refuses_gaps:
+        if self.model.columns.rejects_missing:
             issue = f"is empty, NaN or over {_MAX_VALUE:g}. Fill in the value, or fit again."
             parts = np.split(table, column_offsets(features)[1:], axis=1)
             for feature, values in zip(features, parts, strict=True):
                 file.refuse(~(np.abs(values) <= _MAX_VALUE).all(axis=1), batch, feature.name, issue)
         return table
 
-    def _scores(self, file: TableFile, batch: RowBatch, scores: ScoreColumns) -> np.ndarray:
+    def _scores(self, file: TableReader, batch: RowBatch, scores: ScoreColumns) -> np.ndarray:
         values = np.column_stack([file.numbers(batch, name) for name in scores.columns])
         if not scores.knots:
             issue = "is not in the range from 0 to 1, as the repaired scores were."
@@ -112,7 +112,7 @@ class PredictionPass:
         self._unusual_scores += int(((values < low) | (values > high)).all(axis=1).sum())
         return values
 
-    def _groups(self, file: TableFile, batch: RowBatch, groups: GroupColumns) -> np.ndarray:
+    def _groups(self, file: TableReader, batch: RowBatch, groups: GroupColumns) -> np.ndarray:
         parts = [
             binned(file.numbers(batch, name), groups.bins[name], name)
             if name in groups.bins

@@ -29,7 +29,7 @@ class Dfr(Method):
     label, family, colour = "DFR", "baseline", WINE
     default_grid = {"c": [0.01, 0.1, 1], "balance_classes": [False, True]}
     stackable_fields = ("balance_classes",)
-    shared_fields = ("held_out",)
+    fixed_fields = ("held_out",)
     c: PositiveFloat = 0.1  # inverse L2 penalty of the refit
     balance_classes: bool = True  # also weight the classes equally, not only their groups
     held_out: float = Field(0.3, gt=0, lt=1)  # share of each cell kept for the refit

@@ -20,7 +20,7 @@ class Inlp(NullspaceParams, Method):
     default_grid = {"directions": [1, 2, 5, 10, 20, 40]}
     baseline, cpu_only = "vanilla", True
     stackable_fields = ("directions",)
-    shared_fields = ("svm_c", "threshold")
+    fixed_fields = ("svm_c", "threshold")
     directions: NonNegativeInt = 10  # how many to remove
     # Ravfogel et al. learn the directions on the whole balanced pool, whatever the setting.
     learn_on: Literal["train", "pool"] = "train"

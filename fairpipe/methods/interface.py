@@ -31,7 +31,7 @@ class Method(Params):
 
     # A block is a list of configurations trained together. By default only their floats may differ.
     stackable_fields: ClassVar[tuple[str, ...]] = ()  # other fields that may differ in a block
-    shared_fields: ClassVar[tuple[str, ...]] = ()  # float fields that must be equal in a block
+    fixed_fields: ClassVar[tuple[str, ...]] = ()  # float fields that must be equal in a block
     stacked: ClassVar[bool] = False  # each configuration is a head, so block size is capped
 
     @classmethod
@@ -53,7 +53,7 @@ class Method(Params):
     def block_key(self) -> tuple[Any, ...]:
         """Configurations with equal keys can be trained together."""
         floats = {field for field, value in self if isinstance(value, float)}
-        may_differ = floats.difference(self.shared_fields).union(self.stackable_fields)
+        may_differ = floats.difference(self.fixed_fields).union(self.stackable_fields)
         return type(self), *(value for field, value in self if field not in may_differ)
 
     @classmethod

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairpipe.training.network import Layer
 
-_ABSENT_CLASS_BIAS = -1e4  # so that a class with no training rows is never predicted
+ABSENT_CLASS_BIAS = -1e4  # so that a class with no training rows is never predicted
 
 
 def fit_logistic(
@@ -22,7 +22,7 @@ def fit_logistic(
     from sklearn.linear_model import LogisticRegression
 
     weight = np.zeros((classes, features.shape[1]), dtype=np.float32)
-    bias = np.full(classes, _ABSENT_CLASS_BIAS, dtype=np.float32)
+    bias = np.full(classes, ABSENT_CLASS_BIAS, dtype=np.float32)
     present = np.unique(targets)
     bias[present] = 0
     if len(present) > 1:

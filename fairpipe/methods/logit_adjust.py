@@ -42,7 +42,7 @@ class AutoLogit(LogitAdjust):
     name = "auto_logit"
     label, family, colour = "auto (logits only)", "ours", VERMILION
     default_grid = {"tau": [1, 1.25, 1.5], "dropout": [0, 0.3]}
-    shared_fields = ("dropout",)  # since the heads of a block share their inputs
+    fixed_fields = ("dropout",)  # since the heads of a block share their inputs
     averaged_epochs = 2
     class_balance: NonNegativeFloat = 0.6  # κ: 0 aims at accuracy, 1 at mean recall
     dropout: float = Field(0.3, ge=0, lt=1)

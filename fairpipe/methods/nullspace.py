@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fairpipe.methods.logistic import fit_logistic
+from fairpipe.methods.logistic import ABSENT_CLASS_BIAS, fit_logistic
 from fairpipe.methods.svm import OneVsRest
 from fairpipe.schema import Params
 from fairpipe.training.network import Layer
@@ -88,6 +88,7 @@ def _refit(train: Rows, classes: int, removed: np.ndarray, params: NullspacePara
     if params.refit == "svm":
         svm = OneVsRest(train.features, train.labels, params.svm_c, params.svm_balanced)
         solution = np.zeros((classes, train.features.shape[1] + 1), dtype=np.float32)
+        solution[:, -1] = ABSENT_CLASS_BIAS
         solution[svm.values] = svm.solve(removed)
         return Layer(solution[:, :-1], solution[:, -1])
     basis = removed.astype(np.float32)

@@ -128,8 +128,10 @@ class Ranking:
                 leads[rival] = _lead(skewed, rival, on_pool=True)
         if not leads:
             return ""
-        opening = "Where a setting skews its test rows, the same models can be scored on balanced"
-        return f"{opening} ones. There {self._summarise_leads(leads)}"
+        return (
+            "Where a setting skews its test rows, the same models can be scored without that skew, "
+            f"which for the tweets means balanced rows. There {self._summarise_leads(leads)}"
+        )
 
     def _advantages(self) -> str:
         corpora: dict[str, list[str]] = {}

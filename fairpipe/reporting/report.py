@@ -18,7 +18,7 @@ from fairpipe.reporting.paper_figures import FIGURES
 from fairpipe.reporting.paper_tables import both_papers_table, paper_table, probe_tables
 from fairpipe.reporting.published import PUBLISHED, NotRun, Replication
 from fairpipe.reporting.ranking import Ranking
-from fairpipe.reporting.results import Setting, distinct, group_by_setting, source_note
+from fairpipe.reporting.results import Setting, distinct_settings, group_by_setting, source_note
 from fairpipe.reporting.score_files import write_csv
 from fairpipe.reporting.tables import ReportTable, Row, footnotes, markdown_table, method_rows
 from fairpipe.storage import atomic_folder, write_text
@@ -35,7 +35,7 @@ def write_report(records: pd.DataFrame, folder: Path) -> None:
     write_csv(folder / "claims.csv", summary.claims_csv(verdicts.values()))
     write_csv(folder / "effects.csv", effects[COLUMNS])
 
-    ranking = Ranking(distinct(settings))
+    ranking = Ranking(distinct_settings(settings))
     sections: dict[str, Sequence[ReportTable | Figure | None]] = {
         "effects": [effects_figure(effects)],
         "from_papers": [
@@ -89,7 +89,7 @@ def _from_papers(settings: Sequence[Setting]) -> Iterator[ReportTable | Figure |
 
 
 def _compared(settings: Sequence[Setting], methods: Sequence[str]) -> list[ReportTable | Figure]:
-    points = {at: results for at in distinct(settings) if (results := at.results(methods))}
+    points = {at: results for at in distinct_settings(settings) if (results := at.results(methods))}
     if not points:
         return []
     rows = [

@@ -157,7 +157,7 @@ def group_by_setting(records: pd.DataFrame) -> list[Setting]:
     return sorted(settings, key=lambda setting: (order.get(setting.name, len(order)), setting.name))
 
 
-def distinct(settings: Iterable[Setting]) -> list[Setting]:
+def distinct_settings(settings: Iterable[Setting]) -> list[Setting]:
     """Drop Wang et al.'s tweets on a frozen encoder, which duplicate another dataset's setting."""
     return [s for s in settings if s.first.finetuned or s.first.dataset != "tweets_text"]
 

@@ -13,7 +13,13 @@ import pandas as pd
 from fairpipe.evaluation.scores import Scored
 from fairpipe.records import CONFIGURED
 from fairpipe.reporting.labels import GAP, HEADLINE_SETTING
-from fairpipe.reporting.results import PLAIN_MODELS, Result, Setting, distinct, group_by_setting
+from fairpipe.reporting.results import (
+    PLAIN_MODELS,
+    Result,
+    Setting,
+    distinct_settings,
+    group_by_setting,
+)
 from fairpipe.storage import write_json, write_text
 from fairpipe.tables.writing import escape_formula
 
@@ -32,7 +38,7 @@ _HEADLINE_METHODS = ("vanilla", "ldam_reg", "auto", "finetuned", "perturb_word")
 
 def grid_search_scores(records: pd.DataFrame) -> dict[str, Any]:
     """The scores of every method except the model under `loss`, as JSON values."""
-    settings = distinct(group_by_setting(records[records.method != CONFIGURED]))
+    settings = distinct_settings(group_by_setting(records[records.method != CONFIGURED]))
     results = [result for setting in settings for result in setting.results()]
     headline = {
         result.method: _summary(result)
@@ -52,7 +58,9 @@ def write_scores(records: pd.DataFrame, folder: Path, searched: dict[str, Any]) 
 
     The files are results.csv, frontiers.csv, learning_curves.csv and metrics.json.
     """
-    settings = distinct(group_by_setting(records[records.method.isin([CONFIGURED, *PLAIN_MODELS])]))
+    settings = distinct_settings(
+        group_by_setting(records[records.method.isin([CONFIGURED, *PLAIN_MODELS])])
+    )
     configured = [result for setting in settings for result in setting.results([CONFIGURED])]
     rows = [*searched["results"], *map(_result_row, configured)]
     write_csv(folder / "results.csv", pd.DataFrame(rows, columns=_RESULT_COLUMNS))

@@ -3,7 +3,7 @@
 from fairpipe.tables.categories import MISSING, Categories, joined_groups
 from fairpipe.tables.files import refuse_overwriting
 from fairpipe.tables.options import DEFAULT_OPTIONS, ReadOptions
-from fairpipe.tables.reading import Table, TableFile, read_table
+from fairpipe.tables.reading import Table, TableReader, read_table
 
 __all__ = [
     "DEFAULT_OPTIONS",
@@ -11,7 +11,7 @@ __all__ = [
     "Categories",
     "ReadOptions",
     "Table",
-    "TableFile",
+    "TableReader",
     "joined_groups",
     "read_table",
     "refuse_overwriting",

@@ -23,8 +23,8 @@ from fairpipe.tables.spellings import natural_order
 from fairpipe.tables.strings import quoted
 
 STDIN = Path("-")
-MAX_PACKING_RATIO = 200
-ALWAYS_UNPACKED_BYTES = 250 * 10**6  # sorted labels compress a thousandfold
+MAX_COMPRESSION_RATIO = 200
+ALWAYS_DECOMPRESSED_BYTES = 250 * 10**6  # sorted labels compress a thousandfold
 _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 
 
@@ -90,10 +90,12 @@ class InputFile:
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
     def check_unpacked_size(self, size: int) -> None:
-        if size > max(MAX_PACKING_RATIO * self._original.stat().st_size, ALWAYS_UNPACKED_BYTES):
+        if size > max(
+            MAX_COMPRESSION_RATIO * self._original.stat().st_size, ALWAYS_DECOMPRESSED_BYTES
+        ):
             raise FairpipeError(
-                f"{self.path} holds more than {MAX_PACKING_RATIO} times its compressed size. If "
-                "it really is a table, save it as a plain CSV or Parquet file."
+                f"{self.path} holds more than {MAX_COMPRESSION_RATIO} times its compressed size. "
+                "If it really is a table, save it as a plain CSV or Parquet file."
             )
 
     def _decompressed(self, compressed: IO[bytes]) -> IO[bytes] | None:

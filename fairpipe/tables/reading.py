@@ -28,7 +28,7 @@ _OTHER_SPREADSHEETS = re.compile(rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}mimetype", r
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff\s]*(\{\s*"|\[\s*[{\[])')
 
 
-class TableFile:
+class TableReader:
     """An open table: a path, a data frame or a dict of columns.
 
     In a file, the header is found by looking for the `wanted` column names.
@@ -217,7 +217,7 @@ def read_table(
     In those two, `*` is a wildcard that skips columns with another role and those in `exclude`.
     """
     non_features = [*texts, *categories, *numbers, *identifiers]
-    file = TableFile(source, [*non_features, *features, *categorical, *exclude], options=options)
+    file = TableReader(source, [*non_features, *features, *categorical, *exclude], options=options)
     positions = {name: file.position(name) for name in non_features}
     matched = _feature_positions(file, [*features, *categorical], exclude, positions)
     categorical_at = file.positions(categorical, exclude)
@@ -275,7 +275,7 @@ def read_table(
 
 
 def _feature_positions(
-    file: TableFile, features: Sequence[str], exclude: Sequence[str], other_roles: dict[str, int]
+    file: TableReader, features: Sequence[str], exclude: Sequence[str], other_roles: dict[str, int]
 ) -> dict[int, str]:
     named = file.positions([name for name in features if "*" not in name])
     for name, position in other_roles.items():

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-Objective = Literal["cross_entropy", "entropy"]
+ProtectedObjective = Literal["cross_entropy", "entropy"]
 
 _MAX_DEVIATIONS = 3  # cap on the |z-score| that scales δ, so that δ cannot swamp an outlier's text
 
@@ -30,7 +30,7 @@ def protected_loss(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def protected_objective(
-    group_logits: Tensor, groups: Tensor | None, objective: Objective
+    group_logits: Tensor, groups: Tensor | None, objective: ProtectedObjective
 ) -> Tensor:
     """Each row's objective, which δ increases: [..., batch, groups] -> [..., batch].
 
@@ -50,7 +50,7 @@ def protected_objective(
     return -log_probabilities.gather(-1, index).squeeze(-1)
 
 
-def by_deviation(delta: Tensor, values: Tensor) -> Tensor:
+def scale_by_abs_z(delta: Tensor, values: Tensor) -> Tensor:
     """Multiply each row's δ [batch, ...] by the capped |z-score| of its attribute."""
     deviations = values.nan_to_num().abs().clamp_max(_MAX_DEVIATIONS)
     return delta * deviations.view(-1, *[1] * (delta.dim() - 1))

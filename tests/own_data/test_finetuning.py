@@ -15,7 +15,7 @@ from transformers import AutoModel, pipeline
 
 from fairpipe import FairClassifier, load
 from fairpipe.cli import main
-from fairpipe.encoders.tokens.hf_heads import _CAN_AVERAGE, STOCK_HEADS
+from fairpipe.encoders.tokens.hf_heads import _CAN_AVERAGE, HF_HEADS
 from fairpipe.fitting import plan
 from fairpipe.fitting.model import Model
 from fairpipe.methods import all_methods, perturb_tokens
@@ -107,7 +107,7 @@ def test_transformers_gives_predicts_classes_from_the_export(fairpipe, fitted):
 @pytest.mark.filterwarnings("ignore:.*(truncated|plain model is trained|torch.jit)")
 @pytest.mark.parametrize(
     ("model_type", "pooling"),
-    [(name, "cls") for name in STOCK_HEADS] + [(name, "mean") for name in sorted(_CAN_AVERAGE)],
+    [(name, "cls") for name in HF_HEADS] + [(name, "mean") for name in sorted(_CAN_AVERAGE)],
 )
 def test_every_stock_head_computes_what_was_trained(fairpipe, rows, model_type, pooling):
     folder = write_encoder(Path("encoder"), model_type, padding_side="left")

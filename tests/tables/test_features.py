@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables import ReadOptions, TableFile, read_table
+from fairpipe.tables import ReadOptions, TableReader, read_table
 from fairpipe.tables.arrays import categorical_columns, frame_columns, text_columns
 
 ROWS = 600
@@ -50,7 +50,7 @@ def test_a_model_fitted_on_any_source_reads_every_other_alike(sources):
         table = read_table(source, features=["*"], categorical=["zip"], options=OPTIONS)
         np.testing.assert_array_equal(table.features, EXPECTED)
         for other in sources:
-            file = TableFile(other, list(MIXED), options=OPTIONS)
+            file = TableReader(other, list(MIXED), options=OPTIONS)
             [batch] = file.batches()
             np.testing.assert_array_equal(file.features(batch, table.feature_columns), EXPECTED)
 
@@ -58,11 +58,11 @@ def test_a_model_fitted_on_any_source_reads_every_other_alike(sources):
 def test_an_unknown_category_is_missing_and_a_vector_of_another_length_is_refused():
     rows = {"plan": ["a", "b"], "member": [True, False], "vector": np.eye(2)}
     fitted = read_table(rows, features=["*"], categorical=["member"]).feature_columns
-    file = TableFile(rows | {"plan": [" B", "c"], "member": [1, 0]}, list(rows))
+    file = TableReader(rows | {"plan": [" B", "c"], "member": [1, 0]}, list(rows))
     features = file.features(next(file.batches()), fitted)
     np.testing.assert_array_equal(features, [[1, 1, 1, 0], [np.nan, 0, 0, 1]])
     assert "1 row(s) hold a category that the model does not know ('c')" in file.notes()[0]
-    file = TableFile(rows | {"vector": np.ones((2, 3))}, list(rows))
+    file = TableReader(rows | {"vector": np.ones((2, 3))}, list(rows))
     with pytest.raises(FairpipeError, match=r"holds 3 number\(s\) a row"):
         file.features(next(file.batches()), fitted)
 

@@ -21,7 +21,7 @@ import pyarrow as pa
 import pytest
 
 from fairpipe.errors import FairpipeError
-from fairpipe.tables import ReadOptions, TableFile, files, read_table, refuse_overwriting
+from fairpipe.tables import ReadOptions, TableReader, files, read_table, refuse_overwriting
 from fairpipe.tables.writing import write_table
 
 FRAME = pd.DataFrame({"g": ["007", "007", "é/x", None], "y": [1, 0, 1, 0], "s": [0.7, None, 2, 3]})
@@ -97,7 +97,7 @@ def test_every_format_is_known_by_its_content_and_can_be_piped(kind, monkeypatch
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_format_can_be_copied_to_parquet(kind):
-    file = TableFile(saved(FORMATS[kind]), ["g"], every_column=True)
+    file = TableReader(saved(FORMATS[kind]), ["g"], every_column=True)
     batches = file.batches()
     write_table(
         Path("a.parquet"), file.header.names, ([*rows.columns.values()] for rows in batches)
@@ -107,7 +107,7 @@ def test_every_format_can_be_copied_to_parquet(kind):
 
 def test_a_parquet_copy_keeps_each_column_s_type():
     typed = FRAME.astype({"g": "category", "y": "int8"})
-    file = TableFile(saved(typed.to_parquet()), ["g"], every_column=True)
+    file = TableReader(saved(typed.to_parquet()), ["g"], every_column=True)
     batches = ([*rows.columns.values()] for rows in file.batches())
     write_table(Path("a.parquet"), file.header.names, batches)
     pd.testing.assert_frame_equal(pd.read_parquet("a.parquet"), typed)
@@ -125,10 +125,10 @@ def test_compressed_files_are_read_whole_or_not_at_all(packing):
 @pytest.mark.parametrize("packing", ["gz", "zip"])
 def test_a_bomb_is_refused_and_leaves_nothing(packing, monkeypatch):
     path = saved(PACKERS[packing](b"y,g\n" + b"1,a\n" * 100_000))
-    assert TableFile(path, ["y"]).header.names == ["y", "g"]
-    monkeypatch.setattr(files, "ALWAYS_UNPACKED_BYTES", 100_000)
+    assert TableReader(path, ["y"]).header.names == ["y", "g"]
+    monkeypatch.setattr(files, "ALWAYS_DECOMPRESSED_BYTES", 100_000)
     with pytest.raises(FairpipeError, match="200 times its compressed size"):
-        TableFile(path, ["y"])
+        TableReader(path, ["y"])
     assert list(Path().iterdir()) == [path]
 
 
@@ -174,7 +174,7 @@ def test_hive_partitions_give_a_column_as_typed(writer):
 def test_pandas_index_is_kept_unless_it_counts_rows():
     named = FRAME.set_axis([*"abcd"]).to_json()
     assert read_table(saved(named, "a.jsonl"), texts=["index", "y"]).texts["index"] == [*"abcd"]
-    assert TableFile(saved(FORMATS["columns"]), ["y"]).header.names == ["g", "y", "s"]
+    assert TableReader(saved(FORMATS["columns"]), ["y"]).header.names == ["g", "y", "s"]
 
 
 def test_a_wildcard_does_not_take_the_keys_around_a_json_table_for_columns():

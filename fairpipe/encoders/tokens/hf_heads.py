@@ -20,7 +20,7 @@ class HfClassifierHead(NamedTuple):
 
 _ROBERTA = HfClassifierHead("classifier.dense", "classifier.out_proj", "tanh")
 _DEBERTA = HfClassifierHead("pooler.dense", "classifier", "gelu")
-STOCK_HEADS = {
+HF_HEADS = {
     "albert": HfClassifierHead("albert.pooler", "classifier", "tanh"),
     "bert": HfClassifierHead("bert.pooler.dense", "classifier", "tanh"),
     "camembert": _ROBERTA,
@@ -40,4 +40,4 @@ def hf_classifier_head(config: "PretrainedConfig", pooling: str = "cls") -> HfCl
     """The head that transformers uses for this architecture and pooling, or None if it has none."""
     can_pool = pooling == "cls" or (pooling == "mean" and config.model_type in _CAN_AVERAGE)
     is_decoder = getattr(config, "is_decoder", False)  # its first token sees none of the text
-    return STOCK_HEADS.get(config.model_type) if can_pool and not is_decoder else None
+    return HF_HEADS.get(config.model_type) if can_pool and not is_decoder else None

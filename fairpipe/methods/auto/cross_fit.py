@@ -14,7 +14,7 @@ from fairpipe.methods.auto.features import Features, Featuriser
 from fairpipe.methods.auto.learners import BaseLearner, ClassGroupLogits, GivenScores
 from fairpipe.methods.auto.model import AutoModel, allowed_groups, terms_to_blend
 from fairpipe.methods.auto.rule_rates import RateEstimator
-from fairpipe.methods.auto.rule_search import frontier, plain_rule
+from fairpipe.methods.auto.rule_search import fit_rule_path, plain_rule
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.methods.auto.trees import Trees
 from fairpipe.methods.auto.wrapped import Wrapped, is_frozen
@@ -62,7 +62,9 @@ def cross_fit(
     sample = replace(targets[kept], weights=targets.weights[kept] * scale)
     sampled = [ClassGroupLogits(classes[kept], groups[kept]) for classes, groups in terms]
     wraps_model = inputs.scores is not None or problem.estimator is not None
-    blend = fit_learners.blend(sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model)
+    blend = fit_learners.fit_blend(
+        sampled, sample, allowed_groups(inputs[kept], shape[1]), wraps_model
+    )
     joint = calibrated = blend(terms, allowed)
     shares = overall_shares = targets.cell_sizes / targets.cell_sizes.sum()
     if is_dev.any():
@@ -96,11 +98,11 @@ def _base_models(
         raw = features.inputs.raw
         yield "estimator", [Wrapped.fit(estimator, raw, fold, classes, weights) for fold in folds]
     if features.dense.size:
-        yield "linear", fit_learners.linear(features, folds)
-        yield "perceptron", fit_learners.perceptron(features, folds, rng)
+        yield "linear", fit_learners.fit_linear(features, folds)
+        yield "perceptron", fit_learners.fit_mlp(features, folds, rng)
     if features.blocks:
-        yield "sparse", fit_learners.sparse_linear(features, folds)
-    if Trees.suit(features.table):
+        yield "sparse", fit_learners.fit_sparse_linear(features, folds)
+    if Trees.is_suitable(features.table):
         yield "trees", Trees.fit(features, folds, rng)
 
 
@@ -127,14 +129,16 @@ def _with_rules(
         spread = centred.std(axis=0).mean() or 1
         score_joint = softmax(centred / spread, axis=1).T[:, None] * joint.sum(axis=0)
         rates = replace(rates, joint=rates.joint.new_tensor(score_joint))
-        rules = frontier(rates, argmax_rule, centred.argmax(axis=1), goal, only_a=True)
+        rules = fit_rule_path(
+            rates, argmax_rule, centred.argmax(axis=1), goal, multiplicative_only=True
+        )
         offsets = spread * np.log(rules[:, :, 0], dtype=np.float64).transpose(0, 2, 1)
         return replace(model, rules=rules, offsets=np.pad(offsets, [(0, 0), (0, 1), (0, 0)]))
     start = argmax_rule if groups == 1 else plain_rule(rates)
     is_repair = inputs.scores is not None or is_frozen(problem.estimator)
     model = replace(model, rules=start[None], offsets=np.zeros((int(is_repair), 1, classes)))
     plain = model.scores(inputs, joint).argmax(axis=1)
-    return replace(model, rules=frontier(rates, start, plain, goal, only_a=False))
+    return replace(model, rules=fit_rule_path(rates, start, plain, goal, multiplicative_only=False))
 
 
 def _sample_rows(

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fairpipe.data.inputs import MIN_UNITS, Inputs
 from fairpipe.data.scaling import Scaling
-from fairpipe.methods.auto.ngrams import Block, Ngrams, NgramSets, units_with
+from fairpipe.methods.auto.ngrams import FactoredMatrix, Ngrams, NgramSets, units_with
 
 _VECTOR_VARIANCE = 32  # embeddings are scaled to this total variance, that of 32 table columns
 _MAX_TABLE_COLUMNS = 256  # a sparse matrix with at most this many columns is read as a table
@@ -24,7 +24,7 @@ class Features:
     table: np.ndarray  # for trees
     levels: np.ndarray  # each column's number of categories
     dense: np.ndarray  # the scaled table and the embeddings, side by side
-    blocks: list[Block]  # wide, sparse features
+    blocks: list[FactoredMatrix]  # wide, sparse features
 
 
 @dataclass(frozen=True)

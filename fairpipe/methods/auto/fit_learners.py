@@ -20,7 +20,7 @@ from fairpipe.methods.auto.learners import (
     block_product,
 )
 from fairpipe.methods.auto.model import Blend, blend_features
-from fairpipe.methods.auto.ngrams import Block
+from fairpipe.methods.auto.ngrams import FactoredMatrix
 from fairpipe.methods.auto.targets import Fold, Targets
 from fairpipe.training.adam import Adam
 
@@ -32,7 +32,7 @@ _BATCH, _LEARNING_RATE, _MAX_EPOCHS = 320, 3e-3, 30
 _INPUT_NORM = 6.0  # the MLP's inputs are scaled to this root-mean-square norm
 
 
-def linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
+def fit_linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
     """Fit ridge logistic regression per fold, in the PCA basis so that L-BFGS converges quickly."""
     sample = features.dense[:: 1 + len(features.dense) // _COVARIANCE_ROWS].astype(np.float64)
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
@@ -44,7 +44,7 @@ def linear(features: Features, folds: Sequence[Fold]) -> list[Linear]:
     ]
 
 
-def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinear]:
+def fit_sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinear]:
     """Fit logistic regression on the sparse features in each fold, with a penalty per feature.
 
     As in NBSVM (Wang and Manning 2012), a feature is penalised less the more its rate differs
@@ -67,7 +67,7 @@ def sparse_linear(features: Features, folds: Sequence[Fold]) -> list[SparseLinea
     return models
 
 
-def perceptron(features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Mlp]:
+def fit_mlp(features: Features, folds: Sequence[Fold], rng: np.random.Generator) -> list[Mlp]:
     """Train one MLP per fold, all at once, with early stopping on their total held-out loss.
 
     The returned weights are a running average of Adam's iterates.
@@ -111,7 +111,7 @@ def perceptron(features: Features, folds: Sequence[Fold], rng: np.random.Generat
     return list(map(Mlp, hidden.swapaxes(0, 1) * scale, bias, output))
 
 
-def blend(
+def fit_blend(
     members: Sequence[ClassGroupLogits],
     targets: Targets,
     allowed: np.ndarray | None,
@@ -164,7 +164,7 @@ def blend(
 
 
 def _regression(
-    blocks: list[Block], squares: np.ndarray, penalty: Any, train: Targets
+    blocks: list[FactoredMatrix], squares: np.ndarray, penalty: Any, train: Targets
 ) -> np.ndarray:
     """Fit ridge logistic regression of class and group. `squares` is each feature's Σ x²."""
     sizes, weights = train.cell_sizes, _tensor(train.weights)
@@ -224,7 +224,7 @@ class _BlockProduct(torch.autograd.Function):
     """`block_product` with a gradient. NumPy's and SciPy's products are faster than torch's."""
 
     @staticmethod
-    def forward(context: Any, blocks: list[Block], weight: Tensor) -> Tensor:
+    def forward(context: Any, blocks: list[FactoredMatrix], weight: Tensor) -> Tensor:
         context.blocks = blocks
         return _tensor(block_product(blocks, weight.numpy()))
 
@@ -237,14 +237,14 @@ class _BlockProduct(torch.autograd.Function):
 _product: Any = _BlockProduct.apply
 
 
-def _transposed(block: Block, by_row: np.ndarray) -> np.ndarray:
+def _transposed(block: FactoredMatrix, by_row: np.ndarray) -> np.ndarray:
     """Return blockᵀ @ `by_row`."""
     for factor in block:
         by_row = factor.T @ by_row
     return by_row
 
 
-def _rate_variance(present: Block, members: np.ndarray) -> np.ndarray:
+def _rate_variance(present: FactoredMatrix, members: np.ndarray) -> np.ndarray:
     """Each feature's smoothed variance of log rate across the sets of rows `members` [set, row]."""
     counts = _transposed(present, members.T.astype(np.float32))
     shares = (counts.sum(axis=0) + 1) / (counts.sum() + len(members))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from fairpipe.methods.auto.features import Features
-from fairpipe.methods.auto.ngrams import Block
+from fairpipe.methods.auto.ngrams import FactoredMatrix
 
 Shape = tuple[int, int]  # classes, groups
 RowIndex = np.ndarray | slice
@@ -86,7 +86,7 @@ class Mlp:
         )
 
 
-def block_product(blocks: list[Block], weight: np.ndarray) -> np.ndarray:
+def block_product(blocks: list[FactoredMatrix], weight: np.ndarray) -> np.ndarray:
     """Multiply the blocks, concatenated by columns, by `weight`."""
     scores: Any = 0
     for block in blocks:

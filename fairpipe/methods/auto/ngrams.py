@@ -18,7 +18,7 @@ _LENGTHS = 3, 4, 5  # of a character n-gram
 _MAX_LETTERS = 30  # longer words are cut to this length for character n-grams
 _UNITS_AT_ONCE = 20_000
 
-Block = list[Any]  # a feature matrix, stored as the list of its factors
+FactoredMatrix = list[Any]  # a feature matrix, stored as the list of its factors
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class Ngrams:
             kept.append(np.sort(hashes[commonest[counts[commonest] >= MIN_UNITS]]))
         return cls(kept[0], kept[1], unpruned.most_words)
 
-    def __call__(self, sets: "NgramSets") -> list[Block]:
+    def __call__(self, sets: "NgramSets") -> list[FactoredMatrix]:
         """Return two feature blocks: word n-grams, then character n-grams."""
         words = sets.words.matrix(np.arange(len(sets.pieces.ends) - 1))
         return [[sets.terms.matrix(self.terms)], [words, sets.pieces.matrix(self.pieces)]]
 
 
-def units_with(block: Block, units: np.ndarray) -> np.ndarray:
+def units_with(block: FactoredMatrix, units: np.ndarray) -> np.ndarray:
     """Count the units in which each feature is non-zero. No value may be negative."""
     membership = sparse.csr_array((np.ones(len(units), np.float32), (units, np.arange(len(units)))))
     counts = np.zeros(block[-1].shape[1], np.int64)

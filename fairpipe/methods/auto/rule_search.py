@@ -55,18 +55,23 @@ def plain_rule(estimator: RateEstimator) -> np.ndarray:
     return rules(_minimise(loss, (1, classes, 2, 1), _STEPS // 2))[0].numpy()
 
 
-def frontier(
-    estimator: RateEstimator, start: np.ndarray, plain: np.ndarray, goal: Goal, *, only_a: bool
+def fit_rule_path(
+    estimator: RateEstimator,
+    start: np.ndarray,
+    plain: np.ndarray,
+    goal: Goal,
+    *,
+    multiplicative_only: bool,
 ) -> np.ndarray:
     """Fit a rule per trade-off, and return the path from `start` through them all.
 
     The result is [point, class, 2, group]. Gains and losses are measured against `plain`, the
-    plain model's predictions. With `only_a`, the weights b are not searched.
+    plain model's predictions. With `multiplicative_only`, the weights b are not searched.
     """
     trade_offs = _TRADE_OFFS if goal.min_recall is None else _TRADE_OFFS_WITH_FLOOR
     loss, step_sizes = (
         _loss(estimator, trade_offs, plain, goal),
-        _step_sizes(estimator, goal, only_a),
+        _step_sizes(estimator, goal, multiplicative_only),
     )
     start_a, start_b = torch.tensor(start).unbind(dim=1)
     temperature = estimator.temperature(torch.tensor(start)[None])
@@ -149,7 +154,7 @@ def _counted(rows: Tensor) -> Tensor:
     return torch.from_numpy(large_enough(rows.numpy(), _MIN_ROWS))
 
 
-def _step_sizes(estimator: RateEstimator, goal: Goal, only_a: bool) -> Tensor:
+def _step_sizes(estimator: RateEstimator, goal: Goal, multiplicative_only: bool) -> Tensor:
     """Step sizes [class, 2, 1 + group]: for the weight that all groups share, then for each group.
 
     To equalise recalls only a needs to differ between groups, and for selection rates only b.
@@ -159,11 +164,11 @@ def _step_sizes(estimator: RateEstimator, goal: Goal, only_a: bool) -> Tensor:
     sizes = torch.zeros(classes, 2, 1 + groups)
     a, b = sizes.unbind(dim=1)
     a[:, 0] = 0.3
-    if only_a and rates != {"recall"}:
+    if multiplicative_only and rates != {"recall"}:
         a[:, 1:] = 1
     elif rates != {"selection_rate"}:
         a[:, 1:] = _counted(estimator.sizes)
-    if not only_a:
+    if not multiplicative_only:
         b[:, 0], b[:, 1:] = 0.3, 0 if rates == {"recall"} else 0.3
     return sizes * _step_size(estimator)
 

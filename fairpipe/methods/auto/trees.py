@@ -147,7 +147,7 @@ class Trees:
     groups: Forest
 
     @staticmethod
-    def suit(table: np.ndarray) -> bool:
+    def is_suitable(table: np.ndarray) -> bool:
         """Whether to use trees. They are slow and weak on very wide or embedding-like tables."""
         if not 0 < table.shape[1] <= _MAX_COLUMNS:
             return False

@@ -15,9 +15,9 @@ from torch.nn.functional import cross_entropy
 
 from fairpipe.encoders.onednn import use_onednn
 from fairpipe.training.perturbation import (
-    by_deviation,
     protected_loss,
     protected_objective,
+    scale_by_abs_z,
     scaled_direction,
 )
 from fairpipe.training.tokens.batches import TokenBatch, TokenCorpus
@@ -101,4 +101,4 @@ class PerturbedLoss:
         if self.variant.site == "word":
             gradient = gradient * batch.mask.unsqueeze(-1)
         delta = scaled_direction(gradient, self.epsilon)
-        return by_deviation(delta, batch.groups) if self.variant.regresses else delta, head_loss
+        return scale_by_abs_z(delta, batch.groups) if self.variant.regresses else delta, head_loss
