@@ -203,7 +203,7 @@ def test_one_line_of_json_lines_is_one_row():
         ('[{"g": 1, "y": 1},\n{"g": 1', "line 2: not valid JSON"),
         ('[{"g": 1, "y": 1}, null]', "row 2: not a JSON object"),
         (zipped(CSV, ["a.csv", "b.csv"]), "holds 2 files"),
-        (gzip.compress(gzip.compress(CSV)), "not text"),
+        (gzip.compress(gzip.compress(CSV, mtime=0), mtime=0), "not text"),
         (written(lambda file: FRAME.to_csv(file, compression="tar")), "not text"),
         (FORMATS["feather"][:-20], "not a whole Feather file"),
     ],
