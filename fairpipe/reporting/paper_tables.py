@@ -84,7 +84,9 @@ def probe_tables(settings: Sequence[Setting]) -> Iterator[ReportTable]:
         for row, result in zip(rows, results, strict=True):
             for probe, header in _PROBES.items():
                 if score := result.probe_score(probe):
-                    row[header] = interval_text(score.interval().clipped(-math.inf, 1))
+                    ends = score.interval().clipped(-math.inf, 1)
+                    has_width = ends.low < ends.high  # one repeat's R² has no interval
+                    row[header] = interval_text(ends) if has_width else number(ends.value)
         caption = "Probes read one class's sentence vectors. Their columns give "
         if chance:
             caption += f"how often they recover the group. Chance is {number(chance, 2)}."

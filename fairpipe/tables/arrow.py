@@ -55,6 +55,8 @@ class ArrowColumn(Column):
         if self.has_text():
             return None
         cells = self.cells.to_numpy(zero_copy_only=False)
+        if cells.dtype.kind in "mM":  # times in nanoseconds would pass for integers
+            return None
         return Column(list(cells) if cells.dtype == object else cells).floats()
 
 

@@ -35,14 +35,16 @@ EXPECTED = [
 OPTIONS = ReadOptions(missing=("-999", "NULL"))
 
 
-@pytest.fixture
-def sources(tmp_path):
-    polars = pl.from_pandas(MIXED)
-    MIXED.to_csv(tmp_path / "pandas.csv", index=False)
-    MIXED.to_parquet(tmp_path / "a.parquet")
-    MIXED.to_json(tmp_path / "a.jsonl", orient="records", lines=True, date_format="iso")
+@pytest.fixture(params=["us", "ns"])  # the default units of time in pandas 3 and 2
+def sources(tmp_path, request):
+    times = {name: MIXED[name].dt.as_unit(request.param) for name in ("day", "time", "zoned")}
+    frame = MIXED.assign(**times)
+    polars = pl.from_pandas(frame)
+    frame.to_csv(tmp_path / "pandas.csv", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True, date_format="iso")
     polars.write_csv(tmp_path / "polars.csv")
-    return [MIXED, polars, pa.table(MIXED), polars.to_dict(as_series=False), *tmp_path.iterdir()]
+    return [frame, polars, pa.table(frame), polars.to_dict(as_series=False), *tmp_path.iterdir()]
 
 
 def test_a_model_fitted_on_any_source_reads_every_other_alike(sources):
