@@ -1,5 +1,7 @@
 # The recorded runs that `make check` trains again: profile -> dataset.setting -> method -> the keys
 # that single one run out of its grid. Their expected scores are in the records.
+# Another processor's rounding moves some runs beyond the tolerance, so list none of those: a run
+# whose two best epochs nearly tie on dev, or most points of `auto`'s frontier.
 demo:
   tweets.stereo_80:
     vanilla: {}
@@ -21,7 +23,8 @@ demo:
     focal: {}
     ldam_cw: {scale: 10}
     group_dro: {step: 0.1}
-    auto: {point: 24}  # where dev is balanced, even its plain model has no gap
+  tweets.imbalance_70:
+    auto: {point: 32}  # where dev is balanced, even its plain model has no gap
   surgeon_nurse.surgeon_nurse:
     ldam_reg: {scale: 1, rho: 10}
   professions.professions:
@@ -42,7 +45,9 @@ sample:
   tweets_text.stereo_80:
     vanilla: {}
     ldam_reg: {scale: 1, rho: 10}
-    perturb_sentence: {epsilon: 0.3}
+    perturb_sentence: {epsilon: 1}
+    finetuned: {}
+    perturb_word: {epsilon: 0.375}
   adult.adult:
     ldam_iw: {scale: 10}
     inlp: {directions: 3}
