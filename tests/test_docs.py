@@ -20,6 +20,8 @@ HEADLINE_METHODS = {
     "LDAM_reg": "ldam_reg",
     "Balanced weights": "balanced",
     "`auto`": "auto",
+    "Plain fine-tuning": "finetuned",
+    "Word perturbation": "perturb_word",
 }
 
 
@@ -49,6 +51,14 @@ def test_the_readmes_table_is_that_of_the_committed_results():
             reported = [float(row["macro_f1"]), float(row["gap_rms"])] if row else []
             shown = [float(number) for number in re.findall(r"[\d.]+", cell)]
             assert shown == pytest.approx(reported, abs=0.00051), (label, setting)  # rounding
+
+
+def test_the_readmes_findings_are_those_of_the_committed_report():
+    readme, report = text_of("README.md"), text_of("reports/sample/README.md")
+    verdict, signs = r"(?m)^- \*\*[\w ]+:\*\* [^<\n]+", r"In \d+ places.*?excludes zero"
+    assert len(re.findall(verdict, readme)) == 8
+    assert re.findall(verdict, readme) == re.findall(verdict, report)
+    assert re.search(signs, readme)[0] == re.search(signs, report)[0]
 
 
 def test_the_tables_of_peers_are_those_of_the_committed_results():

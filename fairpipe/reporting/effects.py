@@ -81,10 +81,12 @@ def _agreement(effects: pd.DataFrame) -> str:
     sizeable = gaps[gaps.published.abs() >= _SIZEABLE]
     if sizeable.empty or min(gaps.published.nunique(), gaps.ours.nunique()) < 3:
         return ""
-    same = (np.sign(sizeable.published) == np.sign(sizeable.ours)).sum()
+    same = sizeable[np.sign(sizeable.published) == np.sign(sizeable.ours)]
     return (
-        f"Of the {len(sizeable)} printed changes in the gap of {_SIZEABLE} or more, {same} have "
-        f"the same sign here. Over all {len(gaps)}, the correlation is "
+        f"In {len(sizeable)} places the papers' tables show a method moving the gap by {_SIZEABLE} "
+        f"or more. Our estimate has the same sign in {len(same)}, and in "
+        f"{(same.low * same.high > 0).sum()} of those its interval excludes zero. Over all "
+        f"{len(gaps)} printed changes, the correlation is "
         f"{number(gaps.published.corr(gaps.ours), 2)}."
     )
 
@@ -97,8 +99,10 @@ def _draw(title: str, effects: pd.DataFrame, styles: Styles, axes: Axes) -> None
         axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
         axes.plot(rows.published[~no_gap], rows.ours[~no_gap], ls="", ms=5.5, label=label, **style)
         axes.plot(rows.published[no_gap], rows.ours[no_gap], ls="", ms=4, **outline)
-    values = np.r_[effects.published, effects.ours.clip(-1, 1.5), 0]
-    low, high = values.min() - 0.08 * np.ptp(values), values.max() + 0.08 * np.ptp(values)
+    with_gap = effects[[not each.setting.has_no_gap for each in effects.result]]
+    ours = np.r_[effects.ours, with_gap.low, with_gap.high].clip(-1, 1.5)  # RIM has no bounds
+    values = np.r_[effects.published, ours[~np.isnan(ours)], 0]
+    low, high = values.min() - 0.04 * np.ptp(values), values.max() + 0.04 * np.ptp(values)
     for across, up in ([low, 0], high), ([0, high], low):
         axes.fill_between(across, 0, up, color="#f3f1ea", linewidth=0, zorder=0)
     axes.axline((0, 0), slope=1, color="#888888", linewidth=0.7, linestyle="--", zorder=1)

@@ -20,6 +20,11 @@ SETTING_LABELS = {
     "professions-static": "professions (static vectors)",
     "professions": "professions (contextual)",
 }
+# The second names under which params.yaml searches a method.
+VARIANT_LABELS = {
+    "perturb_word_bins": "word perturbation (binned attribute)",
+    "perturb_word_long": "word perturbation (4 epochs)",
+}
 METRIC_LABELS = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro-F1",

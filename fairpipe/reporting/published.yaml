@@ -79,6 +79,8 @@ wang2021.table1:
     - "The paper's “Original” stands beside our fine-tuned model, here and in every claim and effect,
       so that no effect owes anything to fine-tuning itself. Theirs was probably a frozen encoder:
       its eight numbers are within 0.01 of Ravfogel et al.'s frozen DeepMoji."
+    - Every method must stay within 0.02 of the fine-tuned model's dev accuracy. The paper's INLP
+      gives up as much as 0.09, and so closes more of the gap than ours.
     - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
       sentence vector and reads the test rows' groups. Ours never reads them.
 
@@ -175,8 +177,8 @@ wang2021.figure5:
 
 wang2021.figure6:
   title: Wang et al., Figure 6
-  caption: t-SNE of one class's sentence vectors, counted on a grid. A projection can only suggest;
-    the probes below measure.
+  caption: t-SNE of one class's sentence vectors in the first repeat, counted on a grid. A projection
+    can only suggest; the probes below measure.
   dataset: tweets_text
   finetuned: true
   settings: [stereo-0.8]

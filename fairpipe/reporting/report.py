@@ -49,13 +49,13 @@ def write_report(records: pd.DataFrame, folder: Path) -> None:
     _save([item for section in shown.values() for item in section], folder)
 
     papers = [p for p in summary.PAPERS if any(verdicts[claim.id].contrasts for claim in p.claims)]
-    conclusions = [(paper, summary.conclusion_rows(paper, verdicts)) for paper in papers]
     title = "fairpipe results: " + ", ".join([folder.name, *{*records.preset} - {"corrected"}])
     page = pages.render(
         "reporting/templates/report.md.jinja",
         title=title,
         origins=set(records.origin),
-        conclusions=conclusions,
+        summaries=[(paper, summary.conclusion_summaries(paper, verdicts)) for paper in papers],
+        conclusions=[(paper, summary.conclusion_rows(paper, verdicts)) for paper in papers],
         claims=[(paper, summary.claim_rows(paper, verdicts)) for paper in papers],
         tally=Counter(verdict.words for verdict in verdicts.values()).most_common(),
         findings=ranking.findings(),

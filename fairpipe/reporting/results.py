@@ -10,7 +10,13 @@ import pandas as pd
 from fairpipe.evaluation.estimate import Estimate, Interval
 from fairpipe.evaluation.scores import Scored, accuracy_estimate, levels_down
 from fairpipe.reporting import selection
-from fairpipe.reporting.labels import GAP, ORIGIN_LABELS, SETTING_LABELS, setting_label
+from fairpipe.reporting.labels import (
+    GAP,
+    ORIGIN_LABELS,
+    SETTING_LABELS,
+    VARIANT_LABELS,
+    setting_label,
+)
 from fairpipe.reporting.selection import RULES, SETTING, SPLIT
 
 TIED_GAP = 0.03
@@ -148,6 +154,7 @@ def group_by_setting(records: pd.DataFrame) -> list[Setting]:
     """Group records by setting, in report order. Sort methods by family, the plain model first."""
     runs = selection.with_choices(records)
     runs["order"] = runs.family.map(_FAMILY_ORDER).mask(runs.method.isin(PLAIN_MODELS), 0)
+    runs["label"] = runs.label.replace(VARIANT_LABELS)
     runs["folded_label"] = runs.label.str.casefold()
     runs = runs.sort_values(["order", "folded_label", "method", *SPLIT], kind="stable")
     # Rows are indexed thousands of times, which is several times faster with the object dtype.

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from fairpipe.reporting.comparison import write_comparison
+from fairpipe.reporting.effects import effects_figure, effects_table
 from fairpipe.reporting.labels import STEREO
 from fairpipe.reporting.ranking import Ranking
 from fairpipe.reporting.report import write_report, write_selected_methods
@@ -53,6 +54,15 @@ def test_effects_are_differences_from_the_tables_baseline(report):
     assert scores.published.between(scores.low, scores.high).mean() > 0.9
 
 
+def test_the_count_of_signs_tells_an_estimate_from_an_effect_that_is_shown():
+    effects = effects_table(group_by_setting(as_printed()))
+    gaps = effects.query("table == 'subramanian2021.table1' and metric == 'fairness'")
+    gaps = gaps.iloc[:4].assign(published=[0.1, 0.2, 0.3, 0.01], ours=[0.1, 0.02, -0.1, 0.01])
+    caption = effects_figure(gaps.assign(low=gaps.ours - 0.05, high=gaps.ours + 0.05)).caption
+    assert caption.startswith("In 3 places")
+    assert "the same sign in 2, and in 1 of those its interval excludes zero" in caption
+
+
 def test_every_claim_that_was_run_has_an_estimate(report):
     claims = pd.read_csv(report / "claims.csv")
     assert list(claims)[:7] == ["id", "verdict", "claim", "effect", "low", "high", "exceptions"]
@@ -69,6 +79,14 @@ def test_the_page_opens_with_conclusions_in_words(report):
     assert summary == "- **Carries over:** It costs almost no accuracy."
     assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s<sub>\\\[−0\.0\d\d,\s−0\.0\d\d", row)
     assert "configured" not in page
+
+
+def test_a_conclusion_that_does_not_hold_in_full_opens_with_its_estimate(report):
+    opening = section((report / "README.md").read_text(), "What held")
+    lines = [line for line in opening.splitlines() if line.startswith("- ")]
+    doubted = [line for line in lines if not line.startswith(("- **Carries over:", "- **Not run"))]
+    assert doubted
+    assert all(re.search(r"Ours is [+−]0\.\d+ \\\[", line) for line in doubted)
 
 
 def test_the_page_links_only_to_files_of_its_folder(report):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.claims import subramanian, wang
-from fairpipe.reporting.claims.contrasts import Contrast
+from fairpipe.reporting.claims.contrasts import STATES, Contrast
 from fairpipe.reporting.claims.verdicts import ClaimVerdict, Paper, conclusion_verdict
 from fairpipe.reporting.labels import settings_label
 from fairpipe.reporting.results import Setting, repeat_range
@@ -25,6 +25,20 @@ _STATE_WORDS = {"true": "Shown.", "false": "Refuted.", "tie": "A tie.", "open": 
 def judge_claims(settings: Sequence[Setting]) -> dict[str, ClaimVerdict]:
     """Judge both papers' claims, and return the verdicts by claim id."""
     return {claim.id: claim.judge(settings) for paper in PAPERS for claim in paper.claims}
+
+
+def conclusion_summaries(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
+    """Each conclusion's verdict, with its weakest contrast unless it holds in full."""
+    rows = []
+    for text, ids in paper.conclusions.items():
+        claims = [verdicts[id] for id in ids]
+        row = {"Conclusion": text, "Verdict": conclusion_verdict(claims).capitalize()}
+        if against := [c.weakest for c in claims if c.contrasts and c.finding != "true"]:
+            weakest = min(against, key=lambda contrast: STATES.index(contrast.state))
+            is_tie = weakest.state == "tie"
+            row |= _evidence(weakest, _STATE_WORDS["tie"] if is_tie else weakest.undecided_reason)
+        rows.append(row)
+    return rows
 
 
 def conclusion_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:

@@ -20,7 +20,9 @@ PAPER = Paper(
     key="wang2021",
     title="Wang et al. 2021: debiasing by perturbation",
     glossary="The perturbation moves each training text's word embeddings towards the other group. "
-    "INLP, the rival, projects the group out of a trained model. “Fine-tuned” is plain training.",
+    "INLP, the rival, projects the group out of a trained model. “Fine-tuned” is plain training. "
+    "On tweets, we hold every method to within 0.02 of plain training's dev accuracy. That limits "
+    "any loss, and it weakens INLP, which in the paper gives up more.",
     conclusions={
         "On tweets, the perturbation closes more of the gap than INLP or random noise.": ["W01"],
         "It costs almost no accuracy.": ["W04"],
