@@ -81,12 +81,15 @@ def test_the_page_opens_with_conclusions_in_words(report):
     assert "configured" not in page
 
 
-def test_a_conclusion_that_does_not_hold_in_full_opens_with_its_estimate(report):
+def test_a_conclusion_that_does_not_hold_in_full_says_why(report):
     opening = section((report / "README.md").read_text(), "What held")
     lines = [line for line in opening.splitlines() if line.startswith("- ")]
-    doubted = [line for line in lines if not line.startswith(("- **Carries over:", "- **Not run"))]
-    assert doubted
-    assert all(re.search(r"Ours is [+−]0\.\d+ \\\[", line) for line in doubted)
+    assert all(("<sub>" in line) != line.startswith("- **Carries over:") for line in lines)
+    [cost] = [line for line in lines if "cost almost no macro-F1" in line]
+    assert cost.startswith("- **Undecided:**")
+    assert re.search(
+        r"Ours is −0\.02\d \\\[−0\.0\d\d, −0\.0\d\d\\\], and the paper's −0\.027", cost
+    )
 
 
 def test_the_page_links_only_to_files_of_its_folder(report):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
+from math import isnan
 
 import pandas as pd
 
@@ -28,15 +29,20 @@ def judge_claims(settings: Sequence[Setting]) -> dict[str, ClaimVerdict]:
 
 
 def conclusion_summaries(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
-    """Each conclusion's verdict, with its weakest contrast unless it holds in full."""
+    """Each conclusion's verdict, with the reason unless it holds in full."""
     rows = []
     for text, ids in paper.conclusions.items():
         claims = [verdicts[id] for id in ids]
         row = {"Conclusion": text, "Verdict": conclusion_verdict(claims).capitalize()}
-        if against := [c.weakest for c in claims if c.contrasts and c.finding != "true"]:
-            weakest = min(against, key=lambda contrast: STATES.index(contrast.state))
-            is_tie = weakest.state == "tie"
-            row |= _evidence(weakest, _STATE_WORDS["tie"] if is_tie else weakest.undecided_reason)
+        doubted = [claim for claim in claims if claim.finding != "true"]
+        if contrasts := [claim.weakest for claim in doubted if claim.contrasts]:
+            weakest = min(contrasts, key=lambda contrast: STATES.index(contrast.state))
+            remark = _STATE_WORDS["tie"] if weakest.state == "tie" else weakest.undecided_reason
+            evidence = _evidence(weakest, remark)
+            published = "" if isnan(weakest.mean.published) else ", and the paper's {Published}"
+            row["Reason"] = ("{Effect} Ours is {Ours}" + published + ".").format_map(evidence)
+        elif doubted:
+            row["Reason"] = doubted[0].missing
         rows.append(row)
     return rows
 
