@@ -23,7 +23,7 @@ SETTING_LABELS = {
 # The second names under which params.yaml searches a method.
 VARIANT_LABELS = {
     "perturb_word_bins": "word perturbation (binned attribute)",
-    "perturb_word_long": "word perturbation (4 epochs)",
+    "perturb_word_long": "word perturbation (trained longer)",
 }
 METRIC_LABELS = {
     "accuracy": "Accuracy",

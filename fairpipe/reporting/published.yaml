@@ -79,8 +79,8 @@ wang2021.table1:
     - "The paper's “Original” stands beside our fine-tuned model, here and in every claim and effect,
       so that no effect owes anything to fine-tuning itself. Theirs was probably a frozen encoder:
       its eight numbers are within 0.01 of Ravfogel et al.'s frozen DeepMoji."
-    - Every method must stay within 0.02 of the fine-tuned model's dev accuracy. The paper's INLP
-      gives up as much as 0.09, and so closes more of the gap than ours.
+    - Our dev rows prefer a run that keeps the fine-tuned model's accuracy. The paper's INLP gives up
+      as much as 0.09, and so closes more of the gap than ours.
     - In the authors' released configurations, the perturbation at stereotyping 0.5 is added to the
       sentence vector and reads the test rows' groups. Ours never reads them.
 

@@ -76,20 +76,19 @@ def test_the_page_opens_with_conclusions_in_words(report):
     assert "Stand-in data" in opening
     assert not re.search(r"\b[SW]\d\d\b", opening)
     [summary, row] = [line for line in opening.splitlines() if "It costs almost no acc" in line]
-    assert summary == "- **Carries over:** It costs almost no accuracy."
+    assert summary.startswith("- **Carries over:** It costs almost no accuracy.")
     assert re.search(r"Carries over.*−0\.010 .*−0\.01\d\s<sub>\\\[−0\.0\d\d,\s−0\.0\d\d", row)
     assert "configured" not in page
 
 
-def test_a_conclusion_that_does_not_hold_in_full_says_why(report):
+def test_every_conclusion_has_both_effects_or_the_runs_it_lacks(report):
     opening = section((report / "README.md").read_text(), "What held")
     lines = [line for line in opening.splitlines() if line.startswith("- ")]
-    assert all(("<sub>" in line) != line.startswith("- **Carries over:") for line in lines)
+    assert len(lines) == 8
+    assert all(re.search(r"Ours: .*Published: |There are no runs", line) for line in lines)
     [cost] = [line for line in lines if "cost almost no macro-F1" in line]
     assert cost.startswith("- **Undecided:**")
-    assert re.search(
-        r"Ours is −0\.02\d \\\[−0\.0\d\d, −0\.0\d\d\\\], and the paper's −0\.027", cost
-    )
+    assert re.search(r"Ours: −0\.02\d \\\[−0\.0\d\d, −0\.0\d\d\\\]\. Published: −0\.027", cost)
 
 
 def test_the_page_links_only_to_files_of_its_folder(report):

@@ -1,15 +1,15 @@
 """The verdicts as tables: the main conclusions, all of the claims, and claims.csv."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from math import isnan
 
 import pandas as pd
 
 from fairpipe.pages.numbers import interval_text, number
 from fairpipe.reporting.claims import subramanian, wang
-from fairpipe.reporting.claims.contrasts import STATES, Contrast
-from fairpipe.reporting.claims.verdicts import ClaimVerdict, Paper, conclusion_verdict
+from fairpipe.reporting.claims.contrasts import Contrast
+from fairpipe.reporting.claims.verdicts import ClaimVerdict, Paper, conclusion_verdict, weakest_of
 from fairpipe.reporting.labels import settings_label
 from fairpipe.reporting.results import Setting, repeat_range
 from fairpipe.reporting.tables import Bold, Row
@@ -28,43 +28,47 @@ def judge_claims(settings: Sequence[Setting]) -> dict[str, ClaimVerdict]:
     return {claim.id: claim.judge(settings) for paper in PAPERS for claim in paper.claims}
 
 
-def conclusion_summaries(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
-    """Each conclusion's verdict, with the reason unless it holds in full."""
-    rows = []
-    for text, ids in paper.conclusions.items():
-        claims = [verdicts[id] for id in ids]
-        row = {"Conclusion": text, "Verdict": conclusion_verdict(claims).capitalize()}
-        doubted = [claim for claim in claims if claim.finding != "true"]
-        if contrasts := [claim.weakest for claim in doubted if claim.contrasts]:
-            weakest = min(contrasts, key=lambda contrast: STATES.index(contrast.state))
-            remark = _STATE_WORDS["tie"] if weakest.state == "tie" else weakest.undecided_reason
-            evidence = _evidence(weakest, remark)
-            published = "" if isnan(weakest.mean.published) else ", and the paper's {Published}"
-            row["Reason"] = ("{Effect} Ours is {Ours}" + published + ".").format_map(evidence)
-        elif doubted:
-            row["Reason"] = doubted[0].missing
-        rows.append(row)
-    return rows
+@dataclass(frozen=True)
+class Conclusion:
+    """One of a paper's main conclusions, with the verdicts on the claims behind it."""
 
+    text: str
+    claims: list[ClaimVerdict]
 
-def conclusion_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:
-    """Table rows for each conclusion, with the first and the weakest contrast of its claims."""
-    rows = []
-    for text, ids in paper.conclusions.items():
-        claims = [verdicts[id] for id in ids]
-        is_mixed = any(claim.finding != "true" and claim.words != "no verdict" for claim in claims)
-        evidence = []
-        for claim in claims:
+    @property
+    def verdict(self) -> str:
+        return conclusion_verdict(self.claims).capitalize()
+
+    @property
+    def deciding_effect(self) -> Row:
+        """The contrast that supports it least, or else the runs that it lacks."""
+        claims = [claim for claim in self.claims if claim.finding != "true"] or self.claims
+        if not (contrasts := [contrast for claim in claims for contrast in claim.contrasts]):
+            return {"Effect": claims[0].missing}
+        weakest = weakest_of(contrasts)
+        remark = _STATE_WORDS["tie"] if weakest.state == "tie" else weakest.undecided_reason
+        return _evidence(weakest, remark)
+
+    @property
+    def rows(self) -> list[Row]:
+        """Table rows with the first and the weakest contrast of each claim."""
+        is_mixed = any(c.finding != "true" and c.words != "no verdict" for c in self.claims)
+        rows: list[Row] = []
+        for claim in self.claims:
             if not claim.contrasts:
-                evidence.append({"Effect": claim.missing})
+                rows.append({"Effect": claim.missing})
             for contrast in claim.contrasts:
                 if contrast is claim.contrasts[0] or contrast is claim.weakest:
                     state = contrast.undecided_reason or _STATE_WORDS[contrast.state]
-                    evidence.append(_evidence(contrast, state if is_mixed else ""))
-        verdict = conclusion_verdict(claims).capitalize()
-        rows.append({"Conclusion": Bold(text), "Verdict": Bold(verdict), **evidence[0]})
-        rows += evidence[1:]
-    return rows
+                    rows.append(_evidence(contrast, state if is_mixed else ""))
+        rows[0] = {"Conclusion": Bold(self.text), "Verdict": Bold(self.verdict), **rows[0]}
+        return rows
+
+
+def conclusions(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Conclusion]:
+    return [
+        Conclusion(text, [verdicts[id] for id in ids]) for text, ids in paper.conclusions.items()
+    ]
 
 
 def claim_rows(paper: Paper, verdicts: Mapping[str, ClaimVerdict]) -> list[Row]:

@@ -83,10 +83,7 @@ class ClaimVerdict:
 
     @property
     def weakest(self) -> Contrast:
-        """The contrast that decides the verdict, or comes nearest to changing it."""
-        return min(
-            self.contrasts, key=lambda c: (STATES.index(c.state), c.mean.ours.value - c.threshold)
-        )
+        return weakest_of(self.contrasts)
 
     @property
     def ties(self) -> list[str]:
@@ -121,6 +118,11 @@ class ClaimVerdict:
         if broken := self.broken_in_paper:
             sentences.append(f"The paper's own table breaks it at {settings_label(broken)}.")
         return " ".join(filter(None, [*sentences, self.claim.caveat]))
+
+
+def weakest_of(contrasts: Sequence[Contrast]) -> Contrast:
+    """The contrast that decides the verdict, or comes nearest to changing it."""
+    return min(contrasts, key=lambda c: (STATES.index(c.state), c.mean.ours.value - c.threshold))
 
 
 def conclusion_verdict(claims: Sequence[ClaimVerdict]) -> str:

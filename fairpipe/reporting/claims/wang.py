@@ -16,13 +16,14 @@ from fairpipe.reporting.published import Effect, NotRun, Replication
 from fairpipe.reporting.results import Result
 from fairpipe.reporting.selection import SPLIT
 
+_CAVEAT = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
+
 PAPER = Paper(
     key="wang2021",
     title="Wang et al. 2021: debiasing by perturbation",
     glossary="The perturbation moves each training text's word embeddings towards the other group. "
     "INLP, the rival, projects the group out of a trained model. “Fine-tuned” is plain training. "
-    "On tweets, we hold every method to within 0.02 of plain training's dev accuracy. That limits "
-    "any loss, and it weakens INLP, which in the paper gives up more.",
+    f"{_CAVEAT} On tweets that weakens INLP, which in the paper gives up more.",
     conclusions={
         "On tweets, the perturbation closes more of the gap than INLP or random noise.": ["W01"],
         "It costs almost no accuracy.": ["W04"],
@@ -34,7 +35,6 @@ PAPER = Paper(
 _PLAIN, _INLP, _NOISE = "finetuned", "inlp_finetuned", "perturb_noise"
 _WORD, _SENTENCE, _ENTROPY = "perturb_word", "perturb_sentence_finetuned", "perturb_entropy"
 _LINEAR = "perturb_sentence"  # on biographies, the linear model of their released code
-_CAVEAT = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
 _NEAR = 4 / 3  # an ε within this factor of one of the paper's counts as equal to it
 
 
