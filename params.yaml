@@ -30,7 +30,7 @@ compute:
   gpu_block: 128
   tf32: true
   mixed_precision: true
-  cuda_graphs: false
+  cuda_graphs: true
 
 # How the papers skew the tweets' classes and dialects.
 settings:

@@ -29,9 +29,13 @@ from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 
 AGREEMENT = 0.97  # of predictions, since TF32 rounds
-AGREEMENT_WITH_DROPOUT = 0.9  # a GPU draws other random numbers
+AGREEMENT_IF_RANDOM = 0.9  # a GPU draws other random numbers
 POOL_ROWS = 40_000  # in each training cell of the tweets
 GRID_EPOCHS = 20  # an assumption: patience is 11, so a head trains for at least 12
+
+
+def is_random(config: Method) -> bool:
+    return bool(getattr(config, "dropout", 0)) or getattr(config, "direction", "") == "noise"
 
 
 def agree(
@@ -49,7 +53,7 @@ def agree(
 
     on_cpu = predictions(ComputeParams(device="cpu"))
     shares = np.array([(predictions(mode) == on_cpu).mean(axis=1) for mode in modes.values()])
-    needed = [AGREEMENT_WITH_DROPOUT if getattr(c, "dropout", 0) else AGREEMENT for c in configs]
+    needed = [AGREEMENT_IF_RANDOM if is_random(config) else AGREEMENT for config in configs]
     table = zip([config.name for config in configs], needed, *shares, strict=True)
     headers = ["predictions equal to the CPU's", "needed", *modes]
     print(tabulate(table, headers, floatfmt=".4f"), end="\n\n")
@@ -61,7 +65,8 @@ def check_methods(modes: dict[str, ComputeParams], small: bool) -> bool:
     grids = [expand(method) for method in all_methods().values() if method.reads == "features"]
     configs = list(dict.fromkeys(grid[end] for grid in grids for end in (0, -1)))
     problem = generated_problem(500 if small else 8_000, 32)
-    training = TrainingParams(hidden=32, epochs=3, learning_rate=0.01, restore_best=False)
+    # At ten times the papers' learning rate, ADV and INLP magnify rounding even on one CPU.
+    training = TrainingParams(hidden=32, epochs=3, restore_best=False)
     return agree(configs, problem, generated_rows(4_000, 32, 2, stereotyping=0.5), training, modes)
 
 
@@ -77,7 +82,12 @@ def check_token_methods(device: str, small: bool) -> bool:
     once = {"epochs": 1, "evaluations_per_epoch": 1}
     training = dataset.finetune.training.model_copy(update=once)
     configs = [method() for method in all_methods().values() if method.trains_encoder]
-    return agree(configs, problem, test, training, {"token level": ComputeParams(device=device)})
+    exact = ComputeParams(device=device, tf32=False, mixed_precision=False)
+    # INLP runs on the CPU and magnifies its encoder's rounding, so only float32 can check it.
+    trained = [config for config in configs if config.name != "inlp_finetuned"]
+    return agree(configs, problem, test, training, {"float32": exact}) & agree(
+        trained, problem, test, training, {"mixed precision": ComputeParams(device=device)}
+    )
 
 
 def paper_blocks(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -119,13 +129,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--small", action="store_true", help="only try the script out")
     options = parser.parse_args(arguments)
-    modes = {"stacked": ComputeParams(device=options.device)}
+    modes = {"stacked": ComputeParams(device=options.device, cuda_graphs=False)}
     if options.device != "cpu":
         if not torch.cuda.is_available():
             print("Skipped: there is no GPU.")
             return
         print(f"{torch.cuda.get_device_name(options.device)}, torch {torch.__version__}\n")
-        modes["stacked, CUDA graphs"] = ComputeParams(device=options.device, cuda_graphs=True)
+        modes["stacked, CUDA graphs"] = ComputeParams(device=options.device)
     agrees = check_methods(modes, options.small)
     agrees &= check_token_methods(options.device, options.small)
     time_training(modes, options.device, options.small)

@@ -1,4 +1,4 @@
-"""Device placement, precision and CUDA graphs. The GPU branches have never been run on a GPU."""
+"""Device placement, precision and CUDA graphs."""
 
 import weakref
 from collections.abc import Callable, Iterator

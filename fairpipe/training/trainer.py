@@ -32,7 +32,9 @@ def train_stack(
     device = torch.device(device_name(compute.device))
     stack = Stack(objectives, problem, training, seed, device)
     rng = np.random.default_rng(seed)
-    use_graph = compute.cuda_graphs and device.type == "cuda"
+    # A graph replays kernels and skips Python, so a plug-in's loss could go wrong without an error.
+    is_built_in = type(objectives[0]).__module__.startswith("fairpipe.")
+    use_graph = compute.cuda_graphs and device.type == "cuda" and is_built_in
     step = cuda_graph_step(stack.step, stack.generator) if use_graph else stack.step
     running = list(range(len(objectives)))  # the head at each position of the stack
     # A head counts as diverged until it has a dev score. Its history holds those scores.

@@ -35,7 +35,7 @@ class ComputeParams(Params):
     gpu_block: PositiveInt = 128
     tf32: bool = True
     mixed_precision: bool = True  # bfloat16 for fine-tuning on a GPU
-    cuda_graphs: bool = False
+    cuda_graphs: bool = True
 
     def on_gpu(self) -> bool:
         """Whether jobs use a GPU. A named one is not checked, as it may be on a Dask worker."""
