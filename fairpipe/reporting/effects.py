@@ -19,9 +19,10 @@ from fairpipe.reporting.results import Setting, repeat_range
 COLUMNS = ["table", "setting", "method", "metric", "published", "ours", "low", "high"]
 
 _SIZEABLE = 0.05
+_SCORES = ["macro_f1", "accuracy"]
 _PANELS = {
     "Change in the gap": [GAP],
-    "Change in macro-F1 or accuracy": ["macro_f1", "accuracy"],
+    "Change in macro-F1 or accuracy": _SCORES,
     "Relative improvement (RIM)": ["rim"],
 }
 
@@ -67,7 +68,8 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
     note = (
         "A point is one cell of the papers' tables, as a change from that table's baseline. Bars "
         "are our 95% intervals. On the diagonal we agree with the paper, and in the shaded corners "
-        "the signs differ. A hollow point is a setting where our plain model has no gap to close."
+        "the signs differ. A hollow point is a setting where our plain model has no gap to close. "
+        "RIM is the relative gain in accuracy plus the relative fall in the gap."
     )
     drawn = chart(panels, (3.3, 3.3), credit=credit, pdf=True)
     return Figure(
@@ -78,6 +80,7 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
 def _agreement(effects: pd.DataFrame) -> str:
     """A sentence on how well our changes in the gap match the published ones, each counted once."""
     gaps = effects[effects.metric == GAP].drop_duplicates(["setting", "method"])
+    scores = effects[effects.metric.isin(_SCORES)].drop_duplicates(["setting", "method", "metric"])
     sizeable = gaps[gaps.published.abs() >= _SIZEABLE]
     if sizeable.empty or min(gaps.published.nunique(), gaps.ours.nunique()) < 3:
         return ""
@@ -87,7 +90,8 @@ def _agreement(effects: pd.DataFrame) -> str:
         f"or more. Our estimate has the same sign in {len(same)}, and in "
         f"{(same.low * same.high > 0).sum()} of those its interval excludes zero. Over all "
         f"{len(gaps)} printed changes, the correlation is "
-        f"{number(gaps.published.corr(gaps.ours), 2)}."
+        f"{number(gaps.published.corr(gaps.ours), 2)}. For the {len(scores)} changes in macro-F1 "
+        f"or accuracy, it is {number(scores.published.corr(scores.ours), 2)}."
     )
 
 

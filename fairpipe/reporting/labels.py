@@ -48,7 +48,7 @@ _SPANS: dict[tuple[str, ...], str] = {
     IMBALANCE: "imbalance 0.7 to 0.9",
     SKEW: "natural and extreme skew",
     SKEW[1:]: "extreme skew",
-    PROFESSIONS: "professions, both inputs",
+    PROFESSIONS: "professions (static and contextual vectors)",
 }
 
 

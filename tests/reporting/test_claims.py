@@ -1,5 +1,7 @@
 """Verdicts on records whose truth is known, and on the papers' own numbers."""
 
+from dataclasses import replace
+
 import pytest
 
 from fairpipe.reporting.claims.summary import PAPERS, claims_csv, judge_claims
@@ -38,6 +40,17 @@ def test_a_tie_where_there_is_no_gap_is_left_out():
 
 def test_a_tie_in_one_setting_with_a_gap_does_not_overrule_the_mean():
     assert verdict("S07", table_1(ldam_iw=(0.02, 0.15, 0.1, 0.1))).words == "carries over"
+
+
+def test_only_an_undecided_claim_gives_reasons_for_being_undecided():
+    def with_doubt(found):
+        return replace(found, contrasts=[replace(c, lacking="Too few.") for c in found.contrasts])
+
+    undecided = with_doubt(verdict("S07", table_1()))
+    refuted = with_doubt(verdict("S07", table_1(ldam_iw=(0.02, 0.3, 0.45, 0.55))))
+    assert (undecided.words, refuted.words) == ("undecided", "does not carry over")
+    assert "Too few." in undecided.remarks
+    assert "Too few." not in refuted.remarks
 
 
 def test_a_method_that_ties_is_named_and_does_not_overrule_the_others():

@@ -12,7 +12,8 @@ PAPER = Paper(
     title="Subramanian et al. 2021: fair losses under class imbalance",
     glossary="Vanilla is plain training, and LDAM a loss with wider margins for rare classes. CW "
     "and LDAM_cw weight the classes. LDAM_iw weights each class and group, LDAM_reg penalises "
-    "differences between the groups, and LDAM_adv trains against an adversary.",
+    "differences between the groups, and LDAM_adv trains against an adversary. Their rival ADV "
+    "has three adversaries and no margins.",
     conclusions={
         "Correcting only for class imbalance makes a model less fair.": ["S10", "S18"],
         "Their three losses that know the group are fairer than plain training.": ["S07", "S13"],

@@ -47,7 +47,8 @@ class Conclusion:
             return {"Effect": claims[0].missing}
         weakest = weakest_of(contrasts)
         remark = _STATE_WORDS["tie"] if weakest.state == "tie" else weakest.undecided_reason
-        return _evidence(weakest, remark)
+        caveats = dict.fromkeys(verdict.claim.caveat for verdict in self.claims)
+        return _evidence(weakest, " ".join(filter(None, [remark, *caveats])))
 
     @property
     def rows(self) -> list[Row]:

@@ -105,7 +105,8 @@ class ClaimVerdict:
         """Notes on the verdict: why it is undecided, and its ties, exceptions and caveat."""
         if not self.contrasts:
             return self.missing
-        sentences = list(dict.fromkeys(contrast.undecided_reason for contrast in self.contrasts))
+        reasons = [contrast.undecided_reason for contrast in self.contrasts]
+        sentences = list(dict.fromkeys(reasons)) if self.finding == "open" else []
         opposite = [
             f"{settings_label(contrast.exceptions)} ({contrast.name})"
             for contrast in self.contrasts

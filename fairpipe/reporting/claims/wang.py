@@ -16,14 +16,11 @@ from fairpipe.reporting.published import Effect, NotRun, Replication
 from fairpipe.reporting.results import Result
 from fairpipe.reporting.selection import SPLIT
 
-_CAVEAT = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
-
 PAPER = Paper(
     key="wang2021",
     title="Wang et al. 2021: debiasing by perturbation",
     glossary="The perturbation moves each training text's word embeddings towards the other group. "
-    "INLP, the rival, projects the group out of a trained model. “Fine-tuned” is plain training. "
-    f"{_CAVEAT} On tweets that weakens INLP, which in the paper gives up more.",
+    "INLP, the rival, projects the group out of a trained model. “Fine-tuned” is plain training.",
     conclusions={
         "On tweets, the perturbation closes more of the gap than INLP or random noise.": ["W01"],
         "It costs almost no accuracy.": ["W04"],
@@ -35,6 +32,7 @@ PAPER = Paper(
 _PLAIN, _INLP, _NOISE = "finetuned", "inlp_finetuned", "perturb_noise"
 _WORD, _SENTENCE, _ENTROPY = "perturb_word", "perturb_sentence_finetuned", "perturb_entropy"
 _LINEAR = "perturb_sentence"  # on biographies, the linear model of their released code
+_CAVEAT = "Dev preferred checkpoints within 0.02 of the baseline's accuracy, which limits any loss."
 _NEAR = 4 / 3  # an ε within this factor of one of the paper's counts as equal to it
 
 
@@ -76,7 +74,7 @@ def _history_effect(measure: Callable[[list], float], result: Result) -> Effect:
     return Effect.of(result, Estimate.from_repeats(values))
 
 
-@PAPER.claim("table1")
+@PAPER.claim("table1", "Our floor on accuracy weakens INLP, which in the paper gives up more.")
 def w01(ours: Replication) -> Contrasts:
     """On tweets, the perturbation leaves a smaller gap than plain training, INLP or noise."""
     return leads(ours, GAP, [_WORD], [_PLAIN, _INLP, _NOISE])
