@@ -29,13 +29,9 @@ from fairpipe.training.problem import Problem, Rows, TrainingParams
 from fairpipe.training.workers import ComputeParams
 
 AGREEMENT = 0.97  # of predictions, since TF32 rounds
-AGREEMENT_IF_RANDOM = 0.9  # a GPU draws other random numbers
+AGREEMENT_WITH_DROPOUT = 0.9  # a GPU draws other random numbers
 POOL_ROWS = 40_000  # in each training cell of the tweets
 GRID_EPOCHS = 20  # an assumption: patience is 11, so a head trains for at least 12
-
-
-def is_random(config: Method) -> bool:
-    return bool(getattr(config, "dropout", 0)) or getattr(config, "direction", "") == "noise"
 
 
 def agree(
@@ -53,7 +49,7 @@ def agree(
 
     on_cpu = predictions(ComputeParams(device="cpu"))
     shares = np.array([(predictions(mode) == on_cpu).mean(axis=1) for mode in modes.values()])
-    needed = [AGREEMENT_IF_RANDOM if is_random(config) else AGREEMENT for config in configs]
+    needed = [AGREEMENT_WITH_DROPOUT if getattr(c, "dropout", 0) else AGREEMENT for c in configs]
     table = zip([config.name for config in configs], needed, *shares, strict=True)
     headers = ["predictions equal to the CPU's", "needed", *modes]
     print(tabulate(table, headers, floatfmt=".4f"), end="\n\n")
