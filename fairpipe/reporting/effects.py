@@ -78,7 +78,7 @@ def effects_figure(effects: pd.DataFrame) -> Figure | None:
 
 
 def _agreement(effects: pd.DataFrame) -> str:
-    """A sentence on how well our changes in the gap match the published ones, each counted once."""
+    """A sentence on how well our changes match the published ones, each counted once."""
     gaps = effects[effects.metric == GAP].drop_duplicates(["setting", "method"])
     scores = effects[effects.metric.isin(_SCORES)].drop_duplicates(["setting", "method", "metric"])
     sizeable = gaps[gaps.published.abs() >= _SIZEABLE]
@@ -96,14 +96,15 @@ def _agreement(effects: pd.DataFrame) -> str:
 
 
 def _draw(title: str, effects: pd.DataFrame, styles: Styles, axes: Axes) -> None:
+    effects = effects.assign(no_gap=[each.setting.has_no_gap for each in effects.result])
     for _, rows in effects.groupby("method", sort=False):
         label = rows.result.iloc[0].label
-        style, no_gap = styles[label], np.array([each.setting.has_no_gap for each in rows.result])
+        style, no_gap = styles[label], rows.no_gap
         outline: dict = style | {"mfc": "white", "mec": style["color"], "mew": 0.8}
         axes.vlines(rows.published, rows.low, rows.high, style["color"], linewidth=0.7, alpha=0.5)
         axes.plot(rows.published[~no_gap], rows.ours[~no_gap], ls="", ms=5.5, label=label, **style)
         axes.plot(rows.published[no_gap], rows.ours[no_gap], ls="", ms=4, **outline)
-    with_gap = effects[[not each.setting.has_no_gap for each in effects.result]]
+    with_gap = effects[~effects.no_gap]
     ours = np.r_[effects.ours, with_gap.low, with_gap.high].clip(-1, 1.5)  # RIM has no bounds
     values = np.r_[effects.published, ours[~np.isnan(ours)], 0]
     low, high = values.min() - 0.04 * np.ptp(values), values.max() + 0.04 * np.ptp(values)
